@@ -1,0 +1,60 @@
+"""From a file and the command line's flags to a contract, with errors that name the line."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from runner.contract.documents import Document, explain, parse_document, read_text
+from runner.contract.schema import Contract
+from runner.errors import ContractError, RunnerError
+
+_FLAGS = {
+    "agent": ("agent", "kind"),
+    "max_rounds": ("stopping", "max_rounds"),
+    "max_time": ("stopping", "max_time"),
+}
+
+
+@dataclass(frozen=True)
+class ContractFile:
+    path: Path
+    flags: Mapping[str, Any]
+    document: Document
+    contract: Contract
+
+    @property
+    def data_dir(self) -> Path:
+        return (self.path.parent / Path(self.contract.data.dir).expanduser()).resolve()
+
+    @contextmanager
+    def locating(self) -> Iterator[None]:
+        """Gives file and line to the faults that only show once the data is read."""
+        try:
+            yield
+        except ContractError as error:
+            raise RunnerError(f"{self.document.place(error.key)}: {error}") from None
+
+    def reread(self) -> "ContractFile":
+        return load_contract(self.path, self.flags, self.document.label)
+
+
+def load_contract(path: Path, flags: Mapping[str, Any] | None = None, label: str | None = None) -> ContractFile:
+    label = label or str(path)
+    flags = {flag: value for flag, value in (flags or {}).items() if value is not None}
+    document = parse_document(read_text(path, label), label)
+    values = copy.deepcopy(document.values)
+    for flag, value in flags.items():
+        section, key = _FLAGS[flag]
+        if isinstance(written := values.get(section) or {}, dict):
+            values[section] = {**written, key: value}
+    try:
+        return ContractFile(path.absolute(), flags, document, Contract.model_validate(values))
+    except ValidationError as error:
+        fault = explain(error, Contract)
+        from_flag = [f"--{flag.replace('_', '-')}" for flag in flags if _FLAGS[flag] == fault.key]
+        raise RunnerError(f"{from_flag[0] if from_flag else document.place(fault.key)}: {fault}") from None

@@ -1,0 +1,184 @@
+"""The contract. Every key here is enforced; a key that is not is refused."""
+
+import re
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from runner.contract import units
+from runner.contract.data_section import Data
+from runner.contract.documents import fault_at
+from runner.contract.sections import Bytes, Margin, Seconds, Section, Span, Text, Texts, not_built
+from runner.errors import suggestion
+
+Direction = Literal["increasing", "decreasing"]
+
+LOSSES = ("logloss", "rmse", "rmsle", "mae", "smape")
+REGRESSION_METRICS = ("rmse", "rmsle", "mae", "smape")
+METRICS = ("auc", "gini", "ks", "average_precision", "accuracy", "f1", *LOSSES)
+
+BUILT = {
+    "actions": ("add_features", "drop_features", "set_model", "tune"),
+    "languages": ("sql",),
+    "models": ("lightgbm",),
+}
+UNBUILT = {"actions": ("clean", "ensemble"), "languages": ("python",), "models": ("linear",)}
+
+
+class Scope(Section):
+    actions: Texts = BUILT["actions"]
+    languages: Texts = BUILT["languages"]
+    models: Texts = BUILT["models"]
+    forbidden_columns: Texts = ()
+    monotone: dict[str, Direction] = Field(default_factory=dict)
+    use_id: bool = False
+
+    @field_validator("actions", "languages", "models")
+    @classmethod
+    def _permits_something_built(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        built, unbuilt = BUILT[str(info.field_name)], UNBUILT[str(info.field_name)]
+        for name in names:
+            if name not in built + unbuilt:
+                raise ValueError(f'"{name}" is not known. {suggestion(name, built)}')
+        if names and not set(names) & set(built):
+            raise ValueError(not_built(f'"{names[0]}"', f"Allow one of: {', '.join(built)}."))
+        if not names and info.field_name == "models":
+            raise ValueError("no model is allowed, so nothing could be fitted. Allow lightgbm.")
+        return names
+
+
+class Integrity(Section):
+    trusted: Texts = ()
+
+
+class Evaluation(Section):
+    unbuilt: ClassVar[dict[str, tuple[Any, ...]]] = {"horizon": ()}
+
+    metric: Text
+    cv: Literal["time", "group", "stratified", "plain"] | None = None
+    folds: int = Field(5, ge=2, le=50)
+    holdout: float = Field(0.2, ge=0, le=0.9)
+    label_delay: Span | None = None
+    refit: bool = True
+    seed: int = Field(0, ge=0, lt=2**31)
+
+    @field_validator("metric")
+    @classmethod
+    def _known_metric(cls, metric: str) -> str:
+        if ".py:" in metric:
+            raise ValueError(not_built("a metric of your own", f"Choose from: {', '.join(METRICS)}."))
+        if metric.lower() not in METRICS:
+            raise ValueError(f'"{metric}" is not a metric. {suggestion(metric, METRICS)}')
+        return metric.lower()
+
+    @property
+    def sign(self) -> int:
+        """Turns a difference in score into a gain, for which more is always better."""
+        return -1 if self.metric in LOSSES else 1
+
+    @property
+    def is_regression(self) -> bool:
+        return self.metric in REGRESSION_METRICS
+
+
+class Promotion(Section):
+    min_gain: Margin = units.Margin(0.03, percent=True)
+    confidence: float = Field(0.95, ge=0.5, lt=1)
+
+
+class Simplicity(Section):
+    tolerance: Margin = units.Margin(0.02, percent=True)
+    max_features: int = Field(300, ge=1)
+
+
+class Logging(Section):
+    keep_predictions: bool = True
+
+
+class Resources(Section):
+    unbuilt: ClassVar[dict[str, tuple[Any, ...]]] = {"cluster": ()}
+
+    workers: int = Field(2, ge=1, le=256)
+    memory: Bytes = 8 * 10**9
+    experiment_timeout: Seconds = 20 * 60.0
+    max_cost_usd: float = Field(20, ge=0)
+
+
+class Stopping(Section):
+    max_rounds: int = Field(500, ge=0)
+    max_time: Seconds = 8 * 3600.0
+    patience: int = Field(40, ge=1)
+    on_plateau: Literal["stop", "wait"] = "stop"
+    target: float | None = None
+
+
+class Agent(Section):
+    unbuilt: ClassVar[dict[str, tuple[Any, ...]]] = {
+        "model": (),
+        "base_url": (),
+        "web_search": (False, "False", "no", "off"),
+        "privacy": ("aggregates",),
+    }
+
+    kind: Text = "auto"
+
+    @field_validator("kind")
+    @classmethod
+    def _built_kind(cls, kind: str) -> str:
+        if kind == "claude":
+            raise ValueError(not_built("the claude agent", "Use builtin or files."))
+        if kind not in (kinds := ("auto", "builtin", "files")):
+            raise ValueError(f'"{kind}" is not an agent. {suggestion(kind, kinds)}')
+        return kind
+
+
+class Contract(Section):
+    name: Text
+    goal: Text = ""
+    data: Data
+    scope: Scope = Scope()
+    integrity: Integrity = Integrity()
+    evaluation: Evaluation
+    promotion: Promotion = Promotion()
+    simplicity: Simplicity = Simplicity()
+    logging: Logging = Logging()
+    resources: Resources = Resources()
+    stopping: Stopping = Stopping()
+    agent: Agent = Agent()
+
+    @field_validator("name")
+    @classmethod
+    def _names_files(cls, name: str) -> str:
+        if not re.fullmatch(r"\w[\w.-]{0,79}", name) or name.lower() == "inbox":
+            raise ValueError("it names files, so use up to 80 letters, digits, _, . and -, and not the word inbox.")
+        return name
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        data, evaluation = self.data, self.evaluation
+        needs = [
+            (evaluation.cv == "time" and not data.time, ("evaluation", "cv"), "`cv: time` needs `data.time`"),
+            (evaluation.cv == "group" and not data.group, ("evaluation", "cv"), "`cv: group` needs `data.group`"),
+            (evaluation.label_delay and not data.time, ("evaluation", "label_delay"), "it needs `data.time`"),
+            (data.as_of and not evaluation.label_delay, ("data", "as_of"), "it needs `evaluation.label_delay`"),
+        ]
+        for broken, key, message in needs:
+            if broken:
+                raise fault_at(*key, message=f"{'.'.join(key)}: {message}. Add that, or remove this.")
+        if evaluation.is_regression and (data.positive is not None or evaluation.cv == "stratified"):
+            key = ("data", "positive") if data.positive is not None else ("evaluation", "cv")
+            raise fault_at(*key, message=f"{evaluation.metric} is for amounts, which have no classes. Remove {key[1]}.")
+        if evaluation.label_delay and self.cv != "time" and not data.as_of:
+            message = "`label_delay` has no effect without `cv: time` or `data.as_of`. Add one, or remove it."
+            raise fault_at("evaluation", "label_delay", message=message)
+        return self
+
+    @property
+    def cv(self) -> str:
+        by_labels = "plain" if self.evaluation.is_regression else "stratified"
+        return self.evaluation.cv or ("time" if self.data.time else "group" if self.data.group else by_labels)
+
+    def as_json(self) -> dict[str, Any]:
+        values = self.model_dump(mode="json")
+        values["evaluation"]["cv"] = self.cv
+        return values

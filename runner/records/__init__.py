@@ -1,0 +1,1 @@
+"""Proposal, recipe, event, brief and run state: the plain values that the other packages exchange."""

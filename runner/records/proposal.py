@@ -1,0 +1,53 @@
+"""What every agent and every person sends. It has no place for a score."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from runner.contract.documents import fault_at
+from runner.contract.schema import Direction
+from runner.contract.sections import Section, Text, Texts
+
+_KEYS_OF_ACTION = {
+    "add_features": {"sql", "python", "tool", "args", "features", "replaces", "monotone"},
+    "drop_features": {"features"},
+    "set_model": {"model", "params", "monotone"},
+    "tune": {"model", "trials"},
+    "clean": {"tool", "args", "python"},
+    "ensemble": {"rounds"},
+}
+
+
+class Proposal(Section):
+    name: Text = Field(min_length=1, max_length=120)
+    hypothesis: Text = Field("", max_length=4000)
+    action: Literal["add_features", "drop_features", "clean", "set_model", "tune", "ensemble"]
+    sql: Text | None = Field(None, max_length=200_000)
+    python: Text | None = None
+    tool: Text | None = None
+    args: dict[str, Any] | None = None
+    features: Texts = ()
+    replaces: Texts = ()
+    monotone: dict[str, Direction] = Field(default_factory=dict)
+    model: Text | None = None
+    params: dict[str, Any] = Field(default_factory=dict)
+    trials: int | None = Field(None, ge=1, le=10_000)
+    rounds: int | list[int] | None = None
+    parent: int | None = Field(None, ge=0)
+    answers: tuple[int, ...] = ()
+
+    @model_validator(mode="after")
+    def _fits_its_action(self) -> Self:
+        given = set(self.as_json())
+        if stray := sorted(given & set().union(*_KEYS_OF_ACTION.values()) - _KEYS_OF_ACTION[self.action]):
+            raise fault_at(stray[0], message=f"`{stray[0]}` has no meaning for {self.action}. Remove it.")
+        if self.action == "add_features" and len(given & {"sql", "python", "tool"}) != 1:
+            raise fault_at("action", message="add_features needs exactly one of `sql`, `python` and `tool`.")
+        if self.action == "drop_features" and not self.features:
+            raise fault_at("action", message="drop_features needs `features`, the names to drop.")
+        if self.action == "set_model" and not given & _KEYS_OF_ACTION["set_model"]:
+            raise fault_at("action", message="set_model needs `model`, `params` or `monotone`.")
+        return self
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)

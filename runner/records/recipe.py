@@ -1,0 +1,109 @@
+"""A recipe says everything about a model but its rows. A proposal turns one into another."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from runner.contract.data_section import BASE, FEATURES
+from runner.contract.schema import Direction
+from runner.records.workspace import digest
+
+Kind = Literal["integer", "number", "boolean", "text", "date", "datetime"]
+Param = bool | int | float
+
+
+def qualified(table: str, column: str) -> str:
+    """A column as the contract spells it: `income`, `bureau.balance`."""
+    return column if table == BASE else f"{table}.{column}"
+
+
+class Value(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Feature(Value):
+    name: str
+    kind: Kind
+    sources: tuple[str, ...]
+    """Every raw column that its value may depend on."""
+
+
+class FeatureSet(Value):
+    """One query, and those of its outputs that are still needed."""
+
+    definition: str
+    """A hash of the query and of the definitions it builds on."""
+    name: str
+    hypothesis: str
+    round: int
+    sql: str
+    reads: dict[str, tuple[str, ...]]
+    withheld: dict[str, Kind] = Field(default_factory=dict)
+    """Columns that the query names but that may no longer be read. It gets NULL in their place."""
+    features: tuple[Feature, ...] = ()
+
+
+class Model(Value):
+    family: str = "lightgbm"
+    params: dict[str, Param] = Field(default_factory=dict)
+
+
+class Recipe(Value):
+    columns: tuple[str, ...] = ()
+    """Inputs taken from `base` as they are."""
+    features: tuple[str, ...] = ()
+    """Inputs computed by `sets`."""
+    sets: tuple[FeatureSet, ...] = ()
+    model: Model = Model()
+    monotone: dict[str, Direction] = Field(default_factory=dict)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.columns + self.features
+
+    @property
+    def hash(self) -> str:
+        # Defaults are left out, so that a field added later does not change the hash of a stored recipe.
+        return digest(self.model_dump(mode="json", exclude_defaults=True))
+
+    def computed(self) -> dict[str, tuple[FeatureSet, Feature]]:
+        """Every computed feature by name, including those that only serve other features."""
+        return {feature.name: (group, feature) for group in self.sets for feature in group.features}
+
+    def sources(self) -> dict[str, tuple[str, ...]]:
+        """The raw columns behind each input."""
+        computed = self.computed()
+        return {name: (name,) for name in self.columns} | {name: computed[name][1].sources for name in self.features}
+
+    def adding(self, group: FeatureSet) -> "Recipe":
+        names = tuple(feature.name for feature in group.features)
+        return self.model_copy(update={"sets": (*self.sets, group), "features": self.features + names})
+
+    def without(self, names: Iterable[str], still_read: Iterable[str] = ()) -> "Recipe":
+        gone = set(names)
+        features = tuple(name for name in self.features if name not in gone)
+        needed = {*features, *still_read}
+        sets: list[FeatureSet] = []
+        for group in reversed(self.sets):
+            if kept := tuple(feature for feature in group.features if feature.name in needed):
+                sets.insert(0, group.model_copy(update={"features": kept}))
+                needed.update(n for n in group.reads.get(FEATURES, ()) if qualified(FEATURES, n) not in group.withheld)
+        return Recipe(
+            columns=tuple(name for name in self.columns if name not in gone),
+            features=features,
+            sets=tuple(sets),
+            model=self.model,
+            monotone={name: direction for name, direction in self.monotone.items() if name not in gone},
+        )
+
+    def withholding(self, columns: dict[str, Kind]) -> "Recipe":
+        """The recipe with no way to read these columns: their features go, and their siblings stay."""
+        tainted = {name: f.kind for name, (_, f) in self.computed().items() if columns.keys() & set(f.sources)}
+        closed = columns | {qualified(FEATURES, name): kind for name, kind in tainted.items()}
+        sets = []
+        for group in self.sets:
+            read = [qualified(table, column) for table, names in group.reads.items() for column in names]
+            withheld = group.withheld | {name: closed[name] for name in read if name in closed}
+            sets.append(group.model_copy(update={"withheld": withheld}))
+        return self.model_copy(update={"sets": tuple(sets)}).without([*tainted, *(columns.keys() & set(self.columns))])
