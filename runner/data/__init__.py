@@ -1,0 +1,1 @@
+"""Reading files, joining in time and splitting."""

@@ -1,0 +1,109 @@
+"""From the target's cells to numbers, and back to the labels as the user spells them."""
+
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from runner.contract.schema import Contract
+from runner.data import numbers
+from runner.data.columns import as_text, is_missing
+from runner.errors import ContractError, counted, listed
+from runner.records.recipe import Kind, Value
+
+Floats = NDArray[np.float64]
+Rows = NDArray[np.int64]
+Task = Literal["binary", "multiclass", "regression"]
+
+_MAX_CLASSES = 100
+_BINARY_ONLY = ("gini", "ks", "average_precision")
+
+
+class Target(Value):
+    name: str
+    task: Task
+    kind: Kind
+    classes: tuple[str, ...] = ()
+    """As spelled in the file. Of two, the second is the positive one."""
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes) if self.task == "multiclass" else 1
+
+
+def encode_labels(cells: pl.Series, values: pl.Series, kind: Kind, contract: Contract) -> tuple[Target, Floats]:
+    """`cells` are the labels as written and `values` the same typed, with none missing."""
+    if contract.evaluation.is_regression:
+        return Target(name=cells.name, task="regression", kind=kind), _amounts(cells, values, contract)
+    tally = pl.DataFrame({"value": values, "spelled": as_text(cells)}).group_by("value", maintain_order=True)
+    counts = tally.agg(pl.col("spelled").first(), pl.len()).sort("value")
+    _check_classes(dict(zip(counts["spelled"], counts["len"], strict=True)), cells.name, contract)
+    if counts.height == 2 and _positive(counts, contract) == 0:
+        counts = counts.reverse()
+    labels = values.replace_strict(counts["value"], range(counts.height), return_dtype=pl.Float64).to_numpy()
+    task: Task = "binary" if counts.height == 2 else "multiclass"
+    return Target(name=cells.name, task=task, kind=kind, classes=tuple(counts["spelled"])), labels
+
+
+def _amounts(cells: pl.Series, values: pl.Series, contract: Contract) -> Floats:
+    metric = contract.evaluation.metric
+    if not values.dtype.is_numeric():
+        text = as_text(cells)
+        odd = text.filter(numbers.parse_numbers(text, ".").is_null() & ~is_missing(text))
+        raise ContractError(
+            ("data", "target"),
+            f'{metric} needs amounts, but "{cells.name}" holds {counted(len(odd), "label")} such as '
+            f"{(odd if len(odd) else text)[0][:40]!r}. Correct them, or choose a metric for classes, such as auc.",
+        )
+    amounts: Floats = values.cast(pl.Float64).to_numpy()
+    if metric == "rmsle" and (negative := int((amounts < 0).sum())):
+        message = (
+            f'rmsle takes logarithms, but "{cells.name}" is negative in {counted(negative, "row")}. Use rmse or mae.'
+        )
+        raise ContractError(("evaluation", "metric"), message)
+    if np.ptp(amounts) == 0:
+        raise ContractError(
+            ("data", "target"), f'"{cells.name}" is the same in every row, so there is nothing to learn.'
+        )
+    return amounts
+
+
+def _check_classes(counts: dict[str, int], name: str, contract: Contract) -> None:
+    evaluation = contract.evaluation
+    ranked = sorted(counts, key=lambda label: -counts[label])
+    tallies = [f"{label[:40]!r} in {counted(counts[label], 'row')}" for label in ranked]
+    found = f'"{name}" holds {listed(tallies, 6)}.'
+    beyond_two = sum(counts[label] for label in ranked[2:])
+    if len(counts) < 2:
+        problem = "With one label there is nothing to learn. Check the column and `data.where`."
+    elif len(counts) > _MAX_CLASSES:
+        problem = f"That is over {_MAX_CLASSES} classes. For amounts, choose a metric such as rmse."
+    elif len({label.lower() for label in counts}) < len(counts):
+        problem = "Some differ only in case. Spell each label one way."
+    elif beyond_two and (
+        contract.data.positive is not None
+        or evaluation.metric in _BINARY_ONLY
+        or beyond_two < max(evaluation.folds, 0.01 * sum(counts.values()))
+        or (evaluation.metric == "auc" and beyond_two < 0.05 * sum(counts.values()))
+    ):
+        problem = "Two labels were expected. Correct the others, or leave their rows out with `data.where`."
+    else:
+        return
+    raise ContractError(("data", "target"), f"{found} {problem}")
+
+
+def _positive(counts: pl.DataFrame, contract: Contract) -> int:
+    wanted, spelled = contract.data.positive, counts["spelled"].to_list()
+    flags = counts["value"].dtype == pl.Boolean or counts["value"].to_list() == [0, 1]
+    if wanted is None and flags:
+        return 1
+    for position, (value, label) in enumerate(zip(counts["value"], spelled, strict=True)):
+        aliases = [label.lower(), str(value).lower(), *([("0", "false"), ("1", "true")][position] if flags else ())]
+        if wanted is not None and wanted.strip().lower() in aliases:
+            return position
+    fault = "Say which one to predict" if wanted is None else f"{wanted!r} is neither. Say which one to predict"
+    raise ContractError(
+        ("data", "target" if wanted is None else "positive"),
+        f'the labels are {spelled[0]!r} and {spelled[1]!r}. {fault} with `data.positive`, such as `positive: "{spelled[0]}"`.',
+    )

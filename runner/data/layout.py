@@ -1,0 +1,121 @@
+"""The data section with names as the files spell them, and each column's type. A model stores one."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+
+from runner.contract.data_section import BASE, Data, Table
+from runner.data.columns import ColumnType
+from runner.errors import ContractError, suggestion
+from runner.records.recipe import Kind, Value, qualified
+
+
+class Layout(Value):
+    data: Data
+    types: dict[str, dict[str, ColumnType]]
+
+    def kinds(self) -> dict[str, Kind]:
+        """Every column, under the name the contract would use."""
+        return {qualified(t, name): found.kind for t, types in self.types.items() for name, found in types.items()}
+
+    def links(self, table: str) -> set[str]:
+        """The columns that join a table to its parent and to its children."""
+        own = () if table == BASE else self.data.tables[table].key
+        return {*own, *(name for child in self.data.children_of(table) for name in self.data.tables[child].linked_by)}
+
+    def keys(self, table: str) -> set[str]:
+        """The columns that name, link or date rows. Feature code sees them, but they are no inputs by themselves."""
+        data = self.data
+        roles = (data.id, data.group, data.cohort, data.time) if table == BASE else _clocks(data.tables[table])
+        return self.links(table) | {name for name in roles if name}
+
+    def offered(self, table: str) -> list[str]:
+        """The columns that the `columns` allow-list admits. Keys need no listing."""
+        allowed = (self.data if table == BASE else self.data.tables[table]).columns
+        return [name for name in self.types[table] if allowed is None or name in allowed or name in self.keys(table)]
+
+    def copies_of_id(self) -> set[str]:
+        """The id, and every key of a related table that is matched with it."""
+        data, found = self.data, {self.data.id} if self.data.id else set()
+        for name in sorted(data.tables, key=lambda name: len(data.lineage(name))):
+            for own, parents in zip(data.tables[name].key, data.tables[name].linked_by, strict=True):
+                if qualified(data.parent_of(name), parents) in found:
+                    found.add(qualified(name, own))
+        return found
+
+    def named(self, name: str) -> list[str]:
+        """What `table.column` names; for a bare name, that column in every table that has it."""
+        return [qualified(t, c) for t, types in self.types.items() for c in types if refers_to(name, t, c)]
+
+
+def refers_to(name: str, table: str, column: str) -> bool:
+    return name.strip().lower() in (column.lower(), f"{table}.{column}".lower())
+
+
+def _clocks(table: Table) -> tuple[str | None, ...]:
+    return table.time, table.offset
+
+
+def match_column(name: str, columns: Iterable[str]) -> str | None:
+    return next((column for column in columns if column.lower() == name.strip().lower()), None)
+
+
+def fixed_date(when: str) -> datetime | None:
+    try:
+        return datetime.fromisoformat(when).replace(tzinfo=None)
+    except ValueError:
+        return None
+
+
+def resolve_names(data: Data, headers: Mapping[str, Sequence[str]], labels: Mapping[str, str]) -> Data:
+    """Respells each column that the contract names as its file does, and refuses those that are not there."""
+
+    def find(name: str, table: str, *key: str) -> str:
+        if found := match_column(name, headers[table]):
+            return found
+        message = f'{labels[table]} has no column "{name}". {suggestion(name, headers[table])}'
+        raise ContractError(("data", *key), message)
+
+    def find_all(names: Sequence[str] | None, table: str, *key: str) -> tuple[str, ...] | None:
+        return None if names is None else tuple(find(name, table, *key) for name in names)
+
+    def missing_values(table: str, own: Mapping[str, tuple[str, ...]], *key: str) -> dict[str, tuple[str, ...]]:
+        dotted = {c: v for n, v in data.missing_values.items() for c in headers[table] if n == f"{table}.{c}"}
+        return dotted | {find(name, table, *key, "missing_values", name): codes for name, codes in own.items()}
+
+    tables = {}
+    for name, table in data.tables.items():
+        here = ("tables", name)
+        known_at = {
+            find(column, name, *here, "known_at"): when
+            if fixed_date(when) and not match_column(when, headers[name])
+            else find(when, name, *here, "known_at")
+            for column, when in table.known_at.items()
+        }
+        clocks = {key: find(c, name, *here, key) for key in ("time", "offset") if (c := getattr(table, key))}
+        link = "parent_key" if table.parent_key else "key"
+        tables[name] = table.model_copy(
+            update={
+                **clocks,
+                "key": find_all(table.key, name, *here, "key"),
+                "parent_key": find_all(table.linked_by, data.parent_of(name), *here, link),
+                "columns": find_all(table.columns, name, *here, "columns"),
+                "known_at": known_at,
+                "missing_values": missing_values(name, table.missing_values, *here),
+            }
+        )
+    related = {f"{table}.{column}" for table in data.tables for column in headers[table]}
+    own_codes = {name: codes for name, codes in data.missing_values.items() if name not in related}
+    every = [f"{table}.{column}" for table in headers for column in headers[table]]
+    for name in data.scheduled:
+        if not any(refers_to(name, table, column) for table in headers for column in headers[table]):
+            raise ContractError(("data", "scheduled"), f'no table has a column "{name}". {suggestion(name, every)}')
+    roles = {
+        key: find(column, BASE, key)
+        for key in ("target", "id", "time", "group", "cohort", "weight")
+        if (column := getattr(data, key))
+    }
+    for key, column in roles.items():
+        if key != "target" and column == roles["target"]:
+            raise ContractError(("data", key), f'"{column}" is the target, so it cannot also be `{key}`.')
+    columns, codes = find_all(data.columns, BASE, "columns"), missing_values(BASE, own_codes)
+    return data.model_copy(update={**roles, "tables": tables, "columns": columns, "missing_values": codes})

@@ -1,0 +1,77 @@
+"""What the tables look like to feature code, in aggregates that an agent may be shown."""
+
+import polars as pl
+
+from runner.contract.data_section import AGE, BASE, ROW
+from runner.data.dataset import Dataset
+from runner.data.labels import Rows
+from runner.data.layout import Layout
+from runner.records.brief import ColumnProfile, TableProfile
+
+_SAMPLE = 3000
+_ROWS_TO_SHOW_A_VALUE = 20
+_LEVELS = 12
+
+
+def profile_tables(dataset: Dataset, development: Rows) -> dict[str, TableProfile]:
+    layout, rows = dataset.layout, dataset.rows[development[:_SAMPLE]]
+    profiles = {BASE: TableProfile(BASE, _columns(dataset.rows[development], layout, BASE))}
+    for name, table in layout.data.tables.items():
+        cut = pl.DataFrame(dataset.related.cut(rows, name, layout.offered(name)))
+        seen = cut.group_by(ROW).agg(count=pl.len(), recency=pl.col(AGE).min())
+        profiles[name] = TableProfile(
+            name=name,
+            columns=_columns(cut, layout, name, dataset.related.frames[name]),
+            is_events=table.is_events,
+            depth=len(layout.data.lineage(name)),
+            coverage=seen.height / rows.height,
+            mean_rows=cut.height / max(seen.height, 1),
+            most_rows=int(_number(seen["count"].max())),
+            median_age=_number(cut[AGE].median()),
+            median_recency=_number(seen["recency"].median()),
+        )
+    return profiles
+
+
+def _columns(
+    frame: pl.DataFrame, layout: Layout, table: str, source: pl.DataFrame | None = None
+) -> tuple[ColumnProfile, ...]:
+    profiles = []
+    for name in layout.offered(table):
+        kind, values = layout.types[table][name].kind, frame[name].drop_nulls()
+        is_key, distinct = name in layout.keys(table), values.n_unique()
+        has_levels = not is_key and (kind in ("text", "boolean") or (kind == "integer" and distinct <= 200))
+        size = (
+            values.str.len_chars().mean()
+            if kind == "text"
+            else values.abs().median()
+            if values.dtype.is_numeric()
+            else 0
+        )
+        profiles.append(
+            ColumnProfile(
+                name=name,
+                kind=kind,
+                is_key=is_key,
+                distinct=distinct,
+                missing=frame[name].null_count() / max(frame.height, 1),
+                levels=_levels(values, values if source is None else source[name]) if has_levels else (),
+                scale=_number(size),
+                has_digits=kind == "text" and _number(values.head(1000).str.contains("[0-9]").mean()) > 0.6,
+            )
+        )
+    return tuple(profiles)
+
+
+def _levels(visible: pl.Series, stored: pl.Series) -> tuple[str | int | bool, ...]:
+    # A cut repeats one stored row for many decisions, so a value must be common in the file too.
+    def common(values: pl.Series) -> list[str | int | bool]:
+        counts = values.alias("value").value_counts().filter(pl.col("count") >= _ROWS_TO_SHOW_A_VALUE)
+        return counts.sort("count", "value", descending=[True, False])["value"].to_list()
+
+    in_file = set(common(stored))
+    return tuple(value for value in common(visible) if value in in_file)[:_LEVELS]
+
+
+def _number(value: object) -> float:
+    return float(value) if isinstance(value, int | float) else 0.0

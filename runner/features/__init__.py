@@ -1,0 +1,1 @@
+"""SQL features: confinement, the subset test and the cache."""

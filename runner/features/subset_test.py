@@ -1,0 +1,73 @@
+"""A row feature depends on one row and its own past, so it is the same whichever other rows are there."""
+
+import numpy as np
+import polars as pl
+
+from runner.data.labels import Rows
+from runner.errors import RoundEnded, listed
+from runner.features.engine import Batch, Columns, Engine
+from runner.records.recipe import FeatureSet
+from runner.workers.pool import Limits
+
+_RANDOM_ROWS, _PREFIX_ROWS, _REORDERED_ROWS, _UNUSUAL_ROWS, _ROWS_ALONE = 5000, 1500, 1000, 600, 3
+_OTHER_ROWS = "It depends on other rows, on their order or on _row. Use only a row's own values and its own past."
+
+
+def subset_test(
+    engine: Engine, group: FeatureSet, features: Columns, values: pl.DataFrame, secret: str, limits: Limits
+) -> None:
+    """`secret` is unknown to agents, and seeds the subsets along with the query itself."""
+    random = np.random.RandomState([int(secret[:8], 16), int(group.definition[:8], 16)])
+    count = engine.rows.height
+
+    def batch(rows: Rows, shuffle: int | None = None) -> Batch:
+        whole = np.flatnonzero(np.isin(engine.cohorts, engine.cohorts[rows]))
+        return Batch(whole, random.permutation(len(whole)) * 3 + random.randint(1, 10**6), shuffle)
+
+    def some(rows: Rows, most: int) -> Rows:
+        # Cohorts are drawn whole: drawing their rows would bring nearly every cohort back.
+        cohorts = np.unique(engine.cohorts[rows])
+        share = min(0.5, most / max(len(rows), 1))
+        return rows[np.isin(engine.cohorts[rows], random.permutation(cohorts)[: max(int(share * len(cohorts)), 1)])]
+
+    everything, unusual = np.arange(count), _unusual_rows(values, random)
+    subsets = [
+        ("among a random part of the rows", batch(np.union1d(some(everything, _RANDOM_ROWS), some(unusual, count))))
+    ]
+    if time := engine.data.time:
+        prefix = engine.rows[time].arg_sort().to_numpy()[: max(int(count * random.uniform(0.3, 0.7)), 1)]
+        subsets.append(("without the later rows", batch(prefix[-_PREFIX_ROWS:].astype(np.int64))))
+    alone = [*random.permutation(unusual)[: _ROWS_ALONE - 1], random.randint(count)]
+    subsets += [("for one row alone", batch(np.array([row]))) for row in alone]
+    if group.reads.keys() & engine.data.tables.keys():
+        subsets.append(
+            ("with each row's events in another order", batch(some(everything, _REORDERED_ROWS), random.randint(2**31)))
+        )
+
+    results = engine.run(group, features, [subset for _, subset in subsets], limits)
+    for (how, subset), again in zip(subsets, results, strict=True):
+        reordered = subset.shuffle is not None
+        if moved := [c.name for c in values if _moved(c, c.gather(subset.rows), again[c.name], reordered)]:
+            advice = "Say which event you mean with ORDER BY or arg_max, and break ties." if reordered else _OTHER_ROWS
+            raise RoundEnded("refused", "integrity", f"{listed(moved, 4)} changed when recomputed {how}. {advice}")
+
+
+def _unusual_rows(values: pl.DataFrame, random: np.random.RandomState) -> Rows:
+    """Rows off each column's commonest value, so that a feature which is rarely set is still tested where it is."""
+    each = max(_UNUSUAL_ROWS // values.width, 2)
+    picks = [
+        random.permutation(column.ne_missing(column.mode().sort()[0]).arg_true().to_numpy())[:each] for column in values
+    ]
+    return np.unique(np.concatenate(picks)).astype(np.int64)
+
+
+def _moved(column: pl.Series, before: pl.Series, after: pl.Series, reordered: bool) -> bool:
+    differs = before.ne_missing(after).to_numpy()
+    if not differs.any() or not column.dtype.is_float():
+        return bool(differs.any())
+    # Sums differ in their last bits with the order of their terms. In the usual order that may touch a few rows,
+    # and no more: a difference too small to notice but present everywhere is as good as any other to a tree.
+    sizes = np.abs(column.drop_nulls().to_numpy())
+    scale = float(np.median(sizes[sizes > 0])) if sizes.any() else 0.0
+    rounding = np.isclose(before.to_numpy()[differs], after.to_numpy()[differs], rtol=1e-6, atol=1e-8 * max(scale, 1))
+    return not rounding.all() or (not reordered and differs.sum() > max(0.002 * len(before), 1))

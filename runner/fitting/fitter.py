@@ -1,0 +1,114 @@
+"""One way to fit a recipe on some rows and predict others. CV, tuning, the holdout and the final model all use it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from runner.contract.schema import Evaluation
+from runner.data.dataset import Dataset
+from runner.data.labels import Floats
+from runner.data.splits import Fold, Splits
+from runner.fitting.inputs import as_input
+from runner.fitting.scoring import Scored, score_folds
+from runner.records.recipe import Recipe
+from runner.workers.messages import Message
+from runner.workers.pool import Limits, Pool
+
+MODEL_TASKS = "runner.models.tasks"
+_ROWS_FOR_ONE_STOP = 2500
+_DIRECTIONS = {"increasing": 1, "decreasing": -1}
+
+
+@dataclass(frozen=True)
+class Job:
+    recipe: Recipe
+    inputs: pa.Table
+    fold: Fold
+    seed: int = 0
+    stops_early: bool = True
+    keep: bool = False
+
+
+@dataclass(frozen=True)
+class Fit:
+    predictions: Floats
+    importances: dict[str, float]
+    state: dict[str, Any] | None
+    seconds: float
+
+
+class Fitter:
+    def __init__(self, dataset: Dataset, splits: Splits, evaluation: Evaluation, pool: Pool) -> None:
+        self.dataset, self.splits, self.evaluation, self._pool = dataset, splits, evaluation, pool
+        time = dataset.layout.data.time
+        self._decisions = dataset.rows[time] if time else None
+
+    def prepared(self, columns: Mapping[str, pl.Series]) -> dict[str, pl.Series]:
+        return {name: as_input(column, self._decisions) for name, column in columns.items()}
+
+    def cross_validate(self, recipe: Recipe, inputs: pa.Table, limits: Limits, seed: int = 0) -> tuple[Floats, float]:
+        """Out-of-fold predictions as repeats × rows × outputs, NaN where not scored; and the slowest fit's seconds."""
+        repeats = self.splits.repeats
+        # The largest first, so that no worker is left with it at the end.
+        order = sorted(
+            ((r, fold) for r, folds in enumerate(repeats) for fold in folds), key=lambda job: -len(job[1].train)
+        )
+        fits = self.fit([Job(recipe, inputs, fold, seed + repeat) for repeat, fold in order], limits)
+        predictions = np.full((len(repeats), self.dataset.labelled, self.dataset.target.outputs), np.nan)
+        for (repeat, fold), fit in zip(order, fits, strict=True):
+            predictions[repeat, fold.scored] = fit.predictions
+        return predictions, max(fit.seconds for fit in fits)
+
+    def score(self, predictions: Floats, metric: str | None = None) -> Scored:
+        splits = self.splits
+        return score_folds(
+            metric or self.evaluation.metric, splits.repeats, predictions, splits.labels, self.dataset.weights
+        )
+
+    def importances(self, recipe: Recipe, inputs: pa.Table, limits: Limits) -> dict[str, float]:
+        """From the discovery rows alone, because agents prune by them."""
+        fold = Fold(self.splits.discovery, self.splits.discovery[:0])
+        fits = self.fit([Job(recipe, inputs, fold, seed) for seed in range(2)], limits)
+        return {name: round(sum(fit.importances[name] for fit in fits) / len(fits), 6) for name in recipe.inputs}
+
+    def fit(self, jobs: list[Job], limits: Limits, labels: Floats | None = None) -> list[Fit]:
+        """`labels` are given only for the final model; otherwise the holdout's are not there to send."""
+        known = self.splits.labels if labels is None else labels
+        replies = self._pool.run((self._task(job, known) for job in jobs), limits)
+        return [
+            Fit(
+                np.column_stack([column.to_numpy() for column in reply.tables["predictions"].columns]),
+                dict(zip(job.recipe.inputs, reply.values["importances"], strict=True)),
+                reply.values["state"],
+                reply.values["seconds"],
+            )
+            for job, reply in zip(jobs, replies, strict=True)
+        ]
+
+    def _task(self, job: Job, labels: Floats) -> Message:
+        train, target = job.fold.train, self.dataset.target
+        seed = (self.evaluation.seed + job.seed) % 2**31
+        outcomes = {"label": labels[train], "weight": self.dataset.weights[train]}
+        if job.stops_early:
+            # Few rows stop noisily, so each of three parts has a say. With many, the last fifth is enough.
+            count, stopping = (3, range(3)) if len(train) < _ROWS_FOR_ONE_STOP else (5, [4])
+            parts = self.splits.parts(train, labels[train], count, seed)
+            outcomes |= {f"stop{k}": parts == k for k in stopping if 0 < (parts == k).sum() < len(train) - 1}
+        values = {
+            "task": "fit",
+            "problem": target.task,
+            "outputs": target.outputs,
+            "metric": self.evaluation.metric,
+            "params": job.recipe.model.params,
+            "monotone": [_DIRECTIONS.get(job.recipe.monotone.get(name, ""), 0) for name in job.recipe.inputs],
+            "seed": seed,
+            "scored": len(job.fold.scored),
+            "keep": job.keep,
+        }
+        rows = {"train": train, "scored": job.fold.scored}
+        tables = {name: job.inputs.take(at) if job.inputs.num_columns else job.inputs for name, at in rows.items()}
+        return Message(values, tables | {"outcomes": pa.table(outcomes)})

@@ -1,0 +1,142 @@
+"""How much of the target a column gives away. These only measure; `referee.integrity` decides."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from runner.data.labels import Floats, Rows, Task
+from runner.data.splits import Fold, Splits
+from runner.fitting.fitter import Fitter, Job
+from runner.fitting.inputs import input_table
+from runner.fitting.metrics import measure
+from runner.models.params import default_params
+from runner.records.recipe import Model, Recipe
+from runner.workers.pool import Limits
+
+_ROWS = 10_000
+_BINS = 48
+_EXACT = 1e-5
+
+
+def probe_rows(splits: Splits, most: int = _ROWS) -> Rows:
+    """A sample outside the holdout. Rare cases are all kept, up to half of it."""
+    rows = splits.development
+    if splits.is_regression or len(rows) <= most:
+        return rows[:most]
+    common = splits.labels[rows] == np.bincount(splits.labels[rows].astype(int)).argmax()
+    cases = rows[~common][: max(most // 2, int(most * (~common).mean()))]
+    return np.union1d(cases, rows[common][: most - len(cases)])
+
+
+def strength(task: Task, labels: Floats, predictions: Floats) -> float:
+    """1 is perfect: AUC for two classes, R² for amounts, and for many classes the share of errors removed."""
+    if task == "binary":
+        return float(np.nan_to_num(measure("auc", labels, predictions, np.ones(len(labels)))[0], nan=0.5))
+    if task == "regression":
+        return float(1 - np.mean((labels - predictions[:, 0]) ** 2) / max(np.var(labels), 1e-300))
+    blind = 1 - np.bincount(labels.astype(int)).max() / len(labels)
+    return float(1 - np.mean(predictions.argmax(axis=1) != labels) / max(blind, 1e-300))
+
+
+def on_metric_scale(metric: str, labels: Floats, predictions: Floats) -> tuple[Floats, Floats]:
+    return (np.log1p(labels), np.log1p(predictions)) if metric == "rmsle" else (labels, predictions)
+
+
+def column_strength(task: Task, labels: Floats, column: pl.Series) -> float:
+    """The `strength` of one input alone, by its order or by a lookup table, whichever is more."""
+    ranks = column.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    bins, found = ranks, []
+    if column.dtype != pl.String:
+        places = column.rank("average").fill_null(0).to_numpy()
+        if ranks.max() > max(_BINS, len(ranks) // 100):
+            bins = np.ceil(places * _BINS / len(ranks)).astype(np.int64)
+        if task == "binary":
+            for order in (places, np.where(places, places, len(places) + 1)):
+                auc = strength(task, labels, order[:, None])
+                found.append(max(auc, 1 - auc))
+        elif task == "regression" and np.ptp(places) and np.ptp(labels):
+            found.append(np.corrcoef(places, pl.Series(labels).rank().to_numpy())[0, 1] ** 2)
+    outcomes = np.eye(int(labels.max()) + 1)[labels.astype(int)] if task == "multiclass" else labels[:, None]
+    guesses, part = np.empty_like(outcomes), np.arange(len(labels)) % 4
+    for k in range(4):
+        train, size = part != k, bins.max() + 1
+        sums = np.column_stack([np.bincount(bins[train], outcome[train], size) for outcome in outcomes.T])
+        means = (sums + 0.01 * outcomes.mean(axis=0)) / (np.bincount(bins[train], minlength=size)[:, None] + 0.01)
+        guesses[~train] = means[bins[~train]]
+    return float(max(strength(task, labels, guesses), *found, 0))
+
+
+def adding_up(labels: Floats, columns: Mapping[str, pl.Series]) -> list[str]:
+    """Columns of which the target is a weighted sum or a product, if there are any."""
+    numbers = {
+        name: c.fill_null(0).to_numpy().astype(np.float64) for name, c in columns.items() if c.dtype != pl.String
+    }
+    found = _exact_terms(labels, numbers)
+    if not found and labels.min() > 0:
+        found = _exact_terms(np.log(labels), {name: np.log(v) for name, v in numbers.items() if v.min() > 0})
+    return found
+
+
+def _exact_terms(labels: Floats, numbers: Mapping[str, Floats]) -> list[str]:
+    names = [name for name, values in numbers.items() if np.ptp(values)]
+    if not names or np.ptp(labels) == 0:
+        return []
+    matrix = np.column_stack([*(numbers[name] for name in names), labels])
+    moments = np.corrcoef(matrix, rowvar=False)
+
+    def unexplained(terms: list[int]) -> float:
+        reach = moments[terms, -1]
+        return (
+            float(1 - reach @ np.linalg.lstsq(moments[np.ix_(terms, terms)], reach, rcond=1e-12)[0]) if terms else 1.0
+        )
+
+    # Forward selection: sweeping a column out of the moments leaves what it does not explain of the others.
+    terms: list[int] = []
+    left = moments.copy()
+    while left[-1, -1] > _EXACT and len(terms) < min(len(names), len(labels) // 10, 60):
+        spread = np.diag(left)[:-1]
+        best = int(np.argmax(np.where(spread > 1e-9, left[:-1, -1] ** 2 / np.maximum(spread, 1e-9), -1)))
+        if spread[best] <= 1e-9:
+            break
+        terms.append(best)
+        left -= np.outer(left[best], left[best]) / left[best, best]
+    if left[-1, -1] > _EXACT:
+        return []
+    for term in list(terms):
+        if unexplained(others := [other for other in terms if other != term]) <= _EXACT:
+            terms = others
+    return [names[term] for term in sorted(terms)]
+
+
+class Peeling:
+    """Quick models that lose their most important input one after the other."""
+
+    def __init__(self, fitter: Fitter, columns: Mapping[str, pl.Series], limits: Limits) -> None:
+        self._fitter, self._left, self._limits = fitter, dict(columns), limits
+        splits, rows = fitter.splits, probe_rows(fitter.splits, 6000)
+        parts = splits.parts(rows, splits.labels[rows], 4, 0) % 2
+        self._folds = [Fold(rows[parts != k], rows[parts == k]) for k in range(2)] if np.ptp(parts) else []
+        quick = {"learning_rate": 0.12, "num_iterations": 50, "feature_fraction_bynode": 1.0, "max_bin": 63}
+        self._model = Model(params=default_params(len(rows)) | quick)
+
+    def step(self) -> tuple[str, float, float] | None:
+        """The most important input left, which then goes; with the model's skill and its `strength` while it had it.
+
+        Skill is the share of a constant's log loss, or squared error, that the model removes.
+        """
+        if not self._left or not self._folds:
+            return None
+        recipe, inputs = Recipe(columns=tuple(self._left), model=self._model), input_table(self._left.values())
+        fits = self._fitter.fit([Job(recipe, inputs, fold, stops_early=False) for fold in self._folds], self._limits)
+        labels = self._fitter.splits.labels[np.concatenate([fold.scored for fold in self._folds])]
+        predictions, task = np.concatenate([fit.predictions for fit in fits]), self._fitter.dataset.target.task
+        labels, predictions = on_metric_scale(self._fitter.evaluation.metric, labels, predictions)
+        skill = power = strength(task, labels, predictions)
+        if task != "regression":
+            shares = np.unique(labels, return_counts=True)[1] / len(labels)
+            loss = measure("logloss", labels, predictions, np.ones(len(labels)))[0]
+            skill = 1 - loss / max(float(-shares @ np.log(shares)), 1e-300)
+        top = max(self._left, key=lambda name: sum(fit.importances[name] for fit in fits))
+        del self._left[top]
+        return top, max(skill, 0.0), power

@@ -1,0 +1,168 @@
+"""Warm worker processes. One that overruns a limit is killed and replaced, and the supervisor lives on."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from pathlib import Path
+
+import psutil
+
+import runner
+from runner.contract.units import format_bytes
+from runner.errors import RoundEnded, RunnerError
+from runner.workers.messages import Message, receive, send
+
+_POLL_SECONDS = 0.04
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"], "1")
+
+
+class Limits:
+    """What a piece of work may use. This one allows anything; the supervisor's watches the clock and the inbox."""
+
+    memory: int | None = None
+
+    def check(self) -> None:
+        """Called many times a second while workers run. Raises to end their work."""
+
+    def excuse(self, seconds: float) -> None:
+        """Told of time that went on starting a worker, which is not the proposal's doing."""
+
+
+class _Worker:
+    def __init__(self, module: str) -> None:
+        home = str(Path(runner.__file__).parent.parent)
+        inherited = {name: value for name, value in os.environ.items() if "KEY" not in name and "TOKEN" not in name}
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "runner.workers.child", module, str(os.getpid())],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._errors,
+            env={
+                **inherited,
+                **_ONE_THREAD,
+                "PYTHONPATH": os.pathsep.join([home, *filter(None, [os.getenv("PYTHONPATH")])]),
+            },
+            start_new_session=True,  # Ctrl-C is the supervisor's to handle.
+        )
+        self._thread = ThreadPoolExecutor(1)
+        self._idle_memory = 0
+        self.ready = self._thread.submit(self._greet)
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def submit(self, task: Message) -> Future[Message]:
+        return self._thread.submit(self._exchange, task)
+
+    def memory(self) -> int:
+        """Beyond what the interpreter and its libraries take."""
+        try:
+            return int(psutil.Process(self._process.pid).memory_info().rss) - self._idle_memory
+        except psutil.Error:
+            return 0
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._thread.shutdown()
+        for stream in (self._process.stdin, self._process.stdout, self._errors):
+            with contextlib.suppress(OSError):
+                assert stream is not None
+                stream.close()
+
+    def _greet(self) -> None:
+        if message := self._exchange(None).values.get("cannot_start"):
+            raise RunnerError(message)
+        self._idle_memory = self.memory()
+
+    def _exchange(self, task: Message | None) -> Message:
+        assert self._process.stdin is not None and self._process.stdout is not None
+        try:
+            if task is not None:
+                send(self._process.stdin, task)
+            reply = receive(self._process.stdout)
+        except (EOFError, OSError):
+            status = self._process.wait()
+            self._errors.seek(0)
+            log = self._errors.read()[-20_000:].decode(errors="replace")
+            reason = f"Its worker process died (status {status}), as when the system runs out of memory."
+            raise RoundEnded("failed", "resources", reason, log) from None
+        if "ended" in reply.values:
+            raise RoundEnded(*reply.values["ended"])
+        return reply
+
+
+class Pool:
+    """Runs the functions of one module, named by each task's `task`."""
+
+    def __init__(self, module: str, size: int) -> None:
+        self._module = module
+        self._workers = [_Worker(module) for _ in range(size)]
+
+    def resize(self, size: int) -> None:
+        while len(self._workers) > size:
+            self._workers.pop().kill()
+        self._workers += [_Worker(self._module) for _ in range(size - len(self._workers))]
+
+    def close(self) -> None:
+        self.resize(0)
+
+    def run(self, tasks: Iterable[Message], limits: Limits) -> list[Message]:
+        """Replies in the order of the tasks, each of which is built only when a worker is free for it."""
+        self._warm_up(limits)
+        waiting = enumerate(tasks)
+        running: dict[Future[Message], tuple[int, _Worker]] = {}
+        replies: dict[int, Message] = {}
+        errors: dict[int, BaseException] = {}
+        try:
+            while True:
+                busy = [worker for _, worker in running.values()]
+                for worker in self._workers:
+                    if not errors and worker not in busy and (item := next(waiting, None)):
+                        running[worker.submit(item[1])] = item[0], worker
+                # The first task to fail gives the error, not the quickest, so that a verdict does not depend on timing.
+                if errors and all(number > min(errors) for number, _ in running.values()):
+                    raise errors[min(errors)]
+                if not running:
+                    return [replies[number] for number in sorted(replies)]
+                for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
+                    number, _ = running.pop(future)
+                    if error := future.exception():
+                        errors[number] = error
+                    else:
+                        replies[number] = future.result()
+                limits.check()
+                if limits.memory and sum(worker.memory() for _, worker in running.values()) > limits.memory:
+                    raise out_of_memory(limits.memory)
+        finally:
+            self._replace([worker for future, (_, worker) in running.items() if not future.done()])
+            if limits.memory:
+                # What a finished task left with the allocator must not be charged to the next proposal.
+                share = limits.memory / 4 / len(self._workers)
+                self._replace([w for w in self._workers if w.ready.done() and w.memory() > max(share, 100e6)])
+
+    def _replace(self, workers: list[_Worker]) -> None:
+        for worker in workers:
+            worker.kill()
+            self._workers[self._workers.index(worker)] = _Worker(self._module)
+
+    def _warm_up(self, limits: Limits) -> None:
+        self._replace([worker for worker in self._workers if not worker.alive])
+        for worker in self._workers:
+            while not worker.ready.done():
+                began = time.monotonic()
+                wait([worker.ready], _POLL_SECONDS)
+                limits.excuse(time.monotonic() - began)
+                limits.check()
+            worker.ready.result()
+
+
+def out_of_memory(limit: int) -> RoundEnded:
+    return RoundEnded("failed", "resources.memory", f"It ran out of memory: the limit is {format_bytes(limit)}.")
