@@ -1,0 +1,19 @@
+"""The agent that is somebody else: proposals come through the inbox alone."""
+
+from runner.records.brief import Brief
+from runner.records.proposal import Proposal
+
+
+class FilesAgent:
+    name = "files"
+    waits = True
+
+    def propose(self, brief: Brief) -> Proposal | None:
+        return None
+
+    def read_nudge(self, text: str, brief: Brief) -> tuple[tuple[str, ...], str]:
+        number = len(brief.nudges) + 1
+        return (
+            (),
+            f"Nothing was matched, since no agent runs here. It is in the brief; a proposal replies with `answers: [{number}]`.",
+        )

@@ -1,0 +1,181 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` and `status` answer at once."""
+
+import json
+import signal
+import sys
+import time
+from pathlib import Path
+from types import FrameType
+from typing import Annotated
+
+import typer
+
+from runner.errors import RunnerError
+from runner.records.text import printable
+from runner.records.workspace import Workspace, write_whole
+
+_BEGAN = time.monotonic()
+
+app = typer.Typer(
+    help="Improves a tabular model overnight. The agent proposes; only the supervisor measures.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Rules = Annotated[Path, typer.Option(metavar="FILE", help="The contract.")]
+Folder = Annotated[
+    Path, typer.Option("--workspace", metavar="DIR", help="Holds journal/, experiments/ and feature_cache/.")
+]
+RunName = Annotated[
+    str | None, typer.Option("--run", metavar="NAME", help="Needed where the workspace has several runs.")
+]
+
+
+@app.command()
+def start(
+    rules: Rules,
+    agent: Annotated[str | None, typer.Option(metavar="KIND", help="builtin, files or auto.")] = None,
+    max_rounds: Annotated[int | None, typer.Option(metavar="N", help="In place of stopping.max_rounds.")] = None,
+    max_time: Annotated[
+        str | None, typer.Option(metavar="TIME", help="In place of stopping.max_time, such as 2m.")
+    ] = None,
+    origin: Annotated[str | None, typer.Option("--from", metavar="RUN", help="Begin from that run's champion.")] = None,
+    workspace: Folder = Path(),
+) -> None:
+    """Start the run, or resume it. Raising a limit extends a finished run."""
+    from runner.contract.loading import load_contract
+
+    file = load_contract(rules, {"agent": agent, "max_rounds": max_rounds, "max_time": max_time})
+    from runner.cli.progress import showing_progress
+    from runner.supervisor.starting import start_run
+
+    with showing_progress() as progress:
+        start_run(file, Workspace(workspace), origin, progress, _BEGAN)
+
+
+@app.command()
+def check(rules: Rules, workspace: Folder = Path()) -> None:
+    """Validate the contract and its data, and print what was understood."""
+    from runner.contract.amending import check_amendment
+    from runner.contract.loading import load_contract
+
+    file = load_contract(rules)
+    from runner.supervisor.checking import check_report
+    from runner.supervisor.status import load_state
+
+    here = Workspace(workspace)
+    state = load_state(here.find(file.contract.name)) if file.contract.name in here.run_names() else None
+    if state is not None:
+        with file.locating():
+            check_amendment(state.contract, file.contract)
+    sections = check_report(file, state)
+    print("\n\n".join("\n  ".join(map(printable, [title, *lines])) for title, lines in sections.items()))
+
+
+@app.command()
+def status(
+    as_json: Annotated[bool, typer.Option("--json", help="For programs.")] = False,
+    run: RunName = None,
+    workspace: Folder = Path(),
+) -> None:
+    """Show where a run stands."""
+    from runner.cli.summary import summary
+    from runner.supervisor.status import status_of
+
+    found = status_of(Workspace(workspace).find(run))
+    print(json.dumps(found, indent=1) if as_json else printable(summary(found)))
+
+
+@app.command()
+def nudge(
+    text: Annotated[list[str], typer.Argument(metavar="TEXT")], run: RunName = None, workspace: Folder = Path()
+) -> None:
+    """Tell the agent where to look."""
+    from runner.supervisor.inbox import drop_nudge
+    from runner.supervisor.lock import holder
+
+    here = Workspace(workspace)
+    live = holder(here)
+    name = live.name if live and run in (None, live.name) else here.find(run).name
+    if live and live.name != name:
+        raise RunnerError(f'Run "{live.name}" is live here and would take the nudge. Send it once "{name}" is running.')
+    drop_nudge(here, " ".join(text))
+    print(
+        f'The nudge is in the inbox. Run "{name}" reads it {"before its next round" if live else "when it is started again"}.'
+    )
+
+
+@app.command()
+def stop(run: RunName = None, workspace: Folder = Path()) -> None:
+    """Finish the run: open the holdout and write the final model."""
+    from runner.supervisor.lock import holder
+    from runner.supervisor.status import load_state
+
+    here = Workspace(workspace)
+    live = holder(here)
+    if live and run in (None, live.name):
+        write_whole(here.inbox / "stop", b"")
+        print(f'Asked run "{live.name}" (process {live.pid}) to stop. It opens the holdout and writes the final model.')
+        return
+    paths = here.find(run)
+    if load_state(paths).finished:
+        print(f'Run "{paths.name}" has already finished.')
+        return
+    from runner.cli.progress import showing_progress
+    from runner.supervisor.starting import finish_suspended
+
+    with showing_progress() as progress:
+        finish_suspended(paths, progress, _BEGAN)
+
+
+@app.command()
+def predict(
+    rows: Annotated[str, typer.Option("--input", metavar="FILE", help="The rows to score.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the predictions, as CSV or .parquet.")],
+    table: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=FILE", help="A newer copy of a related table.")
+    ] = None,
+    round_: Annotated[int | None, typer.Option("--round", metavar="N", help="Fit and use that round's recipe.")] = None,
+    run: RunName = None,
+    workspace: Folder = Path(),
+) -> None:
+    """Score new rows with the final model."""
+    paths, tables = Workspace(workspace).find(run), dict(given.partition("=")[::2] for given in table or [])
+    if bare := [name for name, path in tables.items() if not path]:
+        raise RunnerError(f'--table takes NAME=FILE, and got "{bare[0]}".')
+    if out.resolve() in [Path(path).resolve() for path in (rows, *tables.values())]:
+        raise RunnerError(f"{out}: --out would overwrite an input. Choose another file.")
+    from runner.supervisor import predicting
+
+    readers = {name: predicting.file_reader(path) for name, path in tables.items()}
+    model, predictions, notes = predicting.predict(paths, predicting.file_reader(rows), readers, round_)
+    for note in notes:
+        print(f"Warning: {printable(note)}", file=sys.stderr)
+    predicting.write_predictions(predictions, out)
+    print(printable(f"Wrote {predictions.height:,} predictions from round {model.manifest.round} to {out}."))
+
+
+def main() -> None:
+    signalled = False
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        nonlocal signalled
+        signalled = True
+        raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace", line_buffering=True)  # type: ignore[union-attr]
+    try:
+        app(prog_name="runner")
+    except RunnerError as error:
+        print(printable(str(error)), file=sys.stderr)
+        sys.exit(2)
+    except BaseException as error:
+        # DuckDB turns an interrupt into an error of its own.
+        if signalled or isinstance(error, KeyboardInterrupt):
+            sys.exit(130)
+        raise

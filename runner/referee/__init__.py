@@ -1,0 +1,1 @@
+"""The contract's clauses as pure functions, one module each."""

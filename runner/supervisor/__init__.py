@@ -1,0 +1,1 @@
+"""The loop, the inbox and the brief."""

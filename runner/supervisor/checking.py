@@ -1,0 +1,121 @@
+"""`runner check`: what the supervisor understood of a contract and its data. It starts no run and opens no holdout."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from runner.contract.data_section import AGE, BASE, ROW
+from runner.contract.loading import ContractFile
+from runner.contract.schema import Contract
+from runner.data import table_checks
+from runner.data.labels import Rows
+from runner.errors import counted, listed
+from runner.fitting.scoring import paired_error
+from runner.journal.markdown import metric_name
+from runner.records.recipe import Recipe
+from runner.records.state import RunState
+from runner.records.text import figure
+from runner.referee import integrity, promotion
+from runner.supervisor import notices
+from runner.supervisor.bench import Bench, open_bench
+from runner.supervisor.judge import raw_recipe
+from runner.supervisor.screening import Screen
+from runner.supervisor.starting import check_same_data
+from runner.supervisor.visibility import Visibility, check_names
+from runner.workers.pool import Limits
+
+
+def check_report(file: ContractFile, state: RunState | None) -> dict[str, list[str]]:
+    """Sections by title, each a list of lines. `state` is the run that `start` would resume, if there is one."""
+    contract, limits = file.contract, Limits()
+    with open_bench(file) as bench:
+        with file.locating():
+            check_names(bench.dataset, contract)
+            if state is not None:
+                check_same_data(bench, state.started)
+        screen = Screen(bench)
+        leaks = screen.raw_columns(Visibility(bench.dataset, contract, []), limits)
+        visibility = Visibility(bench.dataset, contract, leaks)
+        recipe = raw_recipe(bench, visibility)
+        leaks += screen.carriers(recipe, visibility, None, limits)
+        return {
+            f'Contract "{contract.name}" is valid': [notices.scheme(bench, contract)],
+            "Tables, as feature code sees them": list(_tables(bench, visibility)),
+            "Folds": list(_folds(bench)),
+            "Smallest gain it could detect": _sensitivity(
+                bench, screen, recipe, Visibility(bench.dataset, contract, leaks), contract
+            ),
+            "Suspected leaks": [f"{str(leak.effect).capitalize()}: {leak.reason}" for leak in leaks] or ["None found."],
+            "Warnings": [note.reason for note in notices.at_start(bench, contract)] or ["None."],
+            "What would leave the machine": ["Nothing. Neither the builtin nor the files agent uses the network."],
+        }
+
+
+def _tables(bench: Bench, visibility: Visibility) -> Iterator[str]:
+    dataset = bench.dataset
+    related, rows, data = dataset.related, dataset.rows.head(dataset.labelled), dataset.layout.data
+    for name, kinds in visibility.tables().items():
+        columns = [ROW, *([] if name == BASE else [AGE]), *(f"{column} ({kind})" for column, kind in kinds.items())]
+        yield f"{name}: {listed(columns, 400)}"
+        if name == BASE:
+            continue
+        compiler, parent = related.compiler, data.parent_of(name)
+        counts = related.query(
+            rows,
+            f"SELECT count(*) AS linked, count(*) FILTER ({compiler.visible(name)}) AS visible, "
+            f"count(DISTINCT p.{ROW}) FILTER ({compiler.visible(name)}) AS seeing, "
+            f"count(*) FILTER ({compiler.at_boundary(name)}) AS boundary {compiler.joined(name)}",
+        ).to_pylist()[0]
+        matched = table_checks.match_rate(related.frames.get(parent, rows), related.frames[name], name)
+        yield f"  Join rate: {matched:.1%} of {parent} rows match; {counts['seeing'] / rows.height:.1%} of decisions see a row."
+        if data.tables[name].is_events:
+            fate = "admitted by `inclusive`" if data.tables[name].inclusive else "hidden"
+            yield (
+                f"  Of {counted(counts['linked'], 'linked row')}, {counts['linked'] - counts['visible']:,} are hidden by time. "
+                f"{counts['boundary']:,} fall at the boundary, the decision time itself, and are {fate}."
+            )
+    if visibility.hidden:
+        yield "Hidden: " + listed(
+            (f"{name} ({hidden.why.split(' (')[0]})" for name, hidden in visibility.hidden.items()), 400
+        )
+
+
+def _folds(bench: Bench) -> Iterator[str]:
+    dataset, splits = bench.dataset, bench.splits
+    time, target = dataset.layout.data.time, dataset.target
+
+    def span(rows: Rows) -> str:
+        times = dataset.rows[str(time)].gather(rows).sort() if splits.by_time else None
+        return "" if times is None else f", {times[0]} to {times[-1]}"
+
+    for number, fold in enumerate(splits.repeats[0], start=1):
+        labels, cases = splits.labels[fold.scored], ""
+        if target.task == "binary":
+            cases = f" with {counted(int(labels.sum()), 'positive')}"
+        elif target.task == "multiclass":
+            cases = f" in {len(np.unique(labels))} of the {len(target.classes)} classes"
+        yield f"Fold {number}: trains on {len(fold.train):,} rows, scores {len(labels):,}{cases}{span(fold.scored)}."
+    if len(rows := splits.holdout.scored):
+        yield f"Holdout: {counted(len(rows), 'row')}{span(rows)}. Its labels stay sealed."
+
+
+def _sensitivity(bench: Bench, screen: Screen, recipe: Recipe, visibility: Visibility, contract: Contract) -> list[str]:
+    """From how far the baseline moves when only its seed does. A constant cannot move, so chance stands in."""
+    fitter, inputs = bench.fitter, bench.inputs(recipe, Limits()).table
+    first, _ = fitter.cross_validate(recipe, inputs, Limits())
+    if recipe.inputs:
+        second, _ = fitter.cross_validate(recipe, inputs, Limits(), seed=1000)
+    else:
+        second = first * np.random.RandomState(contract.evaluation.seed).uniform(0.9, 1, first.shape)
+    baseline = fitter.score(first)
+    gain = promotion.detectable_gain(
+        *paired_error(fitter.score(second), baseline, bench.splits.clusters), baseline.score, contract
+    )
+    strength = screen.model_strength(first[0, baseline.rows], bench.splits.labels[baseline.rows])
+    doubt = integrity.doubt(screen.task, strength, visibility.suspects_in(recipe))
+    return [
+        f"The baseline scores {metric_name(contract.evaluation.metric)} {figure(baseline.score)}."
+        + (f" Suspect: {doubt}" if doubt else ""),
+        f"A true gain of about {figure(gain, like=baseline.score)} would be promoted four times in five. "
+        "A change that moves predictions more needs more.",
+    ]

@@ -1,0 +1,133 @@
+"""A fitted model with all that scoring new rows needs, stored as JSON."""
+
+import json
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from runner.contract.data_section import BASE, ROW
+from runner.data import table_checks
+from runner.data.columns import as_text
+from runner.data.dataset import read_related
+from runner.data.files import RawTable
+from runner.data.frames import check_cohorts, related_frame, rows_to_score
+from runner.data.labels import Target
+from runner.data.layout import Layout, match_column
+from runner.data.point_in_time import Related
+from runner.data.submission import Form
+from runner.errors import ContractError, RoundEnded, RunnerError, counted, listed
+from runner.features.engine import SQL_TASKS, Engine
+from runner.features.store import FeatureStore
+from runner.fitting.inputs import as_input, input_table
+from runner.records.recipe import Recipe, Value, qualified
+from runner.records.workspace import write_json
+from runner.workers.pool import Limits, Pool
+
+FORMAT_VERSION = 1
+
+
+class Manifest(Value):
+    format: int = FORMAT_VERSION
+    run: str
+    round: int
+    metric: str
+    rows: int
+    target: Target
+    form: Form
+
+
+class FinalModel(Value):
+    manifest: Manifest
+    recipe: Recipe
+    layout: Layout
+    state: dict[str, Any]
+
+    def save(self, folder: Path) -> None:
+        for part, value in self.model_dump(mode="json").items():
+            write_json(folder / f"{_FILES[part]}.json", value)
+
+    @classmethod
+    def load(cls, folder: Path) -> "FinalModel":
+        try:
+            parts = {part: json.loads((folder / f"{name}.json").read_bytes()) for part, name in _FILES.items()}
+            if parts["manifest"]["format"] > FORMAT_VERSION:
+                raise RunnerError(f"{folder}: a newer version of runner wrote this model. Upgrade runner.")
+            return cls.model_validate(parts)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            cause = str(error).splitlines()[0]
+            raise RunnerError(f"{folder}: the model cannot be read ({cause}). Restore it from a copy.") from None
+
+    def predict(self, raw: RawTable, tables: Mapping[str, RawTable], data_dir: Path) -> tuple[pl.DataFrame, list[str]]:
+        """The submission's columns in input order, and warnings. Tables that are not given are read from `data_dir`."""
+        # Imported here, so that a missing system library is an error of `predict` and not of every command.
+        from runner.models.boosting import Fitted
+
+        data, notes = self.layout.data, list[str]()
+        rows, related = self._read(raw, tables, data_dir, notes)
+        with closing(related), closing(Pool(SQL_TASKS, 1 if self.recipe.sets else 0)) as pool:
+            try:
+                values = FeatureStore(Engine(rows, related, pool)).inputs(self.recipe, Limits()) if rows.height else {}
+            except RoundEnded as ended:
+                raise RunnerError(
+                    f"{raw.label}: a feature cannot be computed for these rows. {ended.log or ended}"
+                ) from None
+        columns = {name: as_input(column, rows[data.time] if data.time else None) for name, column in values.items()}
+        fitted = Fitted.from_json(self.state)
+        notes += _surprises(columns, fitted.encoding.columns) if rows.height else []
+        id_column = match_column(data.id, raw.frame.columns) if data.id else None
+        ids = as_text(raw.frame[id_column]) if id_column else None
+        predictions = fitted.predict(input_table(columns.values()), rows.height)
+        return self.manifest.form.fill(self.manifest.target, ids, predictions), notes
+
+    def _read(
+        self, raw: RawTable, tables: Mapping[str, RawTable], data_dir: Path, notes: list[str]
+    ) -> tuple[pl.DataFrame, Related]:
+        layout, data = self.layout, self.layout.data
+        reads: dict[str, set[str]] = {BASE: set(self.recipe.columns)}
+        for group in self.recipe.sets:
+            for table in group.reads.keys() & layout.types.keys():
+                reads |= {ancestor: set() for ancestor in data.lineage(table) if ancestor not in reads}
+                reads[table] |= {name for name in group.reads[table] if qualified(table, name) not in group.withheld}
+
+        def children(table: str) -> list[str]:
+            return [child for child in data.children_of(table) if child in reads]
+
+        rows = rows_to_score(raw, layout, reads[BASE], children(BASE))
+        rows = rows.with_columns(pl.int_range(rows.height, dtype=pl.Int64).alias(ROW))
+        frames = {}
+        try:
+            check_cohorts(rows, data)
+            for name in sorted(reads.keys() - {BASE}, key=lambda name: (len(data.lineage(name)), name)):
+                source = tables[name] if name in tables else read_related(data, data_dir, name)
+                frames[name] = related_frame(source, layout, name, reads[name], children(name))
+                table_checks.check_offset_key(layout, name, rows)
+                notes += [note.reason for note in table_checks.undated_events(layout, name, frames[name], source)]
+                if rows.height and not table_checks.match_rate(
+                    frames.get(data.parent_of(name), rows), frames[name], name
+                ):
+                    notes.append(f'No row has any match in table "{name}". If it is out of date, pass a newer one.')
+        except ContractError as error:
+            table = f" Or pass the table: --table {error.key[2]}=FILE." if error.key[-1] == "path" else ""
+            raise RunnerError(f"{'.'.join(map(str, error.key))}: {error}{table}") from None
+        return rows, Related(layout, frames)
+
+
+_FILES = {"recipe": "recipe", "layout": "schema", "state": "state", "manifest": "manifest"}
+
+
+def _surprises(columns: Mapping[str, pl.Series], encoding: list[dict[str, Any]]) -> list[str]:
+    unseen, blank = [], []
+    for (name, column), known in zip(columns.items(), encoding, strict=True):
+        if known.get("categories") and (count := int((~column.is_in(known["categories"])).sum())):
+            unseen.append(f"{name} ({counted(count, 'row')})")
+        elif known.get("fill") is not None and column.has_nulls():
+            blank.append(f"{name} ({counted(column.null_count(), 'row')})")
+    notes = (
+        [f"Categories that were rare or unseen in training are scored as missing: {listed(unseen)}."] if unseen else []
+    )
+    return notes + (
+        [f"Blanks in columns that had none are scored as the training median: {listed(blank)}."] if blank else []
+    )

@@ -1,0 +1,109 @@
+"""The end of a run: open the holdout, fit the final model, write the submission. Only this reads sealed labels."""
+
+import contextlib
+import math
+
+import numpy as np
+
+from runner.data.splits import Fold
+from runner.errors import RunnerError, counted
+from runner.fitting.fitter import Fit, Job
+from runner.fitting.scoring import paired_error, score_folds
+from runner.journal.store import read_chain
+from runner.records.events import Holdout
+from runner.records.recipe import Recipe
+from runner.records.state import RunState
+from runner.records.workspace import RunPaths, write_whole
+from runner.referee import integrity, promotion
+from runner.supervisor.bench import Bench
+from runner.supervisor.final_model import FinalModel, Manifest
+from runner.supervisor.round_files import RoundFiles
+from runner.supervisor.screening import Screen
+from runner.supervisor.visibility import Visibility
+from runner.workers.pool import Limits
+
+
+def final_job(bench: Bench, recipe: Recipe, limits: Limits) -> Job:
+    """Trains on every labelled row, or with `refit: false` on those that the holdout's model trained on."""
+    dataset, splits = bench.dataset, bench.splits
+    train = np.arange(dataset.labelled) if bench.fitter.evaluation.refit else splits.holdout.train
+    fold = Fold(train, np.arange(dataset.labelled, dataset.rows.height))
+    return Job(recipe, bench.inputs(recipe, limits).table, fold, keep=True)
+
+
+def as_model(bench: Bench, name: str, round_: int, job: Job, fit: Fit) -> FinalModel:
+    dataset, metric = bench.dataset, bench.fitter.evaluation.metric
+    manifest = Manifest(
+        run=name, round=round_, metric=metric, rows=len(job.fold.train), target=dataset.target, form=dataset.form
+    )
+    return FinalModel(manifest=manifest, recipe=job.recipe, layout=dataset.layout, state=fit.state or {})
+
+
+def finish(
+    bench: Bench, screen: Screen, state: RunState, paths: RunPaths, visibility: Visibility, limits: Limits
+) -> Holdout | None:
+    """Writes the model and the submission. Returns the opening, unless this champion's is already on record."""
+    dataset, files, sealed = bench.dataset, RoundFiles(paths), bench.splits.holdout
+    recipe = files.recipe(state.champion)
+    jobs = [final_job(bench, recipe, limits)]
+    if len(sealed.scored) and state.champion_holdout is None:
+        baseline = visibility.permitted(files.recipe(state.rounds[0]))
+        jobs += [
+            Job(r, bench.inputs(r, limits).table, sealed)
+            for r in ([recipe] if recipe == baseline else [recipe, baseline])
+        ]
+    final, *opened = bench.fitter.fit(jobs, limits, dataset.labels)
+    as_model(bench, paths.name, state.champion.round, jobs[0], final).save(paths.model(len(state.stops) + 1))
+    if len(jobs[0].fold.scored):
+        submission = dataset.form.fill(dataset.target, dataset.test_ids, final.predictions)
+        write_whole(
+            paths.submission, (submission[dataset.test_order] if dataset.test_order else submission).write_csv()
+        )
+    if not opened:
+        return None
+
+    rows, evaluation = sealed.scored, state.contract.evaluation
+    scored = []
+    for fit in (opened[0], opened[-1]):
+        predictions = np.zeros((1, dataset.labelled, dataset.target.outputs))
+        predictions[0, rows] = fit.predictions
+        scored.append(score_folds(evaluation.metric, [[sealed]], predictions, dataset.labels, dataset.weights))
+    opening = 1 + _earlier_openings(paths, state.started.holdout_rows)
+    facts = {"round": state.champion.round, "rows": len(rows), "opening": opening}
+    if math.isnan(scored[0].score):
+        reason = f"The {counted(len(rows), 'holdout row')} all have one label, so they give no score."
+        return Holdout(**facts, baseline=None, score=None, gain=None, interval=None, reason=reason)
+    gain = evaluation.sign * (scored[0].score - scored[1].score)
+    margin = promotion.margin_of_error(*paired_error(scored[0], scored[1], bench.splits.clusters), 0.975)
+    finding = (
+        "The gain holds"
+        if gain > margin
+        else "The champion is worse than the baseline"
+        if gain < -margin
+        else "No gain was shown"
+    )
+    reason = f"{finding} on {counted(len(rows), 'row')} that no decision has used."
+    if opening > 1:
+        reason += (
+            f" This is opening {opening} of these rows in this workspace; choosing between runs by it wears it out."
+        )
+    strength = screen.model_strength(opened[0].predictions, dataset.labels[rows])
+    return Holdout(
+        **facts,
+        baseline=scored[1].score,
+        score=scored[0].score,
+        gain=gain,
+        interval=(gain - margin, gain + margin),
+        reason=reason,
+        suspect=integrity.doubt(screen.task, strength, visibility.suspects_in(recipe)) or state.champion.suspect,
+    )
+
+
+def _earlier_openings(paths: RunPaths, holdout_rows: str) -> int:
+    count = 0
+    for name in paths.workspace.run_names():
+        with contextlib.suppress(RunnerError):  # Another run's damaged journal must not keep this one from finishing.
+            if events := read_chain(RunPaths(paths.workspace, name)).events:
+                other = RunState.replay(events)
+                count += len(other.holdouts) if other.started.holdout_rows == holdout_rows else 0
+    return count

@@ -1,0 +1,233 @@
+"""The loop: take amendments and the inbox, ask whether to stop, get a proposal, judge it, write it down."""
+
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from runner.agents import Agent, agent_for
+from runner.contract.amending import check_amendment, differences
+from runner.contract.loading import ContractFile
+from runner.errors import RunnerError
+from runner.records import events as ev
+from runner.records.brief import Brief
+from runner.records.state import RunState
+from runner.records.workspace import RunPaths, write_whole
+from runner.referee import stopping
+from runner.supervisor import agenda, notices
+from runner.supervisor.bench import Bench
+from runner.supervisor.briefing import make_brief, render_brief
+from runner.supervisor.entries import Entry, read_nudge, read_proposal
+from runner.supervisor.finish import finish
+from runner.supervisor.inbox import NUDGES, Inbox
+from runner.supervisor.judge import Judge, raw_recipe
+from runner.supervisor.screening import Screen
+from runner.supervisor.visibility import Visibility, check_names
+from runner.supervisor.watch import Called, Watch
+
+_IDLE_SECONDS = 0.2
+_DOMINANT = 0.35
+
+
+class Supervisor:
+    def __init__(
+        self,
+        file: ContractFile,
+        paths: RunPaths,
+        bench: Bench,
+        state: RunState,
+        watch: Watch,
+        append: Callable[[ev.Event], None],
+    ) -> None:
+        self._file, self._paths, self._bench, self._state, self._watch, self._append = (
+            file,
+            paths,
+            bench,
+            state,
+            watch,
+            append,
+        )
+        self._inbox, self._screen = Inbox(paths), Screen(bench)
+        self._judge = Judge(bench, self._screen, state, paths, watch)
+        self._brief: Brief | None = None
+        self._contract_bytes = b""
+        self._out_of_time = False
+
+    def run(self, stop_at_once: bool) -> None:
+        state = self._state
+        self._amend(self._file)
+        if state.rounds:
+            self._follow_up(state.rounds[-1])
+        else:
+            self._begin()
+        stop = stopping.ASKED if stop_at_once else None
+        while stop is None:
+            stop = self._step()
+        self._finish(stop)
+
+    def _step(self) -> stopping.Stop | None:
+        state, watch = self._state, self._watch
+        watch.check()
+        self._reread_contract()
+        self._comply()
+        self._inbox.await_arrivals()
+        self._take_nudges()
+        self._current_brief()
+        if stop := self._obey_controls() or stopping.by_record(state):
+            return stop
+        if self._out_of_time or watch.spare(state.contract) < watch.round_seconds:
+            return stopping.out_of_time(state)
+        agent = agent_for(state.contract.agent.kind)
+        if not state.paused and (entry := self._next_entry(agent)):
+            self._round(entry)
+        elif state.paused or agent.waits or state.contract.stopping.on_plateau == "wait":
+            watch.doing("paused" if state.paused else "waiting for the inbox")
+            time.sleep(_IDLE_SECONDS)
+        else:
+            return stopping.NO_IDEAS
+        return None
+
+    def _next_entry(self, agent: Agent) -> Entry | None:
+        """What the supervisor owes, then the inbox, then the agent's own idea."""
+        if entry := agenda.next_owed(self._state, self._bench.dataset, self._visibility()) or self._take_proposal():
+            return entry
+        proposal = None if stopping.on_plateau(self._state) else agent.propose(self._current_brief())
+        return Entry(proposal.as_json(), agent.name) if proposal else None
+
+    def _comply(self) -> None:
+        if entry := agenda.compliance(self._state, self._judge.recipe, self._visibility()):
+            self._round(entry)
+
+    def _commit(self, event: ev.Event) -> None:
+        self._append(event)
+        self._state.apply(event)
+        self._brief = None
+
+    def _warn(self, warnings: Iterable[ev.Warned]) -> None:
+        """Says each thing once, however often a resume or an amendment comes upon it."""
+        for warning in warnings:
+            if warning not in self._state.warnings:
+                self._commit(warning)
+
+    def _visibility(self) -> Visibility:
+        state = self._state
+        return Visibility(self._bench.dataset, state.contract, agenda.standing_warnings(state, state.contract))
+
+    def _current_brief(self) -> Brief:
+        if self._brief is None:
+            self._brief = make_brief(self._bench, self._state, self._visibility(), self._judge.recipe)
+            write_whole(self._paths.brief, render_brief(self._brief))
+        return self._brief
+
+    def _begin(self) -> None:
+        bench, watch = self._bench, self._watch
+        watch.doing("screening for leaks")
+        self._warn(notices.at_start(bench, self._state.contract, self._state.started.origin))
+        self._warn(self._screen.raw_columns(self._visibility(), watch))
+        self._warn(self._screen.carriers(raw_recipe(bench, self._visibility()), self._visibility(), None, watch))
+        self._round(agenda.BASELINE)
+
+    def _round(self, entry: Entry) -> None:
+        try:
+            event = self._judge.judge(entry, self._visibility())
+        except Called:
+            return
+        self._commit(event)
+        self._out_of_time = self._out_of_time or event.rule == "stopping.max_time"
+        self._follow_up(event)
+        self._judge.tidy()
+
+    def _follow_up(self, event: ev.Round) -> None:
+        if any(warning.round == event.round for warning in self._state.warnings):
+            return
+        if event.verdict == "quarantined":
+            self._warn(self._screen.sources_of(event, self._visibility()))
+        elif event.verdict == "promoted" and any(event.importances[name] > _DOMINANT for name in event.added):
+            self._warn(self._screen.carriers(self._judge.recipe, self._visibility(), event, self._watch))
+
+    def _reread_contract(self) -> None:
+        try:
+            if (content := self._file.path.read_bytes()) == self._contract_bytes:
+                return
+        except OSError:
+            return  # Editors save by replacing the file, so it may be absent for a moment.
+        self._contract_bytes = content
+        try:
+            self._amend(self._file.reread())
+        except RunnerError as error:
+            reason = f"The edit of the contract is refused, and the run goes on under the old one. {error}"
+            self._commit(ev.Warned(rule="amendment", reason=reason))
+
+    def _amend(self, file: ContractFile) -> None:
+        state, new = self._state, file.contract
+        with file.locating():
+            check_amendment(state.contract, new)
+            check_names(self._bench.dataset, new)
+        if not (diff := differences(state.contract, new)):
+            return
+        if state.rounds and diff.keys() & {"integrity.trusted", "scope.forbidden_columns"}:
+            # Before the amendment is on record, so that no crash can leave a column visible and unscreened.
+            visibility = Visibility(self._bench.dataset, new, agenda.standing_warnings(state, new))
+            self._warn(self._screen.raw_columns(visibility, self._watch))
+        self._commit(ev.Amended(diff=diff, contract=new.as_json()))
+        self._warn(notices.about_contract(self._bench, new))
+        self._bench.resize(new.resources.workers)
+        self._out_of_time = False
+
+    def _obey_controls(self) -> stopping.Stop | None:
+        controls = self._inbox.controls()
+        if "stop" in controls:
+            return stopping.ASKED
+        for name, paused in (("pause", True), ("resume", False)):
+            if name in controls:
+                if self._state.paused != paused:
+                    self._commit(ev.Paused(event="paused" if paused else "unpaused"))
+                controls[name].unlink(missing_ok=True)
+        return None
+
+    def _claim(self, nudges: bool) -> Iterable[Path]:
+        """Nudges or other files, one at a time; first any that were claimed before a crash."""
+        yield from (p for p in self._inbox.unjournaled(self._state.files) if (p.suffix.lower() in NUDGES) == nudges)
+        for path in self._inbox.waiting():
+            if (path.suffix.lower() in NUDGES) == nudges and (claimed := self._inbox.claim(path)):
+                yield claimed
+
+    def _take_nudges(self) -> None:
+        for path in self._claim(nudges=True):
+            try:
+                text = read_nudge(path)
+            except RunnerError as error:
+                self._bad_file(path, error)
+                continue
+            matched, reply = agent_for(self._state.contract.agent.kind).read_nudge(text, self._current_brief())
+            self._commit(
+                ev.Nudge(nudge=len(self._state.nudges) + 1, text=text, file=path.name, matched=matched, reply=reply)
+            )
+
+    def _take_proposal(self) -> Entry | None:
+        for path in self._claim(nudges=False):
+            try:
+                return read_proposal(path)
+            except RunnerError as error:
+                self._bad_file(path, error)
+        return None
+
+    def _bad_file(self, path: Path, error: RunnerError) -> None:
+        kept = self._paths.workspace.shorten(path)
+        self._commit(ev.Warned(rule="inbox", reason=f"{error} It is kept as {kept}.", file=path.name))
+
+    def _finish(self, stop: stopping.Stop) -> None:
+        state, paths = self._state, self._paths
+        self._comply()
+        self._current_brief()
+        self._watch.doing("opening the holdout and fitting the final model")
+        for path in self._inbox.unjournaled(state.files):
+            self._inbox.give_back(path)
+        if holdout := finish(self._bench, self._screen, state, paths, self._visibility(), self._watch):
+            self._commit(holdout)
+        submission = paths.workspace.shorten(paths.submission) if state.contract.data.test else None
+        elapsed, model = round(self._watch.elapsed, 3), len(state.stops) + 1
+        self._commit(
+            ev.Stopped(rule=stop.rule, reason=stop.reason, elapsed=elapsed, model=model, submission=submission)
+        )
+        for path in self._inbox.controls().values():
+            path.unlink(missing_ok=True)

@@ -1,0 +1,91 @@
+"""Scores new rows with a run's final model, or with the recipe of any round that was measured."""
+
+import io
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from runner.contract.data_section import BASE, Spelling
+from runner.data.files import RawTable, read_table
+from runner.errors import RunnerError, suggestion
+from runner.records.state import RunState
+from runner.records.workspace import RunPaths, write_whole
+from runner.supervisor.agenda import standing_warnings
+from runner.supervisor.bench import open_bench
+from runner.supervisor.final_model import FinalModel
+from runner.supervisor.finish import as_model, final_job
+from runner.supervisor.round_files import RoundFiles
+from runner.supervisor.starting import check_same_data, recorded_contract
+from runner.supervisor.status import load_state
+from runner.supervisor.visibility import Visibility
+from runner.workers.pool import Limits
+
+Reader = Callable[[Spelling], RawTable]
+
+
+def file_reader(path: str) -> Reader:
+    def read(spelling: Spelling) -> RawTable:
+        try:
+            return read_table(path, Path(), spelling)
+        except FileNotFoundError:
+            raise RunnerError(f"{path}: there is no such file. Check the path.") from None
+
+    return read
+
+
+def predict(
+    paths: RunPaths, rows: Reader, tables: Mapping[str, Reader], round_: int | None
+) -> tuple[FinalModel, pl.DataFrame, list[str]]:
+    state = load_state(paths)
+    data, data_dir = state.contract.data, paths.workspace.root / state.opened.data_dir
+    for name in tables:
+        if name not in data.tables:
+            raise RunnerError(f'Run "{paths.name}" has no table "{name}". {suggestion(name, data.tables)}')
+    raw, related = rows(data.spelling_of(BASE)), {name: read(data.spelling_of(name)) for name, read in tables.items()}
+    model = _stored(paths, state) if round_ is None else _of_round(paths, state, round_)
+    predictions, notes = model.predict(raw, related, data_dir)
+    if suspect := state.rounds[model.manifest.round].suspect:
+        notes.append(f"This model is suspect: {suspect}")
+    return model, predictions, notes
+
+
+def write_predictions(predictions: pl.DataFrame, path: Path) -> None:
+    content = io.BytesIO()
+    if path.suffix.lower() == ".parquet":
+        predictions.write_parquet(content)
+    else:
+        predictions.write_csv(content)
+    try:
+        write_whole(path, content.getvalue())
+    except (OSError, ValueError) as error:
+        raise RunnerError(f"{path}: the predictions cannot be written here ({error}). Choose another --out.") from None
+
+
+def _stored(paths: RunPaths, state: RunState) -> FinalModel:
+    if not state.stops:
+        raise RunnerError(
+            f'Run "{paths.name}" has no final model yet. Finish it with `runner stop`, or pass --round N.'
+        )
+    return FinalModel.load(paths.model(state.stops[-1].model))
+
+
+def _of_round(paths: RunPaths, state: RunState, number: int) -> FinalModel:
+    if not 0 <= number < len(state.rounds) or state.rounds[number].recipe is None:
+        raise RunnerError(
+            f'Run "{paths.name}" has no model for round {number}. Choose a round that was promoted or rejected.'
+        )
+    file, contract = recorded_contract(paths, state), state.contract
+    with open_bench(file) as bench:
+        with file.locating():
+            check_same_data(bench, state.started)
+        recipe = RoundFiles(paths).recipe(state.rounds[number])
+        visibility = Visibility(bench.dataset, contract, standing_warnings(state, contract))
+        if visibility.permitted(recipe).inputs != recipe.inputs:
+            raise RunnerError(
+                f"Round {number} uses a column that is now forbidden or quarantined. Choose a later round."
+            )
+        job = final_job(bench, recipe, Limits())
+        job = replace(job, fold=replace(job.fold, scored=job.fold.scored[:0]))
+        return as_model(bench, paths.name, number, job, bench.fitter.fit([job], Limits(), bench.dataset.labels)[0])

@@ -1,0 +1,68 @@
+"""A round's folder. Its files are written before its event, which holds their hashes."""
+
+import io
+import shutil
+from typing import Any
+
+import numpy as np
+import yaml
+
+from runner.data.labels import Floats
+from runner.errors import RunnerError
+from runner.records.events import Round
+from runner.records.recipe import Recipe
+from runner.records.workspace import RunPaths, digest, write_json, write_whole
+
+
+class _Dumper(yaml.SafeDumper):
+    pass
+
+
+_Dumper.add_representer(
+    str, lambda d, text: d.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
+)
+
+
+class RoundFiles:
+    def __init__(self, paths: RunPaths) -> None:
+        self._paths = paths
+
+    def write(
+        self, number: int, proposal: dict[str, Any], log: str, recipe: Recipe | None, predictions: Floats | None
+    ) -> None:
+        folder = self._paths.round(number)
+        shutil.rmtree(folder, ignore_errors=True)  # Whatever is there is from an attempt that was never committed.
+        write_whole(folder / "proposal.yaml", yaml.dump(proposal, Dumper=_Dumper, sort_keys=False, allow_unicode=True))
+        write_whole(folder / "log.txt", log.encode(errors="replace"))
+        if recipe is not None:
+            write_json(folder / "recipe.json", recipe.model_dump(mode="json"))
+        if predictions is not None:
+            buffer = io.BytesIO()
+            np.save(buffer, predictions, allow_pickle=False)
+            write_whole(folder / "predictions.npy", buffer.getvalue())
+
+    def recipe(self, round_: Round) -> Recipe:
+        path = self._paths.round(round_.round) / "recipe.json"
+        try:
+            if (recipe := Recipe.model_validate_json(path.read_bytes())).hash == round_.recipe:
+                return recipe
+        except (OSError, ValueError):
+            pass
+        raise RunnerError(f"{path}: it is missing, or not the recipe that the journal records. Restore it from a copy.")
+
+    def predictions(self, round_: Round) -> Floats | None:
+        """None where they were pruned, lost or edited. They can be computed again."""
+        try:
+            predictions: Floats = np.load(self._paths.round(round_.round) / "predictions.npy", allow_pickle=False)
+        except (OSError, ValueError, EOFError):
+            return None
+        return predictions if predictions_hash(predictions) == round_.predictions else None
+
+    def prune_predictions(self, champion: int) -> None:
+        for path in self._paths.round(0).parent.glob("*/predictions.npy"):
+            if path.parent != self._paths.round(champion):
+                path.unlink()
+
+
+def predictions_hash(predictions: Floats) -> str:
+    return digest(predictions.tobytes())

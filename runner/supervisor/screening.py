@@ -1,0 +1,145 @@
+"""Looks for leaks in raw columns and in features, outside the holdout, and returns what the journal should say."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import polars as pl
+
+from runner.contract.data_section import AGE, BASE, ROW
+from runner.data.columns import TEMPORAL
+from runner.data.labels import Floats, Rows
+from runner.data.layout import refers_to
+from runner.fitting import probes
+from runner.fitting.inputs import as_input
+from runner.records.events import Round, Warned
+from runner.records.recipe import Recipe, qualified
+from runner.referee import integrity
+from runner.supervisor.bench import Bench
+from runner.supervisor.visibility import Visibility
+from runner.workers.pool import Limits
+
+_ROWS_FOR_TABLES = 3000
+
+
+class Screen:
+    def __init__(self, bench: Bench) -> None:
+        self._bench, self._dataset, self._layout = bench, bench.dataset, bench.dataset.layout
+        self.task = bench.dataset.target.task
+        self._rows, self._few_rows = probes.probe_rows(bench.splits), probes.probe_rows(bench.splits, _ROWS_FOR_TABLES)
+
+    def raw_columns(self, visibility: Visibility, limits: Limits) -> list[Warned]:
+        """The columns to quarantine, among those that are visible and not trusted."""
+        found: list[Warned] = []
+        for table, kinds in visibility.tables().items():
+            limits.check()
+            names = [
+                n for n in kinds if n not in self._layout.keys(table) and not visibility.trusts(qualified(table, n))
+            ]
+            rows = self._rows if table == BASE else self._few_rows
+            seen = self._seen(table, names, rows)
+            if late := [n for n in names if kinds[n] in TEMPORAL and self._is_late(table, n, seen)]:
+                found.append(integrity.late_dates([qualified(table, name) for name in late], table != BASE))
+            names = [name for name in names if name not in late]
+            if table == BASE:
+                inputs = self._bench.fitter.prepared(
+                    {name: self._dataset.rows[name] for name in visibility.raw_inputs()}
+                )
+                while terms := [name for name in self._adding_up(inputs) if name in names]:
+                    found.append(integrity.columns_add_up(terms, self._dataset.target.name))
+                    names, inputs = (
+                        [n for n in names if n not in terms],
+                        {n: c for n, c in inputs.items() if n not in terms},
+                    )
+            for name in names:
+                if (strength := self._strength(table, name, seen, rows)) >= integrity.NEAR_PERFECT[self.task]:
+                    found.append(integrity.near_perfect_column(qualified(table, name), self.task, strength))
+        return found
+
+    def features(self, new: Sequence[str], columns: Mapping[str, pl.Series]) -> tuple[list[str], str]:
+        """The new inputs that give the target away, and how."""
+        labels = self._bench.splits.labels[self._rows]
+        strengths = {name: probes.column_strength(self.task, labels, columns[name].gather(self._rows)) for name in new}
+        if flagged := [name for name in new if strengths[name] >= integrity.NEAR_PERFECT[self.task]]:
+            return flagged, f"alone ({integrity.strength_in_words(self.task, max(strengths.values()))})"
+        return [name for name in self._adding_up(columns) if name in new], "exactly, as a sum or a product"
+
+    def sources_of(self, round_: Round, visibility: Visibility) -> list[Warned]:
+        """A second and stricter look at the columns behind a quarantined feature."""
+        found, doubted = [], []
+        for table, kinds in visibility.tables().items():
+            names = [
+                n for n in kinds if qualified(table, n) in round_.sources and not visibility.trusts(qualified(table, n))
+            ]
+            names = [name for name in names if name not in self._layout.keys(table)]
+            seen = self._seen(table, names, self._rows) if names else pl.DataFrame()
+            for name in names:
+                doubted.append(qualified(table, name))
+                if (strength := self._strength(table, name, seen, self._rows)) >= integrity.IMPLICATED[self.task]:
+                    found.append(
+                        integrity.near_perfect_column(qualified(table, name), self.task, strength, round_.round)
+                    )
+        return found or ([integrity.leak_in_combination(doubted, round_.round)] if doubted else [])
+
+    def carriers(self, recipe: Recipe, visibility: Visibility, round_: Round | None, limits: Limits) -> list[Warned]:
+        """The inputs without which a quick model loses a suspicious share of its skill."""
+        peeling = probes.Peeling(self._bench.fitter, self._bench.inputs(recipe, limits).columns, limits)
+        if (first := peeling.step()) is None:
+            return []
+        names, skills, strength, count = [first[0]], [first[1]], first[2], 0
+        while not count and len(skills) <= min(integrity.inputs_to_peel(self.task, strength), len(recipe.inputs)):
+            name, skill, _ = peeling.step() or ("", 0.0, 0.0)
+            names, skills = [*names, name], [*skills, skill]
+            count = integrity.carriers(self.task, strength, skills)
+        inputs = [
+            name for name in names[:count] if not visibility.trusts(name) and (not round_ or name in round_.added)
+        ]
+        behind = dict.fromkeys(source for name in inputs for source in recipe.sources()[name])
+        sources = [name for name in behind if not visibility.trusts(name)]
+        if set(sources) <= set(visibility.suspects):
+            return []
+        return [integrity.suspicious_share(inputs, sources, 1 - skills[count] / skills[0], round_ and round_.round)]
+
+    def model_strength(self, predictions: Floats, labels: Floats) -> float:
+        return probes.strength(
+            self.task, *probes.on_metric_scale(self._bench.fitter.evaluation.metric, labels, predictions)
+        )
+
+    def _adding_up(self, columns: Mapping[str, pl.Series]) -> list[str]:
+        sample = {name: column.gather(self._rows) for name, column in columns.items()}
+        return [] if self.task == "multiclass" else probes.adding_up(self._bench.splits.labels[self._rows], sample)
+
+    def _seen(self, table: str, names: Sequence[str], rows: Rows) -> pl.DataFrame:
+        base = self._dataset.rows[rows]
+        return base if table == BASE else pl.DataFrame(self._dataset.related.cut(base, table, names))
+
+    def _decisions(self, seen: pl.DataFrame) -> pl.Series | None:
+        time = self._layout.data.time
+        return self._dataset.rows[time].gather(seen[ROW]) if time else None
+
+    def _is_late(self, table: str, name: str, seen: pl.DataFrame) -> bool:
+        if table == BASE:
+            seen = self._dataset.rows[self._bench.splits.development]  # A date that is rarely set needs every row.
+        decisions = self._decisions(seen)
+        if decisions is None or any(refers_to(given, table, name) for given in self._layout.data.scheduled):
+            return False
+        unit = pl.Date if pl.Date in (decisions.dtype, seen[name].dtype) else pl.Datetime("us")
+        late = seen[name].cast(unit) > decisions.cast(unit)
+        return bool(late.sum() > integrity.LATE_SHARE * seen[name].count())
+
+    def _strength(self, table: str, name: str, seen: pl.DataFrame, rows: Rows) -> float:
+        values = as_input(seen[name], self._decisions(seen))
+        views: Iterable[pl.Series] = [values] if table == BASE else _summaries(seen, values, rows)
+        return max(probes.column_strength(self.task, self._bench.splits.labels[rows], view) for view in views)
+
+
+def _summaries(seen: pl.DataFrame, values: pl.Series, rows: Rows) -> Iterator[pl.Series]:
+    """The plain things that anyone would first compute from a related column."""
+    value = pl.col("value")
+    if values.dtype == pl.String:
+        counts = values.alias("value").drop_nulls().value_counts().sort("count", "value", descending=True)
+        summaries = [(value == level).mean() for level in counts["value"][:6]]
+    else:
+        summaries = [value.mean(), value.min(), value.max()]
+    summaries += [value.sort_by(AGE, maintain_order=True).first(), value.count()]
+    grouped = seen.select(ROW, AGE, value=values).group_by(ROW).agg(s.alias(str(i)) for i, s in enumerate(summaries))
+    for column in pl.DataFrame({ROW: rows}).join(grouped, on=ROW, how="left", maintain_order="left").drop(ROW):
+        yield as_input(column, None)

@@ -1,0 +1,89 @@
+"""Which columns agents and models may see under a contract, and why the others are hidden."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from runner.contract.data_section import BASE
+from runner.contract.schema import Contract
+from runner.data.dataset import Dataset
+from runner.data.layout import refers_to
+from runner.errors import ContractError, suggestion
+from runner.records.events import Warned
+from runner.records.recipe import Kind, Recipe, qualified
+from runner.referee import integrity, scope
+
+FORBIDDEN = "scope.forbidden_columns"
+
+
+@dataclass(frozen=True)
+class Hidden:
+    rule: str
+    why: str
+    releasable: bool = False
+
+
+class Visibility:
+    def __init__(self, dataset: Dataset, contract: Contract, warnings: Iterable[Warned]) -> None:
+        layout = self._layout = dataset.layout
+        self._contract, self._kinds = contract, layout.kinds()
+        self.hidden: dict[str, Hidden] = {}
+        self.suspects: list[str] = []
+        for warning in [*dataset.notes, *warnings]:
+            for column in warning.columns:
+                if warning.rule == "integrity" and self.trusts(column):
+                    continue
+                if warning.effect == "suspected":
+                    self.suspects.append(column)
+                elif warning.effect:
+                    why = "quarantined" if warning.effect == "quarantined" else "left out (the journal says why)"
+                    self.hidden[column] = Hidden(warning.rule, why, warning.rule == "integrity")
+        if not contract.scope.use_id:
+            self.hidden |= dict.fromkeys(layout.copies_of_id(), Hidden("scope.use_id", "the id"))
+        for name in contract.scope.forbidden_columns:
+            self.hidden |= dict.fromkeys(layout.named(name), Hidden(FORBIDDEN, "forbidden"))
+        for role, why in [(layout.data.weight, "the weight"), (layout.data.target, "the target")]:
+            self.hidden |= {role: Hidden("integrity", why)} if role else {}
+
+    def trusts(self, column: str) -> bool:
+        return integrity.is_trusted(column, self._contract.integrity)
+
+    def tables(self) -> dict[str, dict[str, Kind]]:
+        """Each table as feature code sees it."""
+        return {
+            table: {
+                name: types[name].kind
+                for name in self._layout.offered(table)
+                if qualified(table, name) not in self.hidden
+            }
+            for table, types in self._layout.types.items()
+        }
+
+    def raw_inputs(self) -> tuple[str, ...]:
+        return tuple(name for name in self.tables()[BASE] if name not in self._layout.keys(BASE))
+
+    def suspects_in(self, recipe: Recipe) -> list[str]:
+        used = {source for sources in recipe.sources().values() for source in sources}
+        return [name for name in dict.fromkeys(self.suspects) if name in used]
+
+    def kind_of(self, name: str, recipe: Recipe) -> Kind:
+        return self._kinds[name] if name in recipe.columns else recipe.computed()[name][1].kind
+
+    def permitted(self, recipe: Recipe) -> Recipe:
+        """The recipe without what is now hidden, and with the contract's directions."""
+        recipe = recipe.withholding({name: self._kinds[name] for name in self.hidden if name in self._kinds})
+        ordered = tuple(name for name in recipe.inputs if self.kind_of(name, recipe) != "text")
+        return recipe.model_copy(update={"monotone": recipe.monotone | scope.directions(self._contract.scope, ordered)})
+
+
+def check_names(dataset: Dataset, contract: Contract) -> None:
+    """A misspelt name in `scope` would protect nothing, silently."""
+    layout, kinds = dataset.layout, dataset.layout.kinds()
+    for position, name in enumerate(contract.scope.forbidden_columns):
+        if not any(refers_to(name, table, column) for table, header in dataset.headers.items() for column in header):
+            message = f'no table has a column "{name}" to forbid. {suggestion(name, kinds)}'
+            raise ContractError(("scope", "forbidden_columns", position), message)
+    if contract.scope.monotone and dataset.target.task == "multiclass":
+        raise ContractError(("scope", "monotone"), "a direction has no meaning with more than two classes. Remove it.")
+    for name in scope.directions(contract.scope, tuple(layout.types[BASE])):
+        if kinds[name] == "text":
+            raise ContractError(("scope", "monotone", name), f'"{name}" is text, which has no direction. Remove it.')
