@@ -15,5 +15,6 @@ class FilesAgent:
         number = len(brief.nudges) + 1
         return (
             (),
-            f"Nothing was matched, since no agent runs here. It is in the brief; a proposal replies with `answers: [{number}]`.",
+            "Nothing was matched, since no agent runs here. It is in the brief; "
+            f"a proposal replies with `answers: [{number}]`.",
         )

@@ -103,7 +103,8 @@ def nudge(
         raise RunnerError(f'Run "{live.name}" is live here and would take the nudge. Send it once "{name}" is running.')
     drop_nudge(here, " ".join(text))
     print(
-        f'The nudge is in the inbox. Run "{name}" reads it {"before its next round" if live else "when it is started again"}.'
+        "The nudge is in the inbox. "
+        f'Run "{name}" reads it {"before its next round" if live else "when it is started again"}.'
     )
 
 

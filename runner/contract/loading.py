@@ -40,7 +40,14 @@ class ContractFile:
             raise RunnerError(f"{self.document.place(error.key)}: {error}") from None
 
     def reread(self) -> "ContractFile":
-        return load_contract(self.path, self.flags, self.document.label)
+        """A flag stays in force until the key that it stands in for is edited, which is the later word."""
+        edited = load_contract(self.path, self.flags, self.document.label)
+        flags = {flag: value for flag, value in self.flags.items() if edited._written(flag) == self._written(flag)}
+        return edited if flags == self.flags else load_contract(self.path, flags, self.document.label)
+
+    def _written(self, flag: str) -> Any:
+        section, key = _FLAGS[flag]
+        return (self.document.values.get(section) or {}).get(key)
 
 
 def load_contract(path: Path, flags: Mapping[str, Any] | None = None, label: str | None = None) -> ContractFile:

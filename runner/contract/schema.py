@@ -56,11 +56,11 @@ class Evaluation(Section):
 
     metric: Text
     cv: Literal["time", "group", "stratified", "plain"] | None = None
-    folds: int = Field(5, ge=2, le=50)
-    holdout: float = Field(0.2, ge=0, le=0.9)
+    folds: int = Field(default=5, ge=2, le=50)
+    holdout: float = Field(default=0.2, ge=0, le=0.9)
     label_delay: Span | None = None
     refit: bool = True
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
 
     @field_validator("metric")
     @classmethod
@@ -83,12 +83,12 @@ class Evaluation(Section):
 
 class Promotion(Section):
     min_gain: Margin = units.Margin(0.03, percent=True)
-    confidence: float = Field(0.95, ge=0.5, lt=1)
+    confidence: float = Field(default=0.95, ge=0.5, lt=1)
 
 
 class Simplicity(Section):
     tolerance: Margin = units.Margin(0.02, percent=True)
-    max_features: int = Field(300, ge=1)
+    max_features: int = Field(default=300, ge=1)
 
 
 class Logging(Section):
@@ -98,16 +98,16 @@ class Logging(Section):
 class Resources(Section):
     unbuilt: ClassVar[dict[str, tuple[Any, ...]]] = {"cluster": ()}
 
-    workers: int = Field(2, ge=1, le=256)
+    workers: int = Field(default=2, ge=1, le=256)
     memory: Bytes = 8 * 10**9
     experiment_timeout: Seconds = 20 * 60.0
-    max_cost_usd: float = Field(20, ge=0)
+    max_cost_usd: float = Field(default=20, ge=0)
 
 
 class Stopping(Section):
-    max_rounds: int = Field(500, ge=0)
+    max_rounds: int = Field(default=500, ge=0)
     max_time: Seconds = 8 * 3600.0
-    patience: int = Field(40, ge=1)
+    patience: int = Field(default=40, ge=1)
     on_plateau: Literal["stop", "wait"] = "stop"
     target: float | None = None
 

@@ -25,7 +25,7 @@ TEMPORAL = ("date", "datetime")
 # Missing in a column of numbers, dates or flags. In a column of text they are values: NA is Namibia.
 _MISSING = ["na", "n/a", "n.a.", "nan", "nat", "null", "none", "?", "\\n", "-", "--", "\u2013", "\u2014", "."]
 _MISSING += ["#n/a", "#div/0!", "#value!", "#num!", "#ref!", "<na>"]
-_MOSTLY = 0.95
+_FEW = 0.05
 
 
 class ColumnType(Value):
@@ -97,14 +97,14 @@ class Typer:
         if is_time or dates.looks_like_dates(values, self._spelling.date_format):
             spelled = self._choose_order(column, values, None)
             unread = dates.parse_dates(column, spelled, self._zone).is_null() & ~is_missing(column)
-            if is_time or unread.sum() <= (1 - _MOSTLY) * (~is_missing(column)).sum():
+            if is_time or _are_few(unread, column):
                 if unread.any() and not is_time:
                     self._note(column, unread, "are no dates, and are read as missing")
                 return ColumnType(kind="datetime", spelled=spelled)
         if not marks and len(values) > 10:
             mark = self._spelling.decimal or self._file_mark or "."
             unread = numbers.parse_numbers(column, mark).is_null() & ~is_missing(column)
-            if 0 < unread.sum() <= (1 - _MOSTLY) * (~is_missing(column)).sum() and not numbers.is_code(values):
+            if unread.any() and _are_few(unread, column) and not numbers.is_code(values):
                 self._note(column, unread, "are no numbers, so the whole column is read as text")
         return ColumnType(kind="text")
 
@@ -222,6 +222,10 @@ def is_missing(column: pl.Series) -> pl.Series:
     if column.dtype != pl.String:
         return column.is_null()
     return column.str.to_lowercase().is_in(_MISSING).fill_null(True)
+
+
+def _are_few(odd: pl.Series, column: pl.Series) -> bool:
+    return int(odd.sum()) <= _FEW * int((~is_missing(column)).sum())
 
 
 def _stated(column: pl.Series) -> pl.Series:

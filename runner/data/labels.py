@@ -105,5 +105,6 @@ def _positive(counts: pl.DataFrame, contract: Contract) -> int:
     fault = "Say which one to predict" if wanted is None else f"{wanted!r} is neither. Say which one to predict"
     raise ContractError(
         ("data", "target" if wanted is None else "positive"),
-        f'the labels are {spelled[0]!r} and {spelled[1]!r}. {fault} with `data.positive`, such as `positive: "{spelled[0]}"`.',
+        f"the labels are {spelled[0]!r} and {spelled[1]!r}. {fault} with `data.positive`, such as `positive: "
+        f'"{spelled[0]}"`.',
     )

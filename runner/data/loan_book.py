@@ -65,15 +65,15 @@ def simulate(rows: int = DEFAULT_ROWS, seed: int = 0) -> LoanBook:
         ["employed", "self-employed", "temporary", "retired"], size=rows, p=[0.65, 0.15, 0.12, 0.08]
     )
 
-    owner = np.repeat(np.arange(people), random.poisson(1.8 * np.exp(0.15 * strain)))
+    owner = np.repeat(np.arange(people), 1 + random.poisson(1.2 * np.exp(0.15 * strain)))
     last_applied = np.zeros(people)
     np.maximum.at(last_applied, who, applied)
-    opened = last_applied[owner] + random.randint(-1100, 250, size=len(owner))
+    opened = last_applied[owner] + random.randint(-800, 100, size=len(owner))
     months = random.randint(6, _PAYMENTS_KEPT + 1, size=len(owner))
     limit = np.round(np.exp(random.normal(8.3, 0.7, size=len(owner))), -1)
     owed = np.bincount(owner, limit * (opened < last_applied[owner]), people)[who] * (applied == last_applied[who])
 
-    risk = -2.85 + 0.75 * habit[who] + 0.45 * strain[who] + 0.75 * np.log(amount / income / term * 36 / 0.27)
+    risk = -3.1 + 0.9 * habit[who] + 0.5 * strain[who] + 0.9 * np.log(amount / income / term * 36 / 0.27)
     risk += 1.1 * np.minimum(owed / income, 1) - 0.012 * (born - 40) + 0.06 * (unemployment[region] - 7)
     risk += 0.45 * (employment == "temporary") + 0.5 * online * era + 0.3 * np.exp(-(((era - 0.25) / 0.08) ** 2))
     probabilities = 1 / (1 + np.exp(-risk))
@@ -86,7 +86,7 @@ def simulate(rows: int = DEFAULT_ROWS, seed: int = 0) -> LoanBook:
     collapsed_from = np.full(people, np.inf)
     np.minimum.at(collapsed_from, who[defaulted], applied[defaulted] + 20)
     recency = np.clip(1 + (due - last_applied[payer]) / 365, 0, 1)
-    pressure = -2.2 + 0.9 * habit[payer] + 1.0 * strain[payer] * recency + 3.0 * (due > collapsed_from[payer])
+    pressure = -1.8 + 1.1 * habit[payer] + 1.2 * strain[payer] * recency + 3.0 * (due > collapsed_from[payer])
     late = random.rand(len(loan)) < 1 / (1 + np.exp(-pressure))
     days_late = late * random.geometric(0.09, size=len(loan))
     instalment = np.round(limit[loan] / months[loan], 2)

@@ -1,6 +1,6 @@
 """The one compiler of point-in-time SQL: what each row could know when its decision was made."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import duckdb
 import polars as pl
@@ -14,6 +14,7 @@ from runner.records.text import sql_name
 
 DECISION = "_runner_decision"
 _ROWS = "_runner_rows"
+_EVENTS_AT_ONCE = 2_000_000
 
 
 def _interval(span: Span) -> str:
@@ -101,6 +102,7 @@ class Related:
 
     def __init__(self, layout: Layout, frames: Mapping[str, pl.DataFrame]) -> None:
         self.layout, self.frames, self.compiler = layout, frames, Compiler(layout)
+        self._fan_out: dict[str, float] = {}
         self._database = duckdb.connect(config={"enable_external_access": False, "temp_directory": ""})
         self._database.execute("SET enable_progress_bar = false")
         for name, frame in frames.items():
@@ -109,6 +111,15 @@ class Related:
     def cut(self, rows: pl.DataFrame, table: str, columns: Sequence[str]) -> pa.Table:
         # Sorted by content, so that the order of a file, which can follow the labels, reaches no feature.
         return self.query(rows, f"{self.compiler.cut(table, columns)} ORDER BY ALL")
+
+    def rows_at_once(self, rows: pl.DataFrame, tables: Iterable[str], most: int) -> int:
+        """How many of these rows can be cut together. One key may bring thousands of events to each."""
+        for table in self.frames.keys() & set(tables) - self._fan_out.keys():
+            sample = rows.gather_every(max(rows.height // 200, 1))
+            events = self.query(sample, f"SELECT count(*) FROM ({self.compiler.cut(table, [])})")[0][0].as_py()
+            self._fan_out[table] = events / sample.height
+        fan_out = sum(self._fan_out.get(table, 0) for table in set(tables))
+        return max(min(int(_EVENTS_AT_ONCE / max(fan_out, 1)), most), 20)
 
     def query(self, rows: pl.DataFrame, sql: str) -> pa.Table:
         time = self.layout.data.time

@@ -141,7 +141,10 @@ def unusable_columns(rows: pl.DataFrame, layout: Layout, test: RawTable | None) 
         elif column.n_unique() == 1:
             why = "empty, or the same in every row"
         elif layout.types[BASE][name].kind in NUMERIC and _counts_rows(column):
-            why = "a row number, which only tells the order of the file (if it means more, list it in `integrity.trusted`)"
+            why = (
+                "a row number, which only tells the order of the file (if it means more, "
+                "list it in `integrity.trusted`)"
+            )
         else:
             continue
         reasons.setdefault(why, []).append(name)

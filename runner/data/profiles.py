@@ -14,9 +14,10 @@ _LEVELS = 12
 
 
 def profile_tables(dataset: Dataset, development: Rows) -> dict[str, TableProfile]:
-    layout, rows = dataset.layout, dataset.rows[development[:_SAMPLE]]
+    layout = dataset.layout
     profiles = {BASE: TableProfile(BASE, _columns(dataset.rows[development], layout, BASE))}
     for name, table in layout.data.tables.items():
+        rows = dataset.rows[development[: dataset.related.rows_at_once(dataset.rows, [name], _SAMPLE)]]
         cut = pl.DataFrame(dataset.related.cut(rows, name, layout.offered(name)))
         seen = cut.group_by(ROW).agg(count=pl.len(), recency=pl.col(AGE).min())
         profiles[name] = TableProfile(

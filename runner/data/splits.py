@@ -144,7 +144,8 @@ def _time_folds(splits: Splits, calendar: _Calendar, contract: Contract) -> tupl
         raise ContractError(
             ("evaluation", "label_delay" if evaluation.label_delay else "cv"),
             f"time folds need at least {_CASES_IN_PERIOD} cases to train on and as many after them, and outside the "
-            f"holdout there are {_tally(splits, development)} on {counted(len(np.unique(splits.units[development])), 'date')}. "
+            f"holdout there are {_tally(splits, development)} on "
+            f"{counted(len(np.unique(splits.units[development])), 'date')}. "
             "Use more data, a shorter `label_delay`, a smaller `holdout`, or random folds.",
         )
     periods: list[Rows] = []

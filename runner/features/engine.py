@@ -95,10 +95,13 @@ class Engine:
             features=tuple(features),
         )
 
+    def rows_at_once(self, group: FeatureSet, most: int) -> int:
+        return self._related.rows_at_once(self.rows, group.reads.keys(), most)
+
     def compute(self, group: FeatureSet, features: Columns, limits: Limits) -> pl.DataFrame:
         """Every output of the query, for every row, in chunks that keep each cohort whole."""
         _, cohort, sizes = np.unique(self.cohorts, return_inverse=True, return_counts=True)
-        chunks = -(-self.rows.height // _CHUNK_ROWS)
+        chunks = -(-self.rows.height // self.rows_at_once(group, _CHUNK_ROWS))
         chunk = ((np.cumsum(sizes) - sizes) * chunks // self.rows.height)[cohort]
         batches = [Batch(rows := np.flatnonzero(chunk == number), rows) for number in np.unique(chunk)]
         values = pl.concat(self.run(group, features, batches, limits), how="vertical_relaxed")

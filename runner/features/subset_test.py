@@ -27,7 +27,7 @@ def subset_test(
     def some(rows: Rows, most: int) -> Rows:
         # Cohorts are drawn whole: drawing their rows would bring nearly every cohort back.
         cohorts = np.unique(engine.cohorts[rows])
-        share = min(0.5, most / max(len(rows), 1))
+        share = min(0.5, engine.rows_at_once(group, most) / max(len(rows), 1))
         return rows[np.isin(engine.cohorts[rows], random.permutation(cohorts)[: max(int(share * len(cohorts)), 1)])]
 
     everything, unusual = np.arange(count), _unusual_rows(values, random)
@@ -36,7 +36,9 @@ def subset_test(
     ]
     if time := engine.data.time:
         prefix = engine.rows[time].arg_sort().to_numpy()[: max(int(count * random.uniform(0.3, 0.7)), 1)]
-        subsets.append(("without the later rows", batch(prefix[-_PREFIX_ROWS:].astype(np.int64))))
+        subsets.append(
+            ("without the later rows", batch(prefix[-engine.rows_at_once(group, _PREFIX_ROWS) :].astype(np.int64)))
+        )
     alone = [*random.permutation(unusual)[: _ROWS_ALONE - 1], random.randint(count)]
     subsets += [("for one row alone", batch(np.array([row]))) for row in alone]
     if group.reads.keys() & engine.data.tables.keys():

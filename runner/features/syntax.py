@@ -51,7 +51,10 @@ def check(query: Node, tables: Mapping[str, Sequence[str]]) -> None:
         if kind == "BASE_TABLE" and (
             node["table_name"].lower() not in known or node.get("schema_name", "main") != "main"
         ):
-            reason = f'It reads "{node["table_name"]}", which is not one of its tables. {suggestion(node["table_name"], tables)}'
+            reason = (
+                f'It reads "{node["table_name"]}", which is not one of its tables. '
+                f"{suggestion(node['table_name'], tables)}"
+            )
         elif kind == "TABLE_FUNCTION" and node["function"].get("function_name", "").lower() not in _TABLE_FUNCTIONS:
             reason = f"It reads from {node['function'].get('function_name')}(). {offer}"
         elif kind == "SHOW_REF":
@@ -123,7 +126,7 @@ def _read_whole(query: Node) -> set[str]:
         unnamed = any(n.get("class") in ("STAR", "POSITIONAL_REFERENCE") for n in own)
         unnamed |= any(n.get("ref_type") == "NATURAL" or n["type"] == "PIVOT" for n in sources)
         for table in (n for n in sources if n["type"] == "BASE_TABLE"):
-            if unnamed or "column_name_alias" in table or table.get("alias", table["table_name"]).lower() in bare:
+            if unnamed or "column_name_alias" in table or str(table.get("alias", table["table_name"])).lower() in bare:
                 whole.add(table["table_name"].lower())
     return whole - {entry["key"].lower() for n in nodes for entry in n.get("cte_map", {}).get("map", [])}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -29,7 +29,7 @@ class Job:
     inputs: pa.Table
     fold: Fold
     seed: int = 0
-    stops_early: bool = True
+    stopping: Literal["careful", "quick", "never"] = "careful"
     keep: bool = False
 
 
@@ -63,11 +63,9 @@ class Fitter:
             predictions[repeat, fold.scored] = fit.predictions
         return predictions, max(fit.seconds for fit in fits)
 
-    def score(self, predictions: Floats, metric: str | None = None) -> Scored:
+    def score(self, predictions: Floats) -> Scored:
         splits = self.splits
-        return score_folds(
-            metric or self.evaluation.metric, splits.repeats, predictions, splits.labels, self.dataset.weights
-        )
+        return score_folds(self.evaluation.metric, splits.repeats, predictions, splits.labels, self.dataset.weights)
 
     def importances(self, recipe: Recipe, inputs: pa.Table, limits: Limits) -> dict[str, float]:
         """From the discovery rows alone, because agents prune by them."""
@@ -93,9 +91,10 @@ class Fitter:
         train, target = job.fold.train, self.dataset.target
         seed = (self.evaluation.seed + job.seed) % 2**31
         outcomes = {"label": labels[train], "weight": self.dataset.weights[train]}
-        if job.stops_early:
+        if job.stopping != "never":
             # Few rows stop noisily, so each of three parts has a say. With many, the last fifth is enough.
-            count, stopping = (3, range(3)) if len(train) < _ROWS_FOR_ONE_STOP else (5, [4])
+            few = job.stopping == "careful" and len(train) < _ROWS_FOR_ONE_STOP
+            count, stopping = (3, range(3)) if few else (5, [4])
             parts = self.splits.parts(train, labels[train], count, seed)
             outcomes |= {f"stop{k}": parts == k for k in stopping if 0 < (parts == k).sum() < len(train) - 1}
         values = {

@@ -14,12 +14,11 @@ from runner.models.params import default_params
 from runner.records.recipe import Model, Recipe
 from runner.workers.pool import Limits
 
-_ROWS = 10_000
 _BINS = 48
 _EXACT = 1e-5
 
 
-def probe_rows(splits: Splits, most: int = _ROWS) -> Rows:
+def probe_rows(splits: Splits, most: int) -> Rows:
     """A sample outside the holdout. Rare cases are all kept, up to half of it."""
     rows = splits.development
     if splits.is_regression or len(rows) <= most:
@@ -34,7 +33,7 @@ def strength(task: Task, labels: Floats, predictions: Floats) -> float:
     if task == "binary":
         return float(np.nan_to_num(measure("auc", labels, predictions, np.ones(len(labels)))[0], nan=0.5))
     if task == "regression":
-        return float(1 - np.mean((labels - predictions[:, 0]) ** 2) / max(np.var(labels), 1e-300))
+        return float(1 - np.mean((labels - predictions[:, 0]) ** 2) / max(float(np.var(labels)), 1e-300))
     blind = 1 - np.bincount(labels.astype(int)).max() / len(labels)
     return float(1 - np.mean(predictions.argmax(axis=1) != labels) / max(blind, 1e-300))
 
@@ -117,7 +116,8 @@ class Peeling:
         splits, rows = fitter.splits, probe_rows(fitter.splits, 6000)
         parts = splits.parts(rows, splits.labels[rows], 4, 0) % 2
         self._folds = [Fold(rows[parts != k], rows[parts == k]) for k in range(2)] if np.ptp(parts) else []
-        quick = {"learning_rate": 0.12, "num_iterations": 50, "feature_fraction_bynode": 1.0, "max_bin": 63}
+        quick = {"learning_rate": 0.12, "num_iterations": 50, "max_bin": 63, "lambda_l2": 3.0}
+        quick |= {"feature_fraction": 1.0, "feature_fraction_bynode": 1.0}
         self._model = Model(params=default_params(len(rows)) | quick)
 
     def step(self) -> tuple[str, float, float] | None:
@@ -128,7 +128,7 @@ class Peeling:
         if not self._left or not self._folds:
             return None
         recipe, inputs = Recipe(columns=tuple(self._left), model=self._model), input_table(self._left.values())
-        fits = self._fitter.fit([Job(recipe, inputs, fold, stops_early=False) for fold in self._folds], self._limits)
+        fits = self._fitter.fit([Job(recipe, inputs, fold, stopping="never") for fold in self._folds], self._limits)
         labels = self._fitter.splits.labels[np.concatenate([fold.scored for fold in self._folds])]
         predictions, task = np.concatenate([fit.predictions for fit in fits]), self._fitter.dataset.target.task
         labels, predictions = on_metric_scale(self._fitter.evaluation.metric, labels, predictions)

@@ -35,7 +35,7 @@ def tune(
     space = {
         "num_leaves": IntDistribution(3, max(int(len(splits.development) ** 0.5), 8), log=True),
         "min_data_in_leaf": IntDistribution(2, max(len(rows) // 40, 10), log=True),
-        "feature_fraction_bynode": FloatDistribution(0.05, 1, log=True),
+        "feature_fraction_bynode": FloatDistribution(0.15, 1, log=True),
         "bagging_fraction": FloatDistribution(0.5, 1),
         "lambda_l2": FloatDistribution(0.05, 100, log=True),
         "extra_trees": CategoricalDistribution([False, True]),
@@ -47,10 +47,15 @@ def tune(
         rounded = {name: float(f"{value:.3g}") if isinstance(value, float) else value for name, value in params.items()}
         return recipe.model_copy(update={"model": Model(params=recipe.model.params | rounded)})
 
-    done = 0
+    brisk, done = {"learning_rate": max(recipe.model.params["learning_rate"], 0.1)}, 0
     while done < trials and not (done and hurry()):
         asked = [study.ask(space) for _ in range(min(_AT_ONCE, trials - done))]
-        fits = iter(fitter.fit([Job(with_params(t.params), inputs, fold) for t in asked for fold in folds], limits))
+        fits = iter(
+            fitter.fit(
+                [Job(with_params(t.params | brisk), inputs, fold, stopping="quick") for t in asked for fold in folds],
+                limits,
+            )
+        )
         for trial in asked:
             scores = [
                 measure(metric, splits.labels[f.scored], next(fits).predictions, weights[f.scored])[0] for f in folds

@@ -99,6 +99,8 @@ def _params(spec: dict[str, Any]) -> dict[str, Any]:
         objective = "regression_l1" if spec["metric"] in ("mae", "smape") and not constrained else "regression"
     return {
         "bagging_freq": 1,
+        # Sampling columns is what makes wide data quick. With a dozen or fewer, each tree needs them all.
+        "feature_fraction": min(max(12 / len(spec["monotone"]), 0.4), 1),
         **spec["params"],
         "objective": objective,
         "num_class": spec["outputs"],

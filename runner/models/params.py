@@ -44,12 +44,12 @@ def default_params(rows: int) -> dict[str, Any]:
     return {
         "learning_rate": 0.05,
         "num_iterations": 2000,
-        "num_leaves": min(max(round(rows**0.5 / 6), 6), 63),
+        "num_leaves": min(max(round(rows**0.5 / 8), 6), 63),
         "min_data_in_leaf": min(max(round(rows**0.5 / 4), 3), 100),
-        "feature_fraction": 1.0,
-        "feature_fraction_bynode": 0.35,
+        "feature_fraction_bynode": 0.6,
         "bagging_fraction": 0.8,
-        "lambda_l2": 3.0,
+        "lambda_l2": 5.0,
+        "max_bin": 127,
         "min_data_per_group": min(max(round(rows**0.5 / 2), 5), 100),
         "extra_trees": False,
     }

@@ -42,6 +42,7 @@ class Lesson:
 
     name: str
     verdict: str
+    gain: float | None
     reason: str
 
 

@@ -20,9 +20,9 @@ _KEYS_OF_ACTION = {
 
 class Proposal(Section):
     name: Text = Field(min_length=1, max_length=120)
-    hypothesis: Text = Field("", max_length=4000)
+    hypothesis: Text = Field(default="", max_length=4000)
     action: Literal["add_features", "drop_features", "clean", "set_model", "tune", "ensemble"]
-    sql: Text | None = Field(None, max_length=200_000)
+    sql: Text | None = Field(default=None, max_length=200_000)
     python: Text | None = None
     tool: Text | None = None
     args: dict[str, Any] | None = None
@@ -31,9 +31,9 @@ class Proposal(Section):
     monotone: dict[str, Direction] = Field(default_factory=dict)
     model: Text | None = None
     params: dict[str, Any] = Field(default_factory=dict)
-    trials: int | None = Field(None, ge=1, le=10_000)
+    trials: int | None = Field(default=None, ge=1, le=10_000)
     rounds: int | list[int] | None = None
-    parent: int | None = Field(None, ge=0)
+    parent: int | None = Field(default=None, ge=0)
     answers: tuple[int, ...] = ()
 
     @model_validator(mode="after")

@@ -19,6 +19,7 @@ class RunState:
         self.stops: list[ev.Stopped] = []
         self.files: set[str] = set()
         self.finished = False
+        self.just_opened = False
         self.paused = False
         self.best_score = 0.0
         self.stale_rounds = 0
@@ -51,16 +52,19 @@ class RunState:
                 self.warnings.append(event)
             case ev.Holdout():
                 self.holdouts.append(event)
+                self.just_opened = True
             case ev.Paused():
                 self.paused = event.event == "paused"
             case ev.Suspended():
                 self.elapsed = event.elapsed
             case ev.Stopped():
                 self.stops.append(event)
+                self.just_opened = False
                 self.finished, self.paused, self.elapsed = True, False, event.elapsed
 
     def _apply_round(self, event: ev.Round) -> None:
         self.rounds.append(event)
+        self.just_opened = False
         self.judged_under.append(self.contract)
         self.cost_usd += event.cost_usd
         self.elapsed += event.seconds

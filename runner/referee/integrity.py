@@ -27,12 +27,15 @@ def vouches_for(integrity: Integrity, proposal: str, features: Collection[str], 
     return any(names and all(is_trusted(name, integrity) for name in names) for names in groups)
 
 
+def without(integrity: Integrity, names: Collection[str]) -> Integrity:
+    others = Integrity(trusted=tuple(names))
+    return Integrity(trusted=tuple(name for name in integrity.trusted if not is_trusted(name.strip(), others)))
+
+
 def released(round_: Round, then: Integrity, now: Integrity) -> bool:
     """Only trust that was given after the quarantine counts, or an agent could borrow a trusted name."""
-    given_since = Integrity(trusted=tuple(name for name in now.trusted if not is_trusted(name, then)))
-    return vouches_for(given_since, round_.name, round_.held, ()) or (
-        now != then and vouches_for(now, "", (), round_.sources)
-    )
+    by_name = vouches_for(without(now, then.trusted), round_.name, round_.held, ())
+    return by_name or (now != then and vouches_for(now, "", (), round_.sources))
 
 
 def strength_in_words(task: str, strength: float) -> str:
@@ -72,7 +75,8 @@ def carriers(task: str, strength: float, skills: Sequence[float]) -> int:
 def _quarantine(columns: Sequence[str], finding: str, release: str = "", round_: int | None = None) -> Warned:
     many = len(columns) > 1
     reason = (
-        f"{finding} {'They are' if many else 'It is'} kept from agents and models. If {'they are' if many else 'it is'} "
+        f"{finding} {'They are' if many else 'It is'} kept from agents and models. "
+        f"If {'they are' if many else 'it is'} "
         f"truly known at the decision, list {'them' if many else 'it'} in `integrity.trusted`{release}."
     )
     return Warned(rule="integrity", reason=reason, columns=tuple(columns), effect="quarantined", round=round_)

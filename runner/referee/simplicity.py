@@ -9,7 +9,10 @@ from runner.referee.promotion import Decision
 
 def check_size(inputs: int, simplicity: Simplicity) -> None:
     if inputs > simplicity.max_features:
-        reason = f"It would have {inputs} features, and the limit is {simplicity.max_features}. Add fewer, or use `replaces`."
+        reason = (
+            f"It would have {inputs} features, and the limit is {simplicity.max_features}. Add fewer, "
+            "or use `replaces`."
+        )
         raise RoundEnded("refused", "simplicity.max_features", reason)
 
 

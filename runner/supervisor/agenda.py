@@ -52,7 +52,7 @@ def compliance(state: RunState, champion: Recipe, visibility: Visibility) -> Ent
         rule, text = "scope.monotone", f"{listed(changed)} must now keep a direction."
     else:
         return None
-    written = {"name": "comply", "hypothesis": "the champion must keep to the contract.", "action": "drop_features"}
+    written = {"name": "comply", "hypothesis": "the champion must keep to the contract.", "action": "set_model"}
     return Entry(written, AUTHOR, Cause(kind="compliance", text=f"{rule}: {text}", of=rule))
 
 

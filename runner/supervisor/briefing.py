@@ -57,10 +57,13 @@ def render_brief(brief: Brief) -> str:
         "Contract": [
             f"- Metric: {metric_name(contract.evaluation.metric)} ({direction} is better), under {contract.cv} CV.",
             f"- Actions: {listed(action for action in scope.actions if action in BUILT['actions']) or 'none'}.",
-            f"- Promotion needs a gain of {contract.promotion.min_gain}, at confidence {contract.promotion.confidence:g}.",
-            f"- At most {contract.simplicity.max_features} features. Fewer win within {contract.simplicity.tolerance} of the best score.",
+            f"- Promotion needs a gain of {contract.promotion.min_gain}, "
+            f"at confidence {contract.promotion.confidence:g}.",
+            f"- At most {contract.simplicity.max_features} features. "
+            f"Fewer win within {contract.simplicity.tolerance} of the best score.",
             *(f"- {markdown(name)} must be {way}." for name, way in scope.monotone.items()),
-            f"- {len(brief.rounds) - 1} of {stopping.max_rounds} rounds are used. The run has {format_seconds(stopping.max_time)} in all.",
+            f"- {len(brief.rounds) - 1} of {stopping.max_rounds} rounds are used. "
+            f"The run has {format_seconds(stopping.max_time)} in all.",
         ],
         "How to propose": [_HOW_TO_PROPOSE],
         "Tables": [line for table in (brief.base, *brief.tables) for line in _table(table)],
@@ -76,7 +79,8 @@ def render_brief(brief: Brief) -> str:
         ],
         "Leaks": [f"- {markdown(warning.reason)}" for warning in brief.warnings[-_RECENT:]],
         "Nudges": [
-            f"- {nudge.nudge}. {markdown(nudge.text[:1000])} ({f'answered in round {listed(rounds)}' if (rounds := answers[nudge.nudge]) else 'open'})"
+            f"- {nudge.nudge}. {markdown(nudge.text[:1000])} "
+            f"({f'answered in round {listed(rounds)}' if (rounds := answers[nudge.nudge]) else 'open'})"
             for nudge in brief.nudges[-_RECENT:]
         ],
         "Lessons of an earlier run": [
@@ -110,5 +114,6 @@ def _round(round_: Round) -> str:
     gain = f" ({figure(test.gain, True, test.score)} ± {figure(test.stderr, like=test.score)})" if test else ""
     hypothesis = str(round_.proposal.get("hypothesis", ""))[:300]
     return "- " + markdown(
-        f"Round {round_.round}, {round_.name[:120]}: {hypothesis} {round_.verdict.capitalize()}{gain}. {round_.reason[:500]}"
+        f"Round {round_.round}, {round_.name[:120]}: {hypothesis} {round_.verdict.capitalize()}{gain}. "
+        f"{round_.reason[:500]}"
     )

@@ -10,12 +10,12 @@ from runner.errors import RoundEnded, counted, listed, suggestion
 from runner.features.engine import UnknownName
 from runner.fitting.inputs import values_hash
 from runner.fitting.tuning import DEFAULT_TRIALS, tune
-from runner.models.params import checked_params
+from runner.models.params import checked_params, default_params
 from runner.records.proposal import Proposal
 from runner.records.recipe import FeatureSet, Model, Recipe
 from runner.records.state import RunState
 from runner.records.workspace import digest
-from runner.referee import scope, simplicity
+from runner.referee import scope
 from runner.supervisor.bench import Bench
 from runner.supervisor.visibility import Visibility
 from runner.supervisor.watch import Watch
@@ -27,6 +27,15 @@ class Draft:
 
     fields: dict[str, Any] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
+
+    def decide(self, verdict: str, rule: str, reason: str) -> None:
+        self.fields |= {"verdict": verdict, "rule": rule}
+        self.remarks.append(reason)
+
+
+def raw_recipe(bench: Bench, visibility: Visibility) -> Recipe:
+    model = Model(params=default_params(len(bench.splits.development)))
+    return visibility.permitted(Recipe(columns=visibility.raw_inputs(), model=model))
 
 
 class Builder:
@@ -49,7 +58,6 @@ class Builder:
         bench, watch, kept = self._bench, self._watch, parent.without(replaced)
         group = self._described(proposal, parent)
         self._draft.fields |= {"definition": group.definition, "added": tuple(f.name for f in group.features)}
-        simplicity.check_size(len(kept.inputs) + 1, self._state.contract.simplicity)
         watch.doing(f"computing {proposal.name}")
         values = bench.store.admit(group, parent, bench.secret, watch)
 
@@ -75,9 +83,7 @@ class Builder:
             raise RoundEnded(
                 "failed", "proposal", f"The name {listed(clashes)} is taken. Rename it, or list it in `replaces`."
             )
-        recipe = beneath.adding(group.model_copy(update={"features": tuple(fresh)}))
-        simplicity.check_size(len(recipe.inputs), self._state.contract.simplicity)
-        return recipe
+        return beneath.adding(group.model_copy(update={"features": tuple(fresh)}))
 
     def _described(self, proposal: Proposal, parent: Recipe) -> FeatureSet:
         try:

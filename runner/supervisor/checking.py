@@ -10,15 +10,14 @@ from runner.contract.schema import Contract
 from runner.data import table_checks
 from runner.data.labels import Rows
 from runner.errors import counted, listed
-from runner.fitting.scoring import paired_error
 from runner.journal.markdown import metric_name
 from runner.records.recipe import Recipe
 from runner.records.state import RunState
 from runner.records.text import figure
 from runner.referee import integrity, promotion
-from runner.supervisor import notices
+from runner.supervisor import measuring, notices
 from runner.supervisor.bench import Bench, open_bench
-from runner.supervisor.judge import raw_recipe
+from runner.supervisor.challenger import raw_recipe
 from runner.supervisor.screening import Screen
 from runner.supervisor.starting import check_same_data
 from runner.supervisor.visibility import Visibility, check_names
@@ -43,7 +42,7 @@ def check_report(file: ContractFile, state: RunState | None) -> dict[str, list[s
             "Tables, as feature code sees them": list(_tables(bench, visibility)),
             "Folds": list(_folds(bench)),
             "Smallest gain it could detect": _sensitivity(
-                bench, screen, recipe, Visibility(bench.dataset, contract, leaks), contract
+                bench, recipe, Visibility(bench.dataset, contract, leaks), contract
             ),
             "Suspected leaks": [f"{str(leak.effect).capitalize()}: {leak.reason}" for leak in leaks] or ["None found."],
             "Warnings": [note.reason for note in notices.at_start(bench, contract)] or ["None."],
@@ -71,7 +70,8 @@ def _tables(bench: Bench, visibility: Visibility) -> Iterator[str]:
         if data.tables[name].is_events:
             fate = "admitted by `inclusive`" if data.tables[name].inclusive else "hidden"
             yield (
-                f"  Of {counted(counts['linked'], 'linked row')}, {counts['linked'] - counts['visible']:,} are hidden by time. "
+                f"  Of {counted(counts['linked'], 'linked row')}, "
+                f"{counts['linked'] - counts['visible']:,} are hidden by time. "
                 f"{counts['boundary']:,} fall at the boundary, the decision time itself, and are {fate}."
             )
     if visibility.hidden:
@@ -99,23 +99,20 @@ def _folds(bench: Bench) -> Iterator[str]:
         yield f"Holdout: {counted(len(rows), 'row')}{span(rows)}. Its labels stay sealed."
 
 
-def _sensitivity(bench: Bench, screen: Screen, recipe: Recipe, visibility: Visibility, contract: Contract) -> list[str]:
+def _sensitivity(bench: Bench, recipe: Recipe, visibility: Visibility, contract: Contract) -> list[str]:
     """From how far the baseline moves when only its seed does. A constant cannot move, so chance stands in."""
-    fitter, inputs = bench.fitter, bench.inputs(recipe, Limits()).table
-    first, _ = fitter.cross_validate(recipe, inputs, Limits())
+    baseline = measuring.measure(bench, recipe, Limits())
     if recipe.inputs:
-        second, _ = fitter.cross_validate(recipe, inputs, Limits(), seed=1000)
+        other = measuring.measure(bench, recipe, Limits(), seed=1000)
     else:
-        second = first * np.random.RandomState(contract.evaluation.seed).uniform(0.9, 1, first.shape)
-    baseline = fitter.score(first)
-    gain = promotion.detectable_gain(
-        *paired_error(fitter.score(second), baseline, bench.splits.clusters), baseline.score, contract
-    )
-    strength = screen.model_strength(first[0, baseline.rows], bench.splits.labels[baseline.rows])
-    doubt = integrity.doubt(screen.task, strength, visibility.suspects_in(recipe))
+        chance = np.random.RandomState(contract.evaluation.seed).uniform(0.9, 1, baseline.predictions.shape)
+        other = measuring.from_predictions(bench, recipe, baseline.predictions * chance)
+    test = measuring.compare(bench, other, baseline)
+    gain = promotion.detectable_gain(test.stderr, test.freedom, test.against, contract)
+    doubt = integrity.doubt(bench.dataset.target.task, baseline.strength, visibility.suspects_in(recipe))
+    score = f"{metric_name(contract.evaluation.metric)} {figure(test.against)}"
     return [
-        f"The baseline scores {metric_name(contract.evaluation.metric)} {figure(baseline.score)}."
-        + (f" Suspect: {doubt}" if doubt else ""),
-        f"A true gain of about {figure(gain, like=baseline.score)} would be promoted four times in five. "
+        f"The baseline scores {score}." + (f" Suspect: {doubt}" if doubt else ""),
+        f"A true gain of about {figure(gain, like=test.against)} would be promoted four times in five. "
         "A change that moves predictions more needs more.",
     ]

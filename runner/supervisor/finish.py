@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +18,8 @@ from runner.records.workspace import RunPaths, write_whole
 from runner.referee import integrity, promotion
 from runner.supervisor.bench import Bench
 from runner.supervisor.final_model import FinalModel, Manifest
+from runner.supervisor.measuring import model_strength
 from runner.supervisor.round_files import RoundFiles
-from runner.supervisor.screening import Screen
 from runner.supervisor.visibility import Visibility
 from runner.workers.pool import Limits
 
@@ -39,14 +40,12 @@ def as_model(bench: Bench, name: str, round_: int, job: Job, fit: Fit) -> FinalM
     return FinalModel(manifest=manifest, recipe=job.recipe, layout=dataset.layout, state=fit.state or {})
 
 
-def finish(
-    bench: Bench, screen: Screen, state: RunState, paths: RunPaths, visibility: Visibility, limits: Limits
-) -> Holdout | None:
-    """Writes the model and the submission. Returns the opening, unless this champion's is already on record."""
+def finish(bench: Bench, state: RunState, paths: RunPaths, visibility: Visibility, limits: Limits) -> Holdout | None:
+    """Writes the model and the submission. Returns the opening, unless a crash came after it was journaled."""
     dataset, files, sealed = bench.dataset, RoundFiles(paths), bench.splits.holdout
     recipe = files.recipe(state.champion)
     jobs = [final_job(bench, recipe, limits)]
-    if len(sealed.scored) and state.champion_holdout is None:
+    if len(sealed.scored) and not state.just_opened:
         baseline = visibility.permitted(files.recipe(state.rounds[0]))
         jobs += [
             Job(r, bench.inputs(r, limits).table, sealed)
@@ -69,7 +68,7 @@ def finish(
         predictions[0, rows] = fit.predictions
         scored.append(score_folds(evaluation.metric, [[sealed]], predictions, dataset.labels, dataset.weights))
     opening = 1 + _earlier_openings(paths, state.started.holdout_rows)
-    facts = {"round": state.champion.round, "rows": len(rows), "opening": opening}
+    facts: dict[str, Any] = {"round": state.champion.round, "rows": len(rows), "opening": opening}
     if math.isnan(scored[0].score):
         reason = f"The {counted(len(rows), 'holdout row')} all have one label, so they give no score."
         return Holdout(**facts, baseline=None, score=None, gain=None, interval=None, reason=reason)
@@ -87,7 +86,7 @@ def finish(
         reason += (
             f" This is opening {opening} of these rows in this workspace; choosing between runs by it wears it out."
         )
-    strength = screen.model_strength(opened[0].predictions, dataset.labels[rows])
+    strength = model_strength(bench, dataset.labels[rows], opened[0].predictions)
     return Holdout(
         **facts,
         baseline=scored[1].score,
@@ -95,7 +94,8 @@ def finish(
         gain=gain,
         interval=(gain - margin, gain + margin),
         reason=reason,
-        suspect=integrity.doubt(screen.task, strength, visibility.suspects_in(recipe)) or state.champion.suspect,
+        suspect=integrity.doubt(dataset.target.task, strength, visibility.suspects_in(recipe))
+        or state.champion.suspect,
     )
 
 

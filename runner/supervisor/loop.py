@@ -16,15 +16,16 @@ from runner.referee import stopping
 from runner.supervisor import agenda, notices
 from runner.supervisor.bench import Bench
 from runner.supervisor.briefing import make_brief, render_brief
+from runner.supervisor.challenger import raw_recipe
 from runner.supervisor.entries import Entry, read_nudge, read_proposal
 from runner.supervisor.finish import finish
 from runner.supervisor.inbox import NUDGES, Inbox
-from runner.supervisor.judge import Judge, raw_recipe
+from runner.supervisor.judge import Judge
 from runner.supervisor.screening import Screen
 from runner.supervisor.visibility import Visibility, check_names
 from runner.supervisor.watch import Called, Watch
 
-_IDLE_SECONDS = 0.2
+_IDLE_SECONDS, _SAVE_SECONDS = 0.2, 0.5
 _DOMINANT = 0.35
 
 
@@ -67,9 +68,9 @@ class Supervisor:
     def _step(self) -> stopping.Stop | None:
         state, watch = self._state, self._watch
         watch.check()
+        self._inbox.await_arrivals()
         self._reread_contract()
         self._comply()
-        self._inbox.await_arrivals()
         self._take_nudges()
         self._current_brief()
         if stop := self._obey_controls() or stopping.by_record(state):
@@ -148,6 +149,11 @@ class Supervisor:
         try:
             if (content := self._file.path.read_bytes()) == self._contract_bytes:
                 return
+            # Half of a contract can be a valid one that forbids nothing, so a save is given time to finish.
+            while abs(time.time() - self._file.path.stat().st_mtime) < _SAVE_SECONDS:
+                self._watch.check()
+                time.sleep(_SAVE_SECONDS)
+                content = self._file.path.read_bytes()
         except OSError:
             return  # Editors save by replacing the file, so it may be absent for a moment.
         self._contract_bytes = content
@@ -162,6 +168,7 @@ class Supervisor:
         with file.locating():
             check_amendment(state.contract, new)
             check_names(self._bench.dataset, new)
+        self._file = file
         if not (diff := differences(state.contract, new)):
             return
         if state.rounds and diff.keys() & {"integrity.trusted", "scope.forbidden_columns"}:
@@ -222,7 +229,7 @@ class Supervisor:
         self._watch.doing("opening the holdout and fitting the final model")
         for path in self._inbox.unjournaled(state.files):
             self._inbox.give_back(path)
-        if holdout := finish(self._bench, self._screen, state, paths, self._visibility(), self._watch):
+        if holdout := finish(self._bench, state, paths, self._visibility(), self._watch):
             self._commit(holdout)
         submission = paths.workspace.shorten(paths.submission) if state.contract.data.test else None
         elapsed, model = round(self._watch.elapsed, 3), len(state.stops) + 1

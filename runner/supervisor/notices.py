@@ -17,7 +17,8 @@ def scheme(bench: Bench, contract: Contract) -> str:
     what = f'"{target.name}"' + (f" = {target.classes[1]}" if target.task == "binary" else "")
     apart = len(splits.discovery) < len(splits.development)
     return (
-        f"Predicts {what} from {counted(bench.dataset.labelled, 'row')}. {len(splits.holdout.scored):,} are sealed as the holdout"
+        f"Predicts {what} from {counted(bench.dataset.labelled, 'row')}. "
+        f"{len(splits.holdout.scored):,} are sealed as the holdout"
         + (f" and {len(splits.discovery):,} are for discovery. " if apart else ". ")
         + f"Promotion is tested on {sum(len(fold.scored) for fold in folds):,}, in {counted(len(folds), f'{contract.cv} fold')}"
         + (f", {repeats} times over." if repeats > 1 else ".")
@@ -31,7 +32,10 @@ def at_start(bench: Bench, contract: Contract, origin: str | None = None) -> lis
         reason = f"Unverified: {listed(timeless, 20)} taken as known before every decision. No code can check that."
         notes.append(Warned(rule="data.tables", reason=reason))
     if origin:
-        reason = f"The features of run {origin} were chosen on its rows. Scores here are optimistic where the rows are the same."
+        reason = (
+            f"The features of run {origin} were chosen on its rows. "
+            "Scores here are optimistic where the rows are the same."
+        )
         notes.append(Warned(rule="evaluation", reason=reason))
     return notes
 
@@ -46,9 +50,15 @@ def about_contract(bench: Bench, contract: Contract) -> list[Warned]:
     if waiting := [
         name for name in contract.scope.monotone if not match_column(name, bench.dataset.layout.types[BASE])
     ]:
-        reason = f"No column is named {listed(waiting)}. The direction binds any feature that takes the name; check the spelling."
+        reason = (
+            f"No column is named {listed(waiting)}. The direction binds any feature that takes the name; "
+            "check the spelling."
+        )
         notes.append(Warned(rule="scope.monotone", reason=reason))
     if contract.agent.kind == "auto" and os.environ.get("ANTHROPIC_API_KEY"):
-        reason = "ANTHROPIC_API_KEY is set, but the claude agent is not built yet. The built-in agent runs, and the key is not used."
+        reason = (
+            "ANTHROPIC_API_KEY is set, but the claude agent is not built yet. The built-in agent runs, "
+            "and the key is not used."
+        )
         notes.append(Warned(rule="agent.kind", reason=reason))
     return notes

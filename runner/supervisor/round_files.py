@@ -2,7 +2,6 @@
 
 import io
 import shutil
-from typing import Any
 
 import numpy as np
 import yaml
@@ -11,6 +10,7 @@ from runner.data.labels import Floats
 from runner.errors import RunnerError
 from runner.records.events import Round
 from runner.records.recipe import Recipe
+from runner.records.text import printable
 from runner.records.workspace import RunPaths, digest, write_json, write_whole
 
 
@@ -27,13 +27,13 @@ class RoundFiles:
     def __init__(self, paths: RunPaths) -> None:
         self._paths = paths
 
-    def write(
-        self, number: int, proposal: dict[str, Any], log: str, recipe: Recipe | None, predictions: Floats | None
-    ) -> None:
-        folder = self._paths.round(number)
+    def write(self, round_: Round, log: str, recipe: Recipe | None, predictions: Floats | None) -> None:
+        folder = self._paths.round(round_.round)
         shutil.rmtree(folder, ignore_errors=True)  # Whatever is there is from an attempt that was never committed.
-        write_whole(folder / "proposal.yaml", yaml.dump(proposal, Dumper=_Dumper, sort_keys=False, allow_unicode=True))
-        write_whole(folder / "log.txt", log.encode(errors="replace"))
+        proposal = yaml.dump(round_.proposal, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+        write_whole(folder / "proposal.yaml", proposal)
+        log = f"{round_.verdict} ({round_.rule}): {round_.reason}\n{log}"
+        write_whole(folder / "log.txt", printable(log).encode(errors="replace"))
         if recipe is not None:
             write_json(folder / "recipe.json", recipe.model_dump(mode="json"))
         if predictions is not None:

@@ -6,7 +6,7 @@ import polars as pl
 
 from runner.contract.data_section import AGE, BASE, ROW
 from runner.data.columns import TEMPORAL
-from runner.data.labels import Floats, Rows
+from runner.data.labels import Rows
 from runner.data.layout import refers_to
 from runner.fitting import probes
 from runner.fitting.inputs import as_input
@@ -17,14 +17,14 @@ from runner.supervisor.bench import Bench
 from runner.supervisor.visibility import Visibility
 from runner.workers.pool import Limits
 
-_ROWS_FOR_TABLES = 3000
+_ROWS, _ROWS_FOR_TABLES, _FEWEST_ROWS = 10_000, 4000, 200
 
 
 class Screen:
     def __init__(self, bench: Bench) -> None:
         self._bench, self._dataset, self._layout = bench, bench.dataset, bench.dataset.layout
         self.task = bench.dataset.target.task
-        self._rows, self._few_rows = probes.probe_rows(bench.splits), probes.probe_rows(bench.splits, _ROWS_FOR_TABLES)
+        self._rows = probes.probe_rows(bench.splits, _ROWS)
 
     def raw_columns(self, visibility: Visibility, limits: Limits) -> list[Warned]:
         """The columns to quarantine, among those that are visible and not trusted."""
@@ -34,7 +34,7 @@ class Screen:
             names = [
                 n for n in kinds if n not in self._layout.keys(table) and not visibility.trusts(qualified(table, n))
             ]
-            rows = self._rows if table == BASE else self._few_rows
+            rows = self._rows_for(table)
             seen = self._seen(table, names, rows)
             if late := [n for n in names if kinds[n] in TEMPORAL and self._is_late(table, n, seen)]:
                 found.append(integrity.late_dates([qualified(table, name) for name in late], table != BASE))
@@ -59,8 +59,8 @@ class Screen:
         labels = self._bench.splits.labels[self._rows]
         strengths = {name: probes.column_strength(self.task, labels, columns[name].gather(self._rows)) for name in new}
         if flagged := [name for name in new if strengths[name] >= integrity.NEAR_PERFECT[self.task]]:
-            return flagged, f"alone ({integrity.strength_in_words(self.task, max(strengths.values()))})"
-        return [name for name in self._adding_up(columns) if name in new], "exactly, as a sum or a product"
+            return flagged, f"even alone ({integrity.strength_in_words(self.task, max(strengths.values()))})"
+        return [name for name in self._adding_up(columns) if name in new], "as part of a sum or a product"
 
     def sources_of(self, round_: Round, visibility: Visibility) -> list[Warned]:
         """A second and stricter look at the columns behind a quarantined feature."""
@@ -70,10 +70,11 @@ class Screen:
                 n for n in kinds if qualified(table, n) in round_.sources and not visibility.trusts(qualified(table, n))
             ]
             names = [name for name in names if name not in self._layout.keys(table)]
-            seen = self._seen(table, names, self._rows) if names else pl.DataFrame()
+            rows = self._rows_for(table)
+            seen = self._seen(table, names, rows) if names else pl.DataFrame()
             for name in names:
                 doubted.append(qualified(table, name))
-                if (strength := self._strength(table, name, seen, self._rows)) >= integrity.IMPLICATED[self.task]:
+                if (strength := self._strength(table, name, seen, rows)) >= integrity.IMPLICATED[self.task]:
                     found.append(
                         integrity.near_perfect_column(qualified(table, name), self.task, strength, round_.round)
                     )
@@ -96,16 +97,19 @@ class Screen:
         sources = [name for name in behind if not visibility.trusts(name)]
         if set(sources) <= set(visibility.suspects):
             return []
-        return [integrity.suspicious_share(inputs, sources, 1 - skills[count] / skills[0], round_ and round_.round)]
-
-    def model_strength(self, predictions: Floats, labels: Floats) -> float:
-        return probes.strength(
-            self.task, *probes.on_metric_scale(self._bench.fitter.evaluation.metric, labels, predictions)
-        )
+        return [
+            integrity.suspicious_share(inputs, sources, 1 - skills[count] / skills[0], round_.round if round_ else None)
+        ]
 
     def _adding_up(self, columns: Mapping[str, pl.Series]) -> list[str]:
         sample = {name: column.gather(self._rows) for name, column in columns.items()}
         return [] if self.task == "multiclass" else probes.adding_up(self._bench.splits.labels[self._rows], sample)
+
+    def _rows_for(self, table: str) -> Rows:
+        if table == BASE:
+            return self._rows
+        count = self._dataset.related.rows_at_once(self._dataset.rows, [table], _ROWS_FOR_TABLES)
+        return probes.probe_rows(self._bench.splits, max(count, _FEWEST_ROWS))
 
     def _seen(self, table: str, names: Sequence[str], rows: Rows) -> pl.DataFrame:
         base = self._dataset.rows[rows]

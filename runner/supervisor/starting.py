@@ -1,9 +1,9 @@
 """Starts a run, resumes it or extends it. Nothing is journaled until the contract and the data have been accepted."""
 
 from contextlib import closing
-from importlib.metadata import version
 from typing import Any
 
+from runner._version import VERSION
 from runner.agents import agent_for
 from runner.contract.amending import check_amendment, differences
 from runner.contract.documents import Document
@@ -65,8 +65,8 @@ def start_run(
                 check_names(bench.dataset, file.contract)
                 if state is not None:
                     check_same_data(bench, state.started)
-            where = {
-                "version": version("governed-runner"),
+            where: dict[str, Any] = {
+                "version": VERSION,
                 "agent": agent_for(file.contract.agent.kind).name,
                 "rules": workspace.shorten(file.path),
                 "data_dir": workspace.shorten(file.data_dir),
@@ -188,5 +188,5 @@ def _legacy(paths: RunPaths, origin: str | None) -> dict[str, Any]:
             "action": "set_model",
         }
         proposals.append(about | {"params": recipe.model.params})
-    lessons = [{"name": r.name, "verdict": r.verdict, "reason": r.reason} for r in old.rounds[1:]]
+    lessons = [{"name": r.name, "verdict": r.verdict, "gain": r.gain, "reason": r.reason} for r in old.rounds[1:]]
     return {"origin": origin, "inherited": proposals, "lessons": [*old.started.lessons, *lessons][-500:]}

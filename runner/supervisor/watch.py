@@ -15,6 +15,7 @@ from runner.supervisor.inbox import Inbox
 from runner.workers.pool import Limits
 
 _SECONDS_TO_CLOSE = 2.5
+_FINISH_PER_CV = 1.7
 
 
 class Called(Exception):
@@ -64,9 +65,9 @@ class Watch(Limits):
             self._contract = self.memory = None
 
     @contextmanager
-    def measuring(self, final_per_second: float) -> Iterator[None]:
+    def measuring(self, repeats: int) -> Iterator[None]:
         """A challenger that is slow to cross-validate would be slow to finish too, so it must leave more time."""
-        self._measuring = time.monotonic(), final_per_second
+        self._measuring = time.monotonic(), _FINISH_PER_CV / repeats
         try:
             yield
         finally:

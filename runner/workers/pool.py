@@ -12,7 +12,6 @@ from pathlib import Path
 
 import psutil
 
-import runner
 from runner.contract.units import format_bytes
 from runner.errors import RoundEnded, RunnerError
 from runner.workers.messages import Message, receive, send
@@ -35,7 +34,7 @@ class Limits:
 
 class _Worker:
     def __init__(self, module: str) -> None:
-        home = str(Path(runner.__file__).parent.parent)
+        home = str(Path(__file__).parents[2])
         inherited = {name: value for name, value in os.environ.items() if "KEY" not in name and "TOKEN" not in name}
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(

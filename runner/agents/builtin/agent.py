@@ -1,7 +1,7 @@
 """Picks the next idea: what a nudge asked for, else the first untried one, else the kind tried least lately."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from runner.agents.builtin import nudges, revisions, rows
 from runner.agents.builtin.ideas import Idea, Output, select
@@ -30,7 +30,8 @@ class BuiltinAgent:
         if not matched:
             return (
                 (),
-                f"Nothing was matched. The built-in agent knows the names of tables and columns, and these ideas: {listed(nudges.KINDS, 20)}.",
+                "Nothing was matched. The built-in agent knows the names of tables and columns, "
+                f"and these ideas: {listed(nudges.KINDS, 20)}.",
             )
         effect = (
             "Those ideas go first."
@@ -68,14 +69,15 @@ class BuiltinAgent:
         ]
         suspects = rows.suspected_columns(brief)
         own = rows.column_ideas([column for column in brief.base.columns if column.name not in suspects])
-        once = [
+        once: list[Sequence[Idea | None]] = [
             [table.first() for table in tables],
             [_first_time(rows.pair_idea(brief, "ratios")), *own],
             [*itertools.islice(revisions.model_ideas(brief), 2), *deeper[: 2 * len(tables)]],
             [_first_time(revisions.bundle_idea(brief, self.name)), _first_time(revisions.prune_idea(brief))],
             [_first_time(revisions.tune_idea(brief)), *deeper[2 * len(tables) :], *revisions.model_ideas(brief)],
         ]
-        yield from filter(None, itertools.chain.from_iterable(once))
+        lost_before = {lesson.name for lesson in brief.lessons if (lesson.gain or 0) < 0}
+        yield from sorted(filter(None, itertools.chain.from_iterable(once)), key=lambda idea: idea.name in lost_before)
         recurring = [
             revisions.bundle_idea(brief, self.name),
             *(rows.pair_idea(brief, kind) for kind in ("differences", "products", "ratios")),

@@ -22,9 +22,9 @@ def model_ideas(brief: Brief) -> Iterator[Idea]:
 
     leaves = int(params["num_leaves"])
     hypothesis = "random split points smooth a model that is fitting noise."
-    yield idea("random_splits", hypothesis, extra_trees=True, feature_fraction_bynode=0.6)
+    yield idea("random_splits", hypothesis, extra_trees=True, feature_fraction_bynode=1.0)
     hypothesis = "the outcome is mostly a sum of simple effects, which small trees learn with less noise."
-    yield idea("small_trees", hypothesis, num_leaves=max(leaves // 4, 3), feature_fraction_bynode=0.2)
+    yield idea("small_trees", hypothesis, num_leaves=max(leaves // 3, 3), feature_fraction_bynode=0.4)
     hypothesis = "the outcome turns on fine interactions, which need larger trees."
     yield idea("large_trees", hypothesis, num_leaves=min(leaves * 4, 255), min_data_in_leaf=5, lambda_l2=0.5)
     yield idea("slower_learning", "more and smaller steps generalise better.", learning_rate=0.02)

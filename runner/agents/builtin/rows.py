@@ -22,6 +22,7 @@ def pair_idea(brief: Brief, kind: str, focus: str | None = None) -> Idea:
     """The next untried pairs among the champion's leading amounts, or between `focus` and those."""
     word, template, claim = _OPERATIONS[kind]
     computed, suspects = brief.recipe.computed(), suspected_columns(brief)
+    amounts: dict[str, tuple[str, tuple[str, ...]]]
     amounts = {c.name: ("base", (c.name,)) for c in brief.base.columns if is_amount(c) and c.distinct > 5}
     amounts |= {
         n: ("features", computed[n][1].sources)
@@ -130,8 +131,8 @@ def _series(amounts: list[ColumnProfile]) -> Iterator[Output]:
     for column in amounts:
         if (stem := re.sub(r"\d+", "", column.name)) != column.name:
             numbered.setdefault(stem, []).append(column.name)
-        if ending := re.search(r"(?<=[a-z])[A-Z][A-Za-z]?[a-z]*$|(?<=[_ ])[A-Za-z]+$", column.name):
-            endings.setdefault(ending[0], []).append(column.name)
+        if word := re.search(r"(?<=[a-z])[A-Z][A-Za-z]?[a-z]*$|(?<=[_ ])[A-Za-z]+$", column.name):
+            endings.setdefault(word[0], []).append(column.name)
     for stem, names in numbered.items():
         if 3 <= len(names) <= 100:
             cells = [f"{sql_name(name)}::DOUBLE" for name in names]
