@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/runner start --rules rules/credit.yaml
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

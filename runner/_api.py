@@ -81,7 +81,7 @@ def _reader(frame: Any, label: str) -> predicting.Reader:
 
 
 def _from_pandas(column: pd.Series) -> pl.Series:
-    # A column of objects may mix numbers, text and dates, which Arrow cannot hold. As text they are typed like a file's.
+    # Objects may mix numbers, text and dates, which Arrow cannot hold. As text they are typed like a file's cells.
     return pl.Series(column.astype("string") if column.dtype == object else column, nan_to_null=True)
 
 

@@ -1,4 +1,4 @@
-"""The rounds that the supervisor brings itself. Each follows from the journal, so a crash neither loses nor repeats one."""
+"""The rounds that the supervisor brings itself. They follow from the journal, so no crash loses or repeats one."""
 
 import itertools
 from collections.abc import Iterator

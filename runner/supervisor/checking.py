@@ -66,7 +66,8 @@ def _tables(bench: Bench, visibility: Visibility) -> Iterator[str]:
             f"count(*) FILTER ({compiler.at_boundary(name)}) AS boundary {compiler.joined(name)}",
         ).to_pylist()[0]
         matched = table_checks.match_rate(related.frames.get(parent, rows), related.frames[name], name)
-        yield f"  Join rate: {matched:.1%} of {parent} rows match; {counts['seeing'] / rows.height:.1%} of decisions see a row."
+        seeing = counts["seeing"] / rows.height
+        yield f"  Join rate: {matched:.1%} of {parent} rows match; {seeing:.1%} of decisions see a row."
         if data.tables[name].is_events:
             fate = "admitted by `inclusive`" if data.tables[name].inclusive else "hidden"
             yield (

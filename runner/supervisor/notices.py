@@ -15,13 +15,12 @@ def scheme(bench: Bench, contract: Contract) -> str:
     splits, target = bench.splits, bench.dataset.target
     folds, repeats = splits.repeats[0], len(splits.repeats)
     what = f'"{target.name}"' + (f" = {target.classes[1]}" if target.task == "binary" else "")
-    apart = len(splits.discovery) < len(splits.development)
+    discovery = f" and {len(splits.discovery):,} are for discovery" * (len(splits.discovery) < len(splits.development))
+    tested = f"{sum(len(fold.scored) for fold in folds):,}, in {counted(len(folds), f'{contract.cv} fold')}"
     return (
         f"Predicts {what} from {counted(bench.dataset.labelled, 'row')}. "
-        f"{len(splits.holdout.scored):,} are sealed as the holdout"
-        + (f" and {len(splits.discovery):,} are for discovery. " if apart else ". ")
-        + f"Promotion is tested on {sum(len(fold.scored) for fold in folds):,}, in {counted(len(folds), f'{contract.cv} fold')}"
-        + (f", {repeats} times over." if repeats > 1 else ".")
+        f"{len(splits.holdout.scored):,} are sealed as the holdout{discovery}. "
+        f"Promotion is tested on {tested}{f', {repeats} times over' if repeats > 1 else ''}."
     )
 
 

@@ -1,0 +1,94 @@
+import contextlib
+import json
+import os
+import pty
+import re
+import subprocess
+
+import pytest
+import simulated
+
+
+def test_check_says_what_it_understood_and_starts_nothing(project):
+    simulated.lender(project, customers=300)
+    result = project.cli("check", "--rules", "rules/test.yaml")
+    assert result.returncode == 0
+    for pattern in [
+        r"base: _row, customer \(integer\), applied \(date\), income \(number\), earlier_defaults \(integer\)\n",
+        r"Join rate: 100.0% of base rows match",
+        r"[1-9]\d* fall at the boundary",
+        r"Fold 3: trains on \d+ rows, scores \d+ with \d+ positives",
+        r"A true gain of about 0\.0\d+",
+        r"sex \(forbidden\)",
+        r"Suspected leaks\n  None found",
+        r"What would leave the machine\n  Nothing",
+    ]:
+        assert re.search(pattern, result.stdout), result.stdout
+    assert not (project.root / "journal").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["start", "--rules", "rules/none.yaml"], "rules/none.yaml: the file cannot be read"),
+        (["start", "--rules", "rules/test.yaml"], r"rules/test.yaml, line 4: there is no file"),
+        (["check", "--rules", "rules/test.yaml"], r"rules/test.yaml, line 4: there is no file"),
+        (["start", "--rules", "rules/test.yaml", "--agent", "claude"], "--agent: .*not built yet"),
+        (["start"], "Missing option"),
+        (["status"], "there is no run here"),
+        (["stop"], "there is no run here"),
+        (["predict", "--input", "a.csv", "--out", "b.csv"], "there is no run here"),
+    ],
+)
+def test_bad_input_exits_2_with_one_message(project, arguments, message):
+    project.amend().drop("idea.md", "keep me")
+    result = project.cli(*arguments)
+    assert result.returncode == 2
+    assert re.search(message, result.stderr)
+    assert "Traceback" not in result.stderr
+    assert (project.inbox / "idea.md").exists()
+    assert not project.journal.exists()
+
+
+def test_status_and_several_runs(project):
+    simulated.flat(project)
+    project.judge(signal=simulated.SIGNAL)
+    status = json.loads(project.cli("status", "--json").stdout)
+    assert (status["state"], status["rounds"], status["champion"]) == ("finished", 1, project.rounds()[1]["champion"])
+    assert f"round 1, CV AUC {status['champion']['score']:.4f}" in project.cli("status").stdout
+    project.amend(name="other").start()
+    assert "Pass --run NAME" in project.cli("status").stderr
+    assert project.cli("status", "--run", "other").stdout.startswith("Run       other is finished")
+
+
+def test_auto_says_which_agent_runs_and_uses_no_key(project, monkeypatch):
+    simulated.flat(project, rows=400)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-key")
+    output = project.cli("start", "--rules", "rules/test.yaml", "--agent", "auto", "--max-rounds", 0).stdout
+    assert "agent: builtin" in output.splitlines()[0]
+    assert "the key is not used" in output
+    assert "dummy-key" not in project.journal.read_text()
+
+
+def test_a_terminal_gets_a_live_line(project):
+    simulated.flat(project, rows=400)
+    screen, terminal = pty.openpty()
+    command = project.command("start", "--rules", "rules/test.yaml", "--max-rounds", 0)
+    with subprocess.Popen(command, cwd=project.root, stdout=terminal, env=os.environ | {"TERM": "xterm"}) as process:
+        os.close(terminal)
+        shown = b""
+        with contextlib.suppress(OSError):  # How Linux reports that the other end has closed.
+            while chunk := os.read(screen, 4096):
+                shown += chunk
+    os.close(screen)
+    assert process.returncode == 0
+    assert all(text in shown for text in (b"\x1b[", b"reading the data", b"Round 0"))
+
+
+def test_a_missing_system_library_is_named(project, monkeypatch):
+    simulated.flat(project, rows=400)
+    (project.root / "broken").mkdir()
+    (project.root / "broken/lightgbm.py").write_text("raise OSError('libgomp.so.1: cannot open shared object file')")
+    monkeypatch.setenv("PYTHONPATH", str(project.root / "broken"))
+    result = project.cli("start", "--rules", "rules/test.yaml")
+    assert (result.returncode, "apt-get install libgomp1" in result.stderr) == (2, True)

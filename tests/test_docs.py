@@ -1,0 +1,56 @@
+"""The examples in the docs run, and the reference lists every key."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+import yaml
+from projects import REPOSITORY, Project
+
+from runner.contract.data_section import Table
+from runner.contract.schema import Contract
+from runner.models.params import SETTINGS
+
+
+def page(name):
+    return (REPOSITORY / "docs" / name).read_text()
+
+
+def examples(name):
+    return re.findall(r"```(\w+)\n(.*?)```", page(name), re.DOTALL)
+
+
+@pytest.fixture
+def credit(tmp_path):
+    project = Project(tmp_path)
+    project.contract = yaml.safe_load((REPOSITORY / "rules/credit.yaml").read_text())
+    project.rules = project.rules.with_name("credit.yaml")
+    return project.amend(data={"source": "example:loan-book?rows=4000"}, evaluation={"folds": 2})
+
+
+def test_the_proposals(credit):
+    for number, (language, text) in enumerate(examples("proposals.md")):
+        credit.drop(f"{number}.{language}", text)
+    credit.start(5, agent="files")
+    rounds = credit.rounds()[1:]
+    assert {round_["proposal"]["action"] for round_ in rounds} == {"add_features", "drop_features", "set_model", "tune"}
+    assert {round_["verdict"] for round_ in rounds} <= {"promoted", "rejected"}
+
+
+def test_the_python_example(credit):
+    ((_, code),) = examples("commands.md")
+    checked = code + "assert list(scores.columns) == ['application_id', 'defaulted']"
+    result = subprocess.run([sys.executable, "-c", checked], cwd=credit.root, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
+def test_the_reference_is_complete():
+    reference = page("contract.md")
+    Contract.model_validate(yaml.safe_load(examples("contract.md")[0][1]))
+    keys = list(Table.model_fields)
+    for section, field in Contract.model_fields.items():
+        prefix = "" if section in ("data", "evaluation") else f"{section}."
+        keys += [prefix + key for key in getattr(field.annotation, "model_fields", ())]
+    assert [key for key in keys if f"| `{key}` |" not in reference] == []
+    assert [name for name in SETTINGS if f"`{name}`" not in page("proposals.md")] == []

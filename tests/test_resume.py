@@ -1,0 +1,184 @@
+"""Crashes, signals, limits and every way to stop."""
+
+import json
+import signal
+import time
+
+import psutil
+import pytest
+import simulated
+from projects import Project, decisions, wait_for
+
+from runner import RunnerError
+from runner.journal.markdown import Narrator
+from runner.records.events import EVENT
+
+SLOW = "SELECT _row, signal + 0 * (SELECT sum(hash(i) % 7) FROM range(60000000) t(i)) AS signal FROM extra"
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_after_kill_9_the_same_command_ends_as_an_undisturbed_run_does(tmp_path):
+    calm, killed = Project(tmp_path / "calm"), Project(tmp_path / "killed")
+    for project in (calm, killed):
+        simulated.flat(project)
+        project.amend(agent={"kind": "builtin"}, stopping={"max_rounds": 5, "max_time": "4m"})
+        project.drop("a.sql", "SELECT _row, faint FROM extra").drop("b.sql", SLOW).drop("c.md", "try ratios")
+    calm.start(5)
+    for moment in (lambda: killed.activity() == "computing b", lambda: len(killed.rounds()) >= 4):
+        with killed.live() as process:
+            wait_for(moment)
+            workers = psutil.Process(process.pid).children()
+            process.kill()
+        assert workers
+        wait_for(lambda workers=workers: all(map(is_gone, workers)))
+        assert json.loads(killed.cli("status", "--json").stdout)["state"] == "suspended"
+    assert killed.cli("start", "--rules", "rules/test.yaml").returncode == 0
+
+    assert [round_["round"] for round_ in killed.rounds()] == list(range(6))
+    assert decisions(killed.rounds()) == decisions(calm.rounds())
+    assert len(killed.events("resumed")) == 2
+    assert len(killed.events("nudge")) == 1
+    assert (killed.folder / "submission.csv").read_text() == (calm.folder / "submission.csv").read_text()
+    narrator = Narrator()
+    assert killed.markdown == "".join(narrator.entry(EVENT.validate_python(event)) for event in killed.events())
+
+
+def test_a_feature_that_never_ends_or_exhausts_memory_costs_one_round(project):
+    simulated.flat(project)
+    project.amend(resources={"experiment_timeout": "8s", "memory": "200MB"})
+    rounds = project.judge(
+        endless=simulated.NEVER_ENDS,
+        greedy="SELECT _row, x + (SELECT len(list(i)) FROM range(2000000000) t(i)) AS y FROM base",
+        greedy_unaccounted="SELECT _row, length(repeat(kind, 900000000)) AS y FROM base",
+        signal=simulated.SIGNAL,
+    )
+    assert [(round_["verdict"], round_["rule"]) for round_ in rounds.values()] == [
+        ("failed", "resources.experiment_timeout"),
+        ("failed", "resources.memory"),
+        ("failed", "resources.memory"),
+        ("promoted", "promotion"),
+    ]
+    assert [round_["score"] for round_ in rounds.values()][:3] == [None] * 3
+
+
+def test_a_killed_worker_costs_one_round(project):
+    simulated.flat(project)
+    project.drop("a.sql", simulated.NEVER_ENDS).drop("b.sql", simulated.SIGNAL)
+    with project.live("--max-rounds", 2) as process:
+        wait_for(lambda: project.activity() == "computing a")
+        for worker in psutil.Process(process.pid).children():
+            worker.kill()
+        assert process.wait(120) == 0
+    assert [round_["verdict"] for round_ in project.rounds()] == ["promoted", "failed", "promoted"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_suspends_and_stop_then_finishes(project, number):
+    simulated.flat(project, rows=400)
+    project.drop("a.sql", simulated.NEVER_ENDS)
+    with project.live() as process:
+        wait_for(lambda: project.activity() == "computing a")
+        process.send_signal(number)
+        assert process.wait(60) == 130
+    assert (project.events()[-1]["event"], project.events("holdout")) == ("suspended", [])
+
+    assert project.cli("stop").returncode == 0
+    assert [event["event"] for event in project.events()[-2:]] == ["holdout", "stopped"]
+    assert project.events()[-1]["elapsed"] > project.events("suspended")[0]["elapsed"]
+    assert (project.inbox / "a.sql").read_text() == simulated.NEVER_ENDS
+
+
+def test_a_live_run_from_another_terminal(project):
+    simulated.flat(project, rows=400)
+    project.drop("a.sql", simulated.NEVER_ENDS)
+    with project.live() as process:
+        wait_for(lambda: project.activity() == "computing a")
+        second = project.cli("start", "--rules", "rules/test.yaml")
+        assert second.returncode == 2
+        assert f'run "test" (process {process.pid}) holds this workspace' in second.stderr
+
+        project.drop("pause")
+        wait_for(lambda: project.events("paused"))
+        status = json.loads(project.cli("status", "--json").stdout)
+        assert (status["state"], status["pid"], status["rounds"]) == ("paused", process.pid, 0)
+        assert project.cli("nudge", "look at x").returncode == 0
+        assert wait_for(lambda: project.events("nudge"))[0]["text"] == "look at x"
+
+        project.drop("resume")
+        wait_for(lambda: project.activity() == "computing a" and project.events("unpaused"))
+        assert project.cli("stop").returncode == 0
+        assert process.wait(60) == 0
+    assert (project.events()[-1]["rule"], len(project.rounds())) == ("stop", 1)
+    assert [path.name for path in project.inbox.iterdir()] == ["a.sql"]
+
+
+def test_max_time_cuts_a_round_short_and_is_summed_over_resumes(project):
+    simulated.flat(project, rows=400)
+    project.drop("a.sql", simulated.NEVER_ENDS).start(9, max_time="16s")
+    assert (project.rounds()[1]["verdict"], project.rounds()[1]["rule"]) == ("failed", "stopping.max_time")
+    assert (project.folder / "submission.csv").exists()
+    lines = len(project.events())
+    project.start(9, max_time="16s")
+    assert len(project.events()) == lines
+    project.start(9, max_time="18s")
+    first, second = project.events("stopped")
+    assert (first["rule"], second["rule"]) == ("stopping.max_time",) * 2
+    assert second["elapsed"] > first["elapsed"]
+
+
+def test_patience_stops_and_a_nudge_resets_it(project):
+    simulated.flat(project, rows=400)
+    project.amend(stopping={"patience": 2}, promotion={"min_gain": 0.5})
+    project.start(9, agent="builtin")
+    assert (len(project.rounds()), project.events()[-1]["rule"]) == (3, "stopping.patience")
+    project.drop("go_on.txt", "anything").start(9, agent="builtin")
+    assert (len(project.rounds()), project.events()[-1]["rule"]) == (5, "stopping.patience")
+
+
+def test_on_a_plateau_it_can_wait_with_the_holdout_sealed(project):
+    simulated.flat(project, rows=400)
+    project.amend(stopping={"patience": 1, "on_plateau": "wait"}, promotion={"min_gain": 0.5})
+    with project.live("--agent", "builtin", "--max-rounds", 2) as process:
+        wait_for(lambda: project.activity() == "waiting for the inbox")
+        time.sleep(1)
+        assert (len(project.rounds()), project.events("holdout")) == (2, [])
+        project.drop("a.sql", "SELECT _row, u * v AS uv FROM base")
+        assert process.wait(60) == 0
+    assert project.rounds()[2]["author"] == "inbox"
+
+
+def test_a_target_score_stops(project):
+    simulated.flat(project)
+    project.amend(stopping={"target": 0.78}).drop("a.sql", simulated.SIGNAL).drop(
+        "b.sql", "SELECT _row, faint FROM extra"
+    )
+    project.start(9)
+    assert (len(project.rounds()), project.events()[-1]["rule"]) == (2, "stopping.target")
+
+
+def test_a_torn_last_line_is_repaired_and_other_damage_is_refused(project):
+    simulated.flat(project, rows=400)
+    project.start()
+    whole = project.journal.read_bytes()
+    lines = whole.splitlines(keepends=True)
+    for damaged, message in [
+        (whole.replace(b'"author": "supervisor"', b'"author": "someone"'), "does not follow the line before"),
+        (b"".join([lines[0], b"garbage\n", *lines[2:]]), "line 2: this is not a journal event"),
+        (b"".join(lines[:-1]), "the journal ends early"),
+        (whole.replace(b'"model": 1', b'"model": 7'), f"line {len(lines)}: it was edited"),
+        (whole.replace(b'"v": 1', b'"v": 99'), "line 1: a newer version"),
+    ]:
+        project.journal.write_bytes(damaged)
+        with pytest.raises(RunnerError, match=message):
+            project.start(1)
+        assert project.journal.read_bytes() == damaged
+
+    project.journal.write_bytes(whole[:-20])
+    assert project.start().status()["state"] == "finished"
+    assert (len(project.rounds()), len(project.events("holdout")), len(project.events("stopped"))) == (1, 1, 1)
