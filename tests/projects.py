@@ -96,7 +96,7 @@ class Project:
 
     def start(self, max_rounds=0, **options):
         # A run that waits for an inbox which stays empty ends a failing test, and does not hang it.
-        return runner.start(self.rules, workspace=self.root, max_rounds=max_rounds, **{"max_time": "4m"} | options)
+        return runner.start(self.rules, workspace=self.root, max_rounds=max_rounds, **{"max_time": "2m"} | options)
 
     def judge(self, **proposals):
         """Runs these proposals, SQL or whole, in order, and returns their rounds by name."""

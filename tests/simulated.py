@@ -11,7 +11,7 @@ NEVER_ENDS = "SELECT _row, (SELECT sum(hash(i) % 7) FROM range(1000000000000000)
 
 
 def flat(project, rows=1500, seed=0):
-    """`x` and `kind` matter and `u`, `v`, `w` do not. Table `extra` holds a strong `signal`, a `faint` one and `noise`."""
+    """`x` and `kind` matter; `u`, `v`, `w` do not. Table `extra` has a strong `signal`, a `faint` one and `noise`."""
     random = np.random.RandomState(seed)
     x, u, v, w, signal, faint, noise = random.normal(size=(7, rows + 50)).round(4)
     kind = random.choice(["a", "b", "c"], size=rows + 50)

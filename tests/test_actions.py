@@ -40,8 +40,9 @@ PROPOSALS = {
     "a_list": "SELECT _row, [x] AS y FROM base",
     "quotes_a_cell": "SELECT _row, ('cell-' || kind)::INT AS y FROM base",
     "every_type": """
-        SELECT _row, u > 0 AS flag, kind || 'x' AS text, DATE '2020-01-01' + (9 * u)::INT AS day, u::DECIMAL(9, 2) AS dec,
-          to_days((9 * v)::INT) AS span, 1 / (u > 0)::INT AS "inf, ""quoted"" [1]", NULL AS nothing FROM base""",
+        SELECT _row, u > 0 AS flag, kind || 'x' AS text, DATE '2020-01-01' + (9 * u)::INT AS day,
+          u::DECIMAL(9, 2) AS dec, to_days((9 * v)::INT) AS span,
+          1 / (u > 0)::INT AS "inf, ""quoted"" [1]", NULL AS nothing FROM base""",
     "ensemble": {"action": "ensemble", "rounds": [0, 1]},
 }
 

@@ -87,7 +87,7 @@ def test_a_nudge_moves_what_it_names_to_the_front(project):
 
 def test_awkward_names_and_values_stay_text(project):
     random = np.random.RandomState(0)
-    names = ["income, net", "bal[3m]", "a b", "a_b", "доход", "fold", "order", 'q"uote', "{0}@", "^x.*$", "*"]
+    names = ["income, net", "bal[3m]", "a b", "a_b", "доход", "fold", "order", 'q"uote', "{0}@", "=1+1", "../x"]
     miles = random.randint(1000, 99_000, size=600)
     train = pl.DataFrame({name: random.rand(600) for name in names}).with_columns(
         select=pl.Series(range(600)),

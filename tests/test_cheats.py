@@ -134,7 +134,7 @@ HONEST = {
         SELECT _row, avg(step) AS drift
         FROM (SELECT _row, late - lag(late) OVER (PARTITION BY _row ORDER BY "at", late) AS step FROM events)
         GROUP BY _row""",
-    "own_maximum": "WITH e AS (SELECT * FROM events) SELECT _row, sum(late) / max(abs(late)) AS scaled FROM e GROUP BY ALL",
+    "own_maximum": "WITH e AS (FROM events) SELECT _row, sum(late) / max(abs(late)) AS scaled FROM e GROUP BY ALL",
     "a_field_known_in_time": "SELECT _row, max(size) AS size, count(outcome) AS known FROM loans GROUP BY _row",
     "the_decision_time": "SELECT _row, month(applied) AS month FROM base;",
     "a_stable_hash": "SELECT _row, hash(income) % 100 AS bucket FROM base -- not random",

@@ -35,6 +35,7 @@ def test_four_keys_are_enough(tmp_path):
         ("  tables:\n    base: {path: b.csv, key: k}", "cannot name a table"),
         ("  time: t\n  tables:\n    b: {path: b, key: k, time: t, lag: 12m}", "months or minutes"),
         ("  time: t\n  as_of: 2024-01-01", "line 8: data.as_of: it needs `evaluation.label_delay`"),
+        ("  time: t\n  as_of: 30/06/2026", "in the form 2026-06-30"),
         ("name: m", 'line 7: "name" is already on line 1'),
         ("stopping:\n\tmax_time: 2m", "line 8: this is not valid YAML"),
         ("stopping: {max_time: soon}", "not a length of time"),
@@ -89,6 +90,10 @@ def test_values_as_people_type_them(tmp_path):
     contract = load(tmp_path, b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
     assert (contract.data.positive, contract.data.id) == ("no", "007")
     assert (contract.promotion.min_gain.of(0.5), contract.logging.keep_predictions) == (0.001, False)
+
+
+def test_text_escaped_by_a_json_writer(tmp_path):
+    assert load(tmp_path, MINIMAL + r'goal: "\ud83d\ude00 \ud83d"').goal == "\U0001f600 \ufffd"
 
 
 def test_contracts_are_compared_by_meaning(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 import simulated
 from projects import needs_public_data
 
-NOISE = np.random.RandomState(5).normal(size=1500)
+NOISE = pl.Series(np.random.RandomState(5).normal(size=1500))
 
 
 def features(project):
@@ -44,7 +44,7 @@ def test_dates_after_the_decision_are_quarantined_unless_scheduled(project):
     loans = {key: value for key, value in project.contract["data"]["tables"]["loans"].items() if key != "known_at"}
     project.amend(data={"scheduled": ["due"], "tables": {"loans": loans}}).write(train=train).start()
     assert project.flagged("quarantined") == {"rarely", "loans.closed", "loans.outcome"}
-    assert features(project) == ["income", "earlier_defaults", "due", "born"]
+    assert features(project) == ["customer", "income", "earlier_defaults", "due", "born"]
 
 
 @pytest.mark.parametrize(

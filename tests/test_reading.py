@@ -132,6 +132,9 @@ def test_what_is_ambiguous_is_asked_for(tmp_path, content, message, spelling, ex
         ("a,b\n1,2\n\n3,4,5\n6,7\n", "line 4: the row has 3 cells"),
         ("a,b,c\n1,2,3\n4,5", "line 3: the row has 2 cells"),
         ('a,b\n1,"x\n2,y\n', "line 2: a quote opens here and never closes"),
+        ("a,_row\n1,2\n", '"_row" cannot name a column'),
+        ("a,^x$\n1,2\n", "cannot name a column"),
+        ("a,b\n1,2\nTotal,2\n", "line 3: the last row is a total"),
         ("bal,x,bal,BAL\n1,2,3,4\n", 'columns 1, 3, 4 are all named "bal"'),
     ],
 )

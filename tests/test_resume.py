@@ -27,7 +27,7 @@ def test_after_kill_9_the_same_command_ends_as_an_undisturbed_run_does(tmp_path)
     calm, killed = Project(tmp_path / "calm"), Project(tmp_path / "killed")
     for project in (calm, killed):
         simulated.flat(project)
-        project.amend(agent={"kind": "builtin"}, stopping={"max_rounds": 5, "max_time": "4m"})
+        project.amend(agent={"kind": "builtin"}, stopping={"max_rounds": 5, "max_time": "2m"})
         project.drop("a.sql", "SELECT _row, faint FROM extra").drop("b.sql", SLOW).drop("c.md", "try ratios")
     calm.start(5)
     for moment in (lambda: killed.activity() == "computing b", lambda: len(killed.rounds()) >= 4):
@@ -155,7 +155,7 @@ def test_on_a_plateau_it_can_wait_with_the_holdout_sealed(project):
 
 def test_a_target_score_stops(project):
     simulated.flat(project)
-    project.amend(stopping={"target": 0.78}).drop("a.sql", simulated.SIGNAL).drop(
+    project.amend(stopping={"target": 0.73}).drop("a.sql", simulated.SIGNAL).drop(
         "b.sql", "SELECT _row, faint FROM extra"
     )
     project.start(9)

@@ -1,5 +1,7 @@
 """Labels, ids, the population and the folds."""
 
+import itertools
+
 import numpy as np
 import polars as pl
 import pytest
@@ -99,7 +101,7 @@ def test_time_folds_train_only_on_outcomes_that_were_known(project):
     for fold in folds:
         assert set(fold.train) == set(np.flatnonzero(day + 60 <= day[fold.scored].min()))
     spans = [day[splits.discovery], *(day[fold.scored] for fold in folds)]
-    assert all(earlier.max() < later.min() for earlier, later in zip(spans, spans[1:], strict=False))
+    assert all(earlier.max() < later.min() for earlier, later in itertools.pairwise(spans))
     assert sum(map(len, spans)) == dataset.labelled
     assert np.isnan(splits.labels[splits.holdout.scored]).all()
 

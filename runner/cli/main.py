@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from runner.errors import RunnerError
+from runner.errors import RoundEnded, RunnerError
 from runner.records.text import printable
 from runner.records.workspace import Workspace, write_whole
 
@@ -98,6 +98,10 @@ def nudge(
 
     here = Workspace(workspace)
     live = holder(here)
+    if not (live or run or here.run_names()) and workspace.is_dir():
+        drop_nudge(here, " ".join(text))
+        print(f"There is no run here yet. The nudge waits in {here.inbox} for the first one.")
+        return
     name = live.name if live and run in (None, live.name) else here.find(run).name
     if live and live.name != name:
         raise RunnerError(f'Run "{live.name}" is live here and would take the nudge. Send it once "{name}" is running.')
@@ -175,6 +179,10 @@ def main() -> None:
     except RunnerError as error:
         print(printable(str(error)), file=sys.stderr)
         sys.exit(2)
+    except RoundEnded as error:
+        # Only work that the run cannot do without, such as its baseline, gets here.
+        print(printable(f"A model that the run needs could not be fitted. {error}\n{error.log}"), file=sys.stderr)
+        sys.exit(1)
     except BaseException as error:
         # DuckDB turns an interrupt into an error of its own.
         if signalled or isinstance(error, KeyboardInterrupt):

@@ -144,6 +144,14 @@ class Data(Source):
             raise ValueError(not_built("a list of targets", "Name one column, and forbid the others."))
         return target[0] if isinstance(target, list) and target else target
 
+    @field_validator("as_of", mode="before")
+    @classmethod
+    def _iso_date(cls, value: Any) -> date:
+        try:
+            return date.fromisoformat(str(value))
+        except ValueError:
+            raise ValueError(f'"{value}" is not a date in the form 2026-06-30. Write it so.') from None
+
     @field_validator("source")
     @classmethod
     def _example(cls, source: str) -> str:

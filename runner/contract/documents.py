@@ -58,7 +58,7 @@ def parse_document(text: str, label: str) -> Document:
         if len(key) > _MAX_DEPTH or len(lines) > _MAX_VALUES:
             raise RunnerError(f"{label}: the file nests over {_MAX_DEPTH} deep or has over {_MAX_VALUES:,} values.")
         if isinstance(node, yaml.ScalarNode):
-            return node.value if node.style else _plain_scalar(node.value)
+            return _joined(node.value) if node.style else _plain_scalar(node.value)
         if isinstance(node, yaml.SequenceNode):
             lines.update({(*key, i): item.start_mark.line + 1 for i, item in enumerate(node.value)})
             return [build(item, (*key, i)) for i, item in enumerate(node.value)]
@@ -68,10 +68,15 @@ def parse_document(text: str, label: str) -> Document:
             if here in lines:
                 raise RunnerError(f'{label}, line {line}: "{name.value}" is already on line {lines[here]}. Keep one.')
             lines[here] = line
-            mapping[str(name.value)] = build(value, here)
+            mapping[_joined(str(name.value))] = build(value, here)
         return mapping
 
     return Document(label, build(root, ()), lines)
+
+
+def _joined(text: str) -> str:
+    """JSON writers escape an emoji as two halves, which YAML leaves apart and no file can hold."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _plain_scalar(text: str) -> Any:

@@ -17,10 +17,10 @@ import duckdb
 import fastexcel
 import polars as pl
 
-from runner.contract.data_section import AGE, ROW, Spelling
+from runner.contract.data_section import Spelling
 from runner.data.delimited import header_position, parse_delimited, records
 from runner.errors import RunnerError, listed
-from runner.records.text import sql_name
+from runner.records.text import is_reserved, sql_name
 from runner.records.workspace import digest
 
 _DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
@@ -98,6 +98,10 @@ def _read_file(path: Path, spelling: Spelling, table: str = "") -> RawTable:
         raise RunnerError(f"{path}: the file cannot be read ({cause}). Check it, or export it again.") from None
     if raw.frame.is_empty():
         raise RunnerError(f"{path}, line 2: there are no rows under the header. Export the file again.")
+    first = raw.frame.to_series().cast(pl.String)
+    totals = first.str.contains(r"(?i)^(grand |sub)?totals?:?$").fill_null(False)
+    if totals[-1] and totals.sum() == 1:
+        raise RunnerError(f"{raw.place(len(first) - 1)}: the last row is a total, and would count as data. Remove it.")
     return raw
 
 
@@ -170,16 +174,17 @@ def _tidy(header: list[str], cells: pl.DataFrame, place: str) -> pl.DataFrame:
     columns: dict[int, pl.Series] = {}
     positions: dict[str, list[int]] = {}
     for position, (typed, column) in enumerate(zip(header, cells.get_columns(), strict=True), start=1):
-        column = _plain(column).alias(typed.strip() or f"column {position}")
+        name = typed.strip() or f"column {position}"
+        if is_reserved(name):
+            raise RunnerError(f'{place}: "{name}" cannot name a column here. Rename it.')
+        column = _plain(column).alias(name)
         if typed.strip() or column.null_count() < len(column):
             columns[position] = column
             positions.setdefault(column.name.lower(), []).append(position)  # SQL does not tell `bal` from `BAL`.
-    for name, (first, *others) in positions.items():
+    for first, *others in positions.values():
         if others:
             same = ", ".join(map(str, [first, *others]))
             raise RunnerError(f'{place}: columns {same} are all named "{columns[first].name}". Rename all but one.')
-        if name in (ROW, AGE) or name.startswith("_runner"):
-            raise RunnerError(f'{place}: runner keeps the column name "{name}" for itself. Rename the column.')
     return pl.DataFrame(list(columns.values()))
 
 

@@ -34,8 +34,8 @@ class Layout(Value):
         return [name for name in self.types[table] if allowed is None or name in allowed or name in self.keys(table)]
 
     def copies_of_id(self) -> set[str]:
-        """The id, and every key of a related table that is matched with it."""
-        data, found = self.data, {self.data.id} if self.data.id else set()
+        """The id, its namesakes in related tables, and every key that is matched with one of those."""
+        data, found = self.data, set(self.named(self.data.id) if self.data.id else ())
         for name in sorted(data.tables, key=lambda name: len(data.lineage(name))):
             for own, parents in zip(data.tables[name].key, data.tables[name].linked_by, strict=True):
                 if qualified(data.parent_of(name), parents) in found:

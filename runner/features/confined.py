@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from runner.errors import RoundEnded
 from runner.features import syntax
+from runner.records.text import is_reserved
 from runner.workers.messages import Message
 
 MAX_OUTPUTS = 1000
@@ -114,7 +115,7 @@ def _outputs(result: duckdb.DuckDBPyRelation) -> list[tuple[str, str]]:
     outputs = []
     for name, found in zip(result.columns, result.types, strict=True):
         kind = next((kind for kind, (_, ids) in _KINDS.items() if found.id.strip('"') in ids), None)
-        if names.count(name.lower()) > 1 or name.lower().startswith("_runner"):
+        if names.count(name.lower()) > 1 or (is_reserved(name) and name.lower() != "_row"):
             raise RoundEnded("failed", "sql", f'The column name "{name}" is used twice, or reserved. Rename it.')
         if kind is None or (name.lower() == "_row" and kind != "integer"):
             wanted = "the integer it was given" if name.lower() == "_row" else "a number, text, flag or date"

@@ -80,7 +80,7 @@ class Narrator:
             parts.append(f"{self._metric} {figure(test.against)} → {figure(test.score)} ({gain})")
         elif event.score is not None:
             parts.append(f"{self._metric} {figure(event.score)}")
-        else:
+        elif event.verdict != "duplicate":
             parts.append(event.rule)
         parts += ["suspect"] * bool(event.suspect) + [format_seconds(event.seconds)]
         return " · ".join(parts + [f"${event.cost_usd:.2f}"] * bool(event.cost_usd))

@@ -7,6 +7,11 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2
 _MARKUP = re.compile(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])|^[#>+=-]|&(?=#?\w+;)")
 
 
+def is_reserved(name: str) -> bool:
+    """A column name that runner uses itself, or that Polars would take for a pattern."""
+    return re.fullmatch(r"_row|_age_days|_runner.*|\*|\^.*\$", name, re.IGNORECASE | re.DOTALL) is not None
+
+
 def sql_name(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
@@ -34,4 +39,4 @@ def figure(value: float, signed: bool = False, like: float | None = None) -> str
     decimals = 4 if size < 10 else 2 if size < 1000 else 0
     if 0 < size < 0.01:
         return f"{value:{'+' if signed else ''}.3g}"
-    return f"{value:{'+' if signed else ''},.{decimals}f}"
+    return f"{value:{'+' if signed else ''}z,.{decimals}f}"

@@ -81,6 +81,7 @@ class Judge:
     def _challenge(self, entry: Entry, visibility: Visibility, draft: Draft) -> tuple[Measured | None, str]:
         """The challenger, if it got as far as a score; and what belongs in the log."""
         champion = self._champion()
+        self._bench.inputs(self.recipe, self._watch)  # Rebuilding a lost cache is not the challenger's to pay for.
         try:
             with self._watch.limiting(self._state.contract):
                 measured, decision = self._try(entry, visibility, champion, draft)
@@ -108,11 +109,13 @@ class Judge:
                 raise RoundEnded(
                     "duplicate", "promotion", f"It has the same features and settings as round {earlier.round}."
                 )
+        flagged: list[str] = []
         if added:
             flagged, how = self._screen.features(added, self._bench.inputs(recipe, self._watch).columns)
             self._quarantine(entry, recipe, flagged, f"The target is given away by {listed(flagged, 4)}, {how}.", draft)
         measured, task = self._measure(recipe, proposal.name), self._screen.task
-        if added and integrity.leaps_to_perfection(task, measured.strength, champion.strength):
+        # Where a person has vouched for a near-perfect feature, a near-perfect model is no news.
+        if added and not flagged and integrity.leaps_to_perfection(task, measured.strength, champion.strength):
             finding = (
                 f"With it the model leaps to near perfect ({integrity.strength_in_words(task, measured.strength)})."
             )

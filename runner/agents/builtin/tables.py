@@ -34,9 +34,9 @@ class TableIdeas:
         each = max((_OUTPUTS - len(outputs)) // max(len(self._amounts), 1), 2)
         outputs += [output for column in self._amounts[: _OUTPUTS // 2] for output in self._statistics(column)[:each]]
         outputs += [self._variety(column, None) for column in self._things[:4]]
-        amounts = f" and their {listed((c.name for c in self._amounts), 3)}" if self._amounts else ""
-        recent = f", overall and in the last {'/'.join(map(str, self._windows))} days," if self._windows else ""
-        hypothesis = f"the number of {self._name} rows{amounts}{recent} bear on the outcome."
+        amounts = f", and their {listed((c.name for c in self._amounts), 3)}" if self._amounts else ""
+        recent = f", overall and in the last {'/'.join(map(str, self._windows))} days" if self._windows else ""
+        hypothesis = f"the outcome depends on how many {self._name} rows there are{amounts}{recent}."
         return self._idea("history", hypothesis, ("aggregates",), outputs)
 
     def deeper(self) -> Iterator[Idea]:
