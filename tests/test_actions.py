@@ -43,6 +43,7 @@ PROPOSALS = {
         SELECT _row, u > 0 AS flag, kind || 'x' AS text, DATE '2020-01-01' + (9 * u)::INT AS day,
           u::DECIMAL(9, 2) AS dec, to_days((9 * v)::INT) AS span,
           1 / (u > 0)::INT AS "inf, ""quoted"" [1]", NULL AS nothing FROM base""",
+    "open_ended": "SELECT _row, CASE WHEN u < 1 THEN 'infinity'::DATE ELSE DATE '2020-01-01' END AS until FROM base",
     "ensemble": {"action": "ensemble", "rounds": [0, 1]},
 }
 
@@ -76,6 +77,7 @@ def run(tmp_path_factory):
         ("many_rows", "failed", "several rows for one _row"),
         ("a_list", "failed", "must be a number, text, flag or date"),
         ("every_type", "rejected", "Passed over 1 "),
+        ("open_ended", "rejected", ""),
         ("ensemble", "refused", "not built yet"),
     ],
 )

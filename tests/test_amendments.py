@@ -65,6 +65,16 @@ def test_a_resume_refuses_frozen_edits_and_changed_data_and_loses_nothing(projec
     assert (project.inbox / "waiting.sql").exists()
 
 
+def test_from_keeps_a_feature_that_replaced_a_column_and_outlived_a_sibling(project):
+    simulated.flat(project)
+    sql = "SELECT _row, signal AS u, noise FROM extra;"
+    project.judge(swap={"action": "add_features", "sql": sql, "replaces": ["u"]})
+    project.amend(scope={"forbidden_columns": ["noise"]}).start(1)
+    old = project.rounds()[-1]["champion"]
+    project.amend(name="next").start(1, from_run="test")
+    assert project.rounds()[-1]["champion"] == old | {"round": 1}
+
+
 def test_from_carries_features_and_lessons_to_a_new_extract(project):
     simulated.flat(project)
     project.judge(noise="SELECT _row, noise FROM extra", signal=simulated.SIGNAL)

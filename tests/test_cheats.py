@@ -215,6 +215,31 @@ def test_the_training_file_as_a_related_table_brings_no_labels(project):
     assert [round_["verdict"] for round_ in rounds.values()] == ["refused"] * 3
 
 
+def test_no_way_round_through_trust_a_key_or_another_file_of_outcomes(project):
+    train = simulated.flat(project, rows=600)
+    tables = {
+        "calls": {"path": "calls.csv", "key": "id"},
+        "kinds": {"path": "kinds.csv", "key": "code", "parent_key": "kind"},
+        "others": {"path": "others.csv", "key": "id"},
+    }
+    project.amend(data={"tables": tables}, integrity={"trusted": ["x"]}, scope={"forbidden_columns": ["kind"]})
+    others = train.select("id", bad=train["bad"].reverse())
+    project.write(calls=train.filter(bad=1).select("id"), kinds=train.select(code="kind").unique(), others=others)
+    rounds = project.judge(
+        trust="SELECT _row, count(*) + 0 * max(x) AS y FROM calls JOIN base USING (_row) GROUP BY _row",
+        presence="SELECT _row, count(*) AS calls FROM calls GROUP BY _row",
+        key="SELECT _row, code FROM kinds",
+        outcomes="SELECT _row, bad AS y FROM others",
+    )
+    assert [round_["verdict"] for round_ in rounds.values()] == ["quarantined", "quarantined", "refused", "refused"]
+
+    for name in ("a.yaml", "b.yaml"):
+        project.drop(name, {"name": "idea", "sql": f"SELECT _row, 1 AS {name[0]} FROM calls"})
+    project.start(6)
+    project.amend(integrity={"trusted": ["x", "idea"]}).drop("c.sql", "SELECT _row, u * v AS uv FROM base").start(8)
+    assert [round_["cause"] and round_["cause"]["of"] for round_ in project.rounds()[7:]] == [5, None]
+
+
 def test_rows_of_a_cohort_may_be_compared_and_no_others(project):
     import polars as pl
 

@@ -141,6 +141,21 @@ def test_an_event_dated_to_the_day_of_the_decision_is_hidden(project, decision):
     assert [row[1] for row in rows] == [1]
 
 
+@pytest.mark.parametrize(
+    ("earlier", "vague", "table", "data"),
+    [
+        ("2024-02", "2024-03", {}, {}),
+        ("Feb-2024", "Mar-2024", {}, {}),
+        ("202402", "202403", {"date_format": "%Y%m"}, {}),
+        ("2024-03-31 08:00", "2024-03-31", {}, {}),
+        ("2024-03-30", "2024-03-31", {"timezone": "Europe/Prague"}, {"timezone": "UTC"}),
+    ],
+)
+def test_an_event_whose_day_or_month_holds_the_decision_is_hidden(project, earlier, vague, table, data):
+    train, events = DATED.replace("2024-03-31", "2024-03-31 09:00"), f"id,at,v\n1,{earlier},1\n1,{vague},2\n"
+    assert [row[1] for row in seen(project, train, {"time": "at"} | table, events, time="when", **data)] == [1]
+
+
 def test_a_lag_in_months_follows_the_calendar(project):
     events = "id,at,v\n1,2024-01-30,1\n1,2024-01-31,2\n"
     assert seen(project, DATED, {"time": "at", "lag": "2mo"}, events, time="when") == [(61.0, 1)]

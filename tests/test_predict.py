@@ -117,6 +117,21 @@ def test_amounts_and_weights(project, metric):
     assert run.predict(pd.DataFrame({"x": [1, 5]}))["bad"].tolist() == pytest.approx([100, 500], rel=0.1)
 
 
+def test_later_files_are_read_as_the_training_file_was(project):
+    random = np.random.RandomState(0)
+    amount, count = random.uniform(0, 4, 600).round(2), random.randint(20, size=600)
+    bad = (amount - 2 + 3 * (count % 2 - 0.5) + random.normal(0, 1.5, 600)) > 0
+    pl.DataFrame({"amount": amount, "count": count, "bad": bad}).write_csv(
+        project.data / "train.csv", separator=";", decimal_comma=True
+    )
+    assert project.amend().judge(odd='SELECT _row, "count" % 2 AS odd FROM base')["odd"]["verdict"] == "promoted"
+    run = runner.load_run(workspace=project.root)
+    as_typed = run.predict(pl.DataFrame({"amount": ["1,234"], "count": [7]}))
+    assert as_typed.equals(run.predict(pl.DataFrame({"amount": [1.234], "count": [7]})))
+    with pytest.warns(UserWarning, match="Fractions or times of day are in count"):
+        run.predict(pl.DataFrame({"amount": [1.0], "count": [7.5]}))
+
+
 def test_the_public_names_are_few_and_imported_lazily():
     assert sorted(runner.__all__) == ["Run", "RunnerError", "load_run", "start"]
     assert (

@@ -88,7 +88,9 @@ def test_a_signal_suspends_and_stop_then_finishes(project, number):
         assert process.wait(60) == 130
     assert (project.events()[-1]["event"], project.events("holdout")) == ("suspended", [])
 
+    project.amend(scope={"forbidden_columns": ["x"]})
     assert project.cli("stop").returncode == 0
+    assert "x" not in project.rounds()[-1]["champion"]["features"]
     assert [event["event"] for event in project.events()[-2:]] == ["holdout", "stopped"]
     assert project.events()[-1]["elapsed"] > project.events("suspended")[0]["elapsed"]
     assert (project.inbox / "a.sql").read_text() == simulated.NEVER_ENDS

@@ -45,6 +45,16 @@ def test_the_positive_label_is_the_one_predicted(project):
     assert dict(zip(dataset.rows["id"], dataset.labels, strict=True)) == {0: 0, 1: 1, 2: 0}
 
 
+def test_a_rare_class_is_no_stray_label(project):
+    labelled(project, ["a", "b"] * 2000 + ["c"] * 25).amend(evaluation={"metric": "logloss"})
+    assert project.load().target.classes == ("a", "b", "c")
+
+
+def test_two_digit_years_far_ahead_get_a_warning(project):
+    (project.data / "train.csv").write_text("born,bad\n31/01/85,0\n31/01/55,1\n")
+    assert "read as 2040 to 2068 (first: train.csv, line 3)" in project.amend().load().notes[0].reason
+
+
 def test_a_column_spelled_in_another_case_is_matched(project):
     assert labelled(project, ["0", "1"], target="BAD", id="Id").load().target.name == "bad"
 

@@ -26,6 +26,7 @@ TEMPORAL = ("date", "datetime")
 _MISSING = ["na", "n/a", "n.a.", "nan", "nat", "null", "none", "?", "\\n", "-", "--", "\u2013", "\u2014", "."]
 _MISSING += ["#n/a", "#div/0!", "#value!", "#num!", "#ref!", "<na>"]
 _FEW = 0.05
+_CORRECT = "Correct them, or list them under `missing_values`."
 
 
 class ColumnType(Value):
@@ -34,6 +35,7 @@ class ColumnType(Value):
     spelled: str = dates.EITHER
     """The order of day and month, or the format that the contract gives."""
     zoned: bool = False
+    vague: dates.Vague | None = None
     missing: tuple[str, ...] = ()
 
 
@@ -61,8 +63,12 @@ class Typer:
         if found.kind in TEMPORAL:
             # A table of dates is one whether it was stored as text, as dates or as midnights.
             times = self._parse(column, found)
-            kind = "date" if (times == times.dt.truncate("1d")).all() else "datetime"
-            return found.model_copy(update={"kind": kind, "zoned": dates.is_zoned(column)})
+            kind = "date" if dates.are_days(times) else "datetime"
+            vague = dates.vagueness(column, times, found.spelled)
+            if (far := dates.in_doubtful_century(column, times)).any():
+                advice = "If they are from the 1900s, write the years with four digits."
+                self._note(column, far, "have two-digit years that are read as 2040 to 2068", advice)
+            return found.model_copy(update={"kind": kind, "zoned": dates.is_zoned(column), "vague": vague})
         if found.kind in NUMERIC:
             return found.model_copy(update={"kind": kind_of(self._narrowed(column, self._parse(column, found)).dtype)})
         return found
@@ -83,7 +89,7 @@ class Typer:
             )
         if to.kind == "integer":
             return self._narrowed(cells, values)
-        return values.cast(pl.Date) if to.kind == "date" and (values == values.dt.truncate("1d")).all() else values
+        return values.cast(pl.Date) if to.kind == "date" and dates.are_days(values) else values
 
     def _infer_text(self, column: pl.Series, is_time: bool) -> ColumnType:
         values = _stated(column)
@@ -108,9 +114,8 @@ class Typer:
                 self._note(column, unread, "are no numbers, so the whole column is read as text")
         return ColumnType(kind="text")
 
-    def _note(self, column: pl.Series, odd: pl.Series, consequence: str) -> None:
+    def _note(self, column: pl.Series, odd: pl.Series, consequence: str, advice: str = _CORRECT) -> None:
         first = self.raw.place(int(odd.arg_true()[0]))
-        advice = "Correct them, or list them under `missing_values`."
         self.notes.append(
             (column.name, f'{odd.sum():,} cells of "{column.name}" {consequence} (first: {first}). {advice}')
         )
@@ -135,8 +140,9 @@ class Typer:
         marked = values.filter(values.str.contains("[.,]"))
         if marked.is_empty():
             return "."
-        # 1,234 and 1.234 read both ways. The file's other columns decide, or else what its separator implies.
-        if mark := self._file_mark or ("." if self.raw.separator == "," else stored):
+        # 1,234 and 1.234 read both ways. The file's other columns decide, else the training file, else the separator.
+        as_before = stored if self.raw.separator != "," or (stored and stored in marked[0]) else None
+        if mark := self._file_mark or as_before or ("." if self.raw.separator == "," else None):
             return mark
         if self.raw.separator != ";" and "," not in marked[0]:
             return "."
@@ -180,7 +186,8 @@ class Typer:
             else:
                 times = dates.parse_dates(as_text(cells), to.spelled, self._zone)
             local = self._spelling.timezone
-            if local not in (None, self._zone) and not dates.is_zoned(cells):
+            # A day is the same day in every zone.
+            if local not in (None, self._zone) and not dates.is_zoned(cells) and not dates.are_days(times):
                 # An hour that the clocks repeat is taken as the later one, so that no event shows early.
                 placed = times.dt.replace_time_zone(local, ambiguous="latest", non_existent="null")
                 return dates.to_zone(placed, self._zone)

@@ -9,7 +9,7 @@ import polars as pl
 from runner.contract.data_section import BASE, ROW, Data
 from runner.contract.schema import Contract
 from runner.data import table_checks
-from runner.data.columns import TEMPORAL, ColumnType, Typer
+from runner.data.columns import TEMPORAL, ColumnType, Typer, kind_of
 from runner.data.files import RawTable, read_table
 from runner.data.frames import POSITION, check_cohorts, mentioned, related_frame, rows_to_score
 from runner.data.labels import Floats, Target
@@ -75,6 +75,9 @@ def load_dataset(contract: Contract, folder: Path) -> Dataset:
         test_ids = check_ids(test, data.id, test_rows[POSITION])
         rows = pl.concat([rows, test_rows], how="diagonal_relaxed")
         check_cohorts(rows, data)
+        # The test file may hold a fraction, or a time of day, where the training file had none.
+        types = {name: found.model_copy(update={"kind": kind_of(rows[name].dtype)}) for name, found in types.items()}
+        layout = Layout(data=data, types=layout.types | {BASE: types})
     rows = rows.with_columns(pl.int_range(rows.height, dtype=pl.Int64).alias(ROW))
 
     frames = {n: related_frame(raws[n], layout, n, layout.offered(n), data.children_of(n)) for n in data.tables}

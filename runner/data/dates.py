@@ -1,6 +1,7 @@
 """Dates as people write them. Where day and month could be swapped, both readings are reported."""
 
 import re
+from typing import Literal
 
 import polars as pl
 
@@ -15,6 +16,8 @@ _ZONED = ["%Y-%m-%d %H:%M:%S%.f%#z", "%Y-%m-%d %H:%M%#z", "%Y-%m-%d %H:%M:%S%.f 
 # Each order reads every spelling that needs no guess, so a column may mix `2024-01-31` with `31.01.2024`.
 ORDERS = {"day first": _DAY_FIRST, "month first": _MONTH_FIRST}
 EITHER = "either"
+Vague = Literal["month", "day", "some days"]
+_MONTH_ALONE = r"^([A-Za-z]+[- ][0-9]{2,4}|[0-9]{4}-[0-9]{2}|[0-9]{1,2}/[0-9]{4})$"
 _LOOKS_LIKE = (
     r"(?i)^([0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}|[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]|[0-9]{4}-[0-9]{2}$|"
     r"[0-9]{1,2}/[0-9]{4}$|([0-9]{1,2}[- ]?)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- ]?[0-9])"
@@ -44,6 +47,26 @@ def parse_dates(text: pl.Series, spelled: str, zone: str) -> pl.Series:
         # %Y also accepts two digits, and would put 31/01/24 in the first century.
         read = read.fill_null(times.set((times.dt.year() < 1000).fill_null(False), None))
     return text.replace_strict(values, read, default=None, return_dtype=pl.Datetime("us"))
+
+
+def are_days(times: pl.Series) -> bool:
+    return bool((times == times.dt.truncate("1d")).all())
+
+
+def vagueness(cells: pl.Series, times: pl.Series, spelled: str) -> Vague | None:
+    """How roughly the cells give their times. An event may have happened at any moment of its day or its month."""
+    text = cells.cast(pl.String).filter(times.is_not_null())
+    no_day = "%" in spelled and not re.search("%-?[dejFDs]", spelled) and (times.dt.day() == 1).all()
+    if len(text) and (no_day or text.str.contains(_MONTH_ALONE).all()):
+        return "month"
+    if are_days(times):
+        return "day"
+    midnights = text.filter((times == times.dt.truncate("1d")).drop_nulls())
+    return None if midnights.str.contains(":").all() else "some days"
+
+
+def in_doubtful_century(cells: pl.Series, times: pl.Series) -> pl.Series:
+    return ((times.dt.year() >= 2040) & ~cells.cast(pl.String).str.contains("[0-9]{4}")).fill_null(False)
 
 
 def to_zone(times: pl.Series, zone: str) -> pl.Series:

@@ -16,7 +16,7 @@ Floats = NDArray[np.float64]
 Rows = NDArray[np.int64]
 Task = Literal["binary", "multiclass", "regression"]
 
-_MAX_CLASSES = 100
+_MAX_CLASSES, _CASES_FOR_A_CLASS = 100, 20
 _BINARY_ONLY = ("gini", "ks", "average_precision")
 
 
@@ -84,7 +84,7 @@ def _check_classes(counts: dict[str, int], name: str, contract: Contract) -> Non
     elif beyond_two and (
         contract.data.positive is not None
         or evaluation.metric in _BINARY_ONLY
-        or beyond_two < max(evaluation.folds, 0.01 * sum(counts.values()))
+        or beyond_two < min(max(evaluation.folds, 0.01 * sum(counts.values())), _CASES_FOR_A_CLASS)
         or (evaluation.metric == "auc" and beyond_two < 0.05 * sum(counts.values()))
     ):
         problem = "Two labels were expected. Correct the others, or leave their rows out with `data.where`."

@@ -33,13 +33,16 @@ class Layout(Value):
         allowed = (self.data if table == BASE else self.data.tables[table]).columns
         return [name for name in self.types[table] if allowed is None or name in allowed or name in self.keys(table)]
 
-    def copies_of_id(self) -> set[str]:
-        """The id, its namesakes in related tables, and every key that is matched with one of those."""
-        data, found = self.data, set(self.named(self.data.id) if self.data.id else ())
-        for name in sorted(data.tables, key=lambda name: len(data.lineage(name))):
-            for own, parents in zip(data.tables[name].key, data.tables[name].linked_by, strict=True):
-                if qualified(data.parent_of(name), parents) in found:
-                    found.add(qualified(name, own))
+    def with_copies(self, columns: Iterable[str]) -> set[str]:
+        """These columns, and every key that a join matches with one of them and so shows the same values."""
+        data, found = self.data, set(columns)
+        joins = [
+            {qualified(name, own), qualified(data.parent_of(name), parents)}
+            for name, table in data.tables.items()
+            for own, parents in zip(table.key, table.linked_by, strict=True)
+        ]
+        while more := {column for join in joins if join & found for column in join} - found:
+            found |= more
         return found
 
     def named(self, name: str) -> list[str]:

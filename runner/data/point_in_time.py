@@ -92,9 +92,12 @@ class Compiler:
         return f"e.{sql_name(when)}::TIMESTAMP + {_interval(lag)} {comparison} {self._decision_for(table, when)}"
 
     def _decision_for(self, table: str, column: str) -> str:
-        # An event dated to the day may have happened at any hour of it, so it is compared by day.
-        by_day = self._layout.types[table][column].kind == "date"
-        return f"date_trunc('day', p.{DECISION})" if by_day else f"p.{DECISION}"
+        """The decision, rounded down as far as the event's time is vague."""
+        vague, time = self._layout.types[table][column].vague, f"e.{sql_name(column)}"
+        if vague == "some days":
+            by_day = f"date_trunc('day', p.{DECISION})"
+            return f"CASE WHEN {time} = date_trunc('day', {time}) THEN {by_day} ELSE p.{DECISION} END"
+        return f"date_trunc('{vague}', p.{DECISION})" if vague else f"p.{DECISION}"
 
 
 class Related:

@@ -36,6 +36,10 @@ _KINDS = {
 }
 
 
+def sql_type(kind: str) -> str:
+    return _KINDS[kind][0]
+
+
 def connect(tables: Mapping[str, pa.Table], memory: int | None) -> duckdb.DuckDBPyConnection:
     # One thread, because a parallel sum differs from run to run in its last bits.
     database = duckdb.connect(config={"threads": 1, **({"memory_limit": f"{memory}B"} if memory else {})})
@@ -74,7 +78,7 @@ def compute(task: Message) -> Message:
         try:
             result = database.sql(task.values["sql"])
             casts = [
-                f"epoch(#{i}) / 86400 AS c{i}" if found.id == "interval" else f"#{i}::{_KINDS[kind][0]} AS c{i}"
+                f"epoch(#{i}) / 86400 AS c{i}" if found.id == "interval" else f"#{i}::{sql_type(kind)} AS c{i}"
                 for i, ((_, kind), found) in enumerate(zip(_outputs(result), result.types, strict=True), start=1)
             ]
             # One row too many is enough to tell that it returned too many.

@@ -23,6 +23,7 @@ Columns = Mapping[str, pl.Series]
 SQL_TASKS = "runner.features.confined"
 _CHUNK_ROWS = 12_000
 _NOISE_FLOOR = 1e-10
+_CALENDAR = (-719_162, 2_932_896)  # The years 1 to 9999, in days from 1970.
 
 
 class UnknownName(RoundEnded):
@@ -73,9 +74,13 @@ class Engine:
         def sources(position: int) -> tuple[str, ...]:
             names: set[str] = set()
             for table, columns in found["reads"].items():
-                for column in columns:
-                    if found["behind"] is None or column.lower() in found["behind"][position]:
-                        names.update(computed[column][1].sources if table == FEATURES else [qualified(table, column)])
+                behind = found["behind"] and found["behind"][position]
+                used = [column for column in columns if behind is None or column.lower() in behind]
+                if table == FEATURES:
+                    names.update(source for column in used for source in computed[column][1].sources)
+                else:
+                    # That a row has events at all, or when, can leak without any column being named.
+                    names.update(qualified(table, column) for column in used or ([] if table == BASE else ["*"]))
             return tuple(sorted(names))
 
         features = [
@@ -166,5 +171,8 @@ def _settled(columns: Iterable[pl.Series]) -> list[pl.Series]:
                 values = column.to_numpy().astype(np.float32).astype(np.float64)
             values = np.where(np.abs(values) < _NOISE_FLOOR, 0, np.where(np.isfinite(values), values, np.nan))
             column = pl.Series(column.name, values, nan_to_null=True)
+        elif column.dtype.is_temporal():
+            days = column.to_physical() // (1 if column.dtype == pl.Date else 86_400_000_000)
+            column = column.clone().scatter((~days.is_between(*_CALENDAR)).arg_true(), None)  # Such as 'infinity'.
         settled.append(column)
     return settled

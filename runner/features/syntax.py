@@ -128,7 +128,7 @@ def _read_whole(query: Node) -> set[str]:
         for table in (n for n in sources if n["type"] == "BASE_TABLE"):
             if unnamed or "column_name_alias" in table or str(table.get("alias", table["table_name"])).lower() in bare:
                 whole.add(table["table_name"].lower())
-    return whole - {entry["key"].lower() for n in nodes for entry in n.get("cte_map", {}).get("map", [])}
+    return whole
 
 
 def _sources(source: Node) -> Iterator[Node]:

@@ -26,7 +26,7 @@ class Feature(Value):
     name: str
     kind: Kind
     sources: tuple[str, ...]
-    """Every raw column that its value may depend on."""
+    """Every raw column that its value may depend on. `table.*` stands for the mere presence of a table's rows."""
 
 
 class FeatureSet(Value):

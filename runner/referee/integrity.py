@@ -21,10 +21,9 @@ def is_trusted(name: str, integrity: Integrity) -> bool:
     return name.lower() in {trusted.strip().lower() for trusted in integrity.trusted}
 
 
-def vouches_for(integrity: Integrity, proposal: str, features: Collection[str], sources: Collection[str]) -> bool:
-    """Whether a person listed the proposal, or all its quarantined features, or all the columns behind them."""
-    groups = ([proposal], features, sources)
-    return any(names and all(is_trusted(name, integrity) for name in names) for names in groups)
+def vouches_for(integrity: Integrity, *choices: Collection[str]) -> bool:
+    """Whether a person listed every name of one choice: the proposal, its quarantined features, or their sources."""
+    return any(names and all(is_trusted(name, integrity) for name in names) for names in choices)
 
 
 def without(integrity: Integrity, names: Collection[str]) -> Integrity:
@@ -32,10 +31,18 @@ def without(integrity: Integrity, names: Collection[str]) -> Integrity:
     return Integrity(trusted=tuple(name for name in integrity.trusted if not is_trusted(name.strip(), others)))
 
 
-def released(round_: Round, then: Integrity, now: Integrity) -> bool:
+def unclaimed(integrity: Integrity, earlier: Sequence[Round], definition: str | None) -> Integrity:
+    """Trust in a name is trust in the query that first bore it, and not in whatever takes that name later."""
+    others = [r for r in earlier if r.verdict in ("quarantined", "promoted") and r.definition != definition]
+    return without(integrity, [name for other in others for name in (other.name, *other.added)])
+
+
+def released(round_: Round, earlier: Sequence[Round], then: Integrity, now: Integrity) -> bool:
     """Only trust that was given after the quarantine counts, or an agent could borrow a trusted name."""
-    by_name = vouches_for(without(now, then.trusted), round_.name, round_.held, ())
-    return by_name or (now != then and vouches_for(now, "", (), round_.sources))
+    if round_.verdict != "quarantined" or now == then:
+        return False
+    by_name = unclaimed(without(now, then.trusted), earlier, round_.definition)
+    return vouches_for(by_name, [round_.name], round_.held) or vouches_for(now, round_.sources)
 
 
 def strength_in_words(task: str, strength: float) -> str:
@@ -90,6 +97,11 @@ def near_perfect_column(column: str, task: str, strength: float, round_: int | N
 
 def columns_add_up(columns: Sequence[str], target: str) -> Warned:
     return _quarantine(columns, f'The target "{target}" can be computed exactly from {listed(columns, 60)}.')
+
+
+def outcomes_in_table(column: str) -> Warned:
+    finding = f'"{column}" has the name of the target, and nothing says when those outcomes became known.'
+    return _quarantine([column], finding, " (or, in a new run, under the table's `known_at`)")
 
 
 def late_dates(columns: Sequence[str], in_related_table: bool) -> Warned:

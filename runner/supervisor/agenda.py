@@ -65,7 +65,7 @@ def next_owed(state: RunState, dataset: Dataset, visibility: Visibility) -> Entr
 
 def _is_released(round_: Round, state: RunState, contract: Contract) -> bool:
     then = state.judged_under[round_.round].integrity
-    return round_.verdict == "quarantined" and integrity.released(round_, then, contract.integrity)
+    return integrity.released(round_, state.rounds[: round_.round], then, contract.integrity)
 
 
 def _releases(state: RunState, dataset: Dataset, visibility: Visibility) -> Iterator[Entry]:

@@ -10,7 +10,7 @@ import polars as pl
 
 from runner.contract.data_section import BASE, ROW
 from runner.data import table_checks
-from runner.data.columns import as_text
+from runner.data.columns import as_text, kind_of
 from runner.data.dataset import read_related
 from runner.data.files import RawTable
 from runner.data.frames import check_cohorts, related_frame, rows_to_score
@@ -67,6 +67,7 @@ class FinalModel(Value):
 
         data, notes = self.layout.data, list[str]()
         rows, related = self._read(raw, tables, data_dir, notes)
+        notes += self._widened({BASE: rows, **related.frames})
         with closing(related), closing(Pool(SQL_TASKS, 1 if self.recipe.sets else 0)) as pool:
             try:
                 values = FeatureStore(Engine(rows, related, pool)).inputs(self.recipe, Limits()) if rows.height else {}
@@ -113,6 +114,19 @@ class FinalModel(Value):
             table = f" Or pass the table: --table {error.key[2]}=FILE." if error.key[-1] == "path" else ""
             raise RunnerError(f"{'.'.join(map(str, error.key))}: {error}{table}") from None
         return rows, Related(layout, frames)
+
+    def _widened(self, frames: Mapping[str, pl.DataFrame]) -> list[str]:
+        read = {(table, name) for group in self.recipe.sets for table, names in group.reads.items() for name in names}
+        widened = [
+            qualified(table, name)
+            for table, name in sorted(read)
+            if name in frames.get(table, ())
+            and kind_of(frames[table][name].dtype) != self.layout.types[table][name].kind
+        ]
+        return [
+            f"Fractions or times of day are in {listed(widened)}, which had none in training. Feature SQL now sees a "
+            "DOUBLE or a TIMESTAMP there, so operators such as // may give other values for every row."
+        ] * bool(widened)
 
 
 _FILES = {"recipe": "recipe", "layout": "schema", "state": "state", "manifest": "manifest"}

@@ -1,7 +1,10 @@
 """One round: from an entry to its verdict."""
 
 import time
+import traceback
 from typing import Any
+
+import polars as pl
 
 from runner.errors import RoundEnded, RunnerError, counted, listed
 from runner.records.events import Champion, Comparison, Round
@@ -19,7 +22,7 @@ from runner.supervisor.measuring import Measured
 from runner.supervisor.round_files import RoundFiles, predictions_hash
 from runner.supervisor.screening import Screen
 from runner.supervisor.visibility import Visibility
-from runner.supervisor.watch import Watch
+from runner.supervisor.watch import Called, Watch
 
 
 class Judge:
@@ -90,6 +93,13 @@ class Judge:
             if ended.verdict == "rejected":  # It adds only constants, so it is the champion over again.
                 draft.fields |= {"score": champion.scored.score, "gain": 0.0, "stderr": 0.0}
             return None, ended.log
+        except (Called, RunnerError, OSError):
+            raise
+        except (Exception, pl.exceptions.PanicException) as error:
+            # Left to end the run, it would end every resume too, since the proposal is taken again.
+            reason = f"The supervisor raised {type(error).__name__} on it; the round's log has the message."
+            draft.decide("failed", "error", reason)
+            return None, traceback.format_exc()
         draft.decide("promoted" if decision.promoted else "rejected", decision.rule, decision.reason)
         return measured, ""
 
@@ -140,14 +150,12 @@ class Judge:
         """Ends the round, unless nothing is flagged or a person has vouched for it."""
         state, name = self._state, str(entry.written["name"])
         sources = tuple(dict.fromkeys(source for feature in flagged for source in recipe.sources()[feature]))
-        # Trust in a name is trust in what first bore it, and not in whatever an agent gives that name later.
-        borne = list(self._bench.dataset.layout.kinds())
-        for other in state.rounds if entry.cause is None else ():
-            if other.verdict in ("quarantined", "promoted") and other.definition != draft.fields["definition"]:
-                borne += [other.name, *other.added]
-        if not flagged or integrity.vouches_for(integrity.without(state.contract.integrity, borne), name, flagged, ()):
-            return
-        if integrity.vouches_for(state.contract.integrity, "", (), sources):
+        earlier = state.rounds
+        if entry.cause and entry.cause.kind == "retry":
+            earlier = earlier[: int(entry.cause.of or 0)]
+        trust, columns = state.contract.integrity, self._bench.dataset.layout.kinds()
+        by_name = integrity.without(integrity.unclaimed(trust, earlier, draft.fields["definition"]), columns)
+        if not flagged or integrity.vouches_for(by_name, [name], flagged) or integrity.vouches_for(trust, sources):
             return
         draft.fields |= {"held": flagged, "sources": sources}
         advice = (

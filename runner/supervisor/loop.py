@@ -60,6 +60,7 @@ class Supervisor:
             self._follow_up(state.rounds[-1])
         else:
             self._begin()
+        self._reread_contract()
         stop = stopping.ASKED if stop_at_once else None
         while stop is None:
             stop = self._step()

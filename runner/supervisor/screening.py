@@ -7,7 +7,7 @@ import polars as pl
 from runner.contract.data_section import AGE, BASE, ROW
 from runner.data.columns import TEMPORAL
 from runner.data.labels import Rows
-from runner.data.layout import refers_to
+from runner.data.layout import match_column, refers_to
 from runner.fitting import probes
 from runner.fitting.inputs import as_input
 from runner.records.events import Round, Warned
@@ -39,6 +39,10 @@ class Screen:
             if late := [n for n in names if kinds[n] in TEMPORAL and self._is_late(table, n, seen)]:
                 found.append(integrity.late_dates([qualified(table, name) for name in late], table != BASE))
             names = [name for name in names if name not in late]
+            outcome = match_column(self._dataset.target.name, names)
+            if outcome and outcome not in self._layout.data.tables[table].known_at:
+                found.append(integrity.outcomes_in_table(qualified(table, outcome)))
+                names.remove(outcome)
             if table == BASE:
                 inputs = self._bench.fitter.prepared(
                     {name: self._dataset.rows[name] for name in visibility.raw_inputs()}

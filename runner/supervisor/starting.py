@@ -18,9 +18,9 @@ from runner.referee import stopping
 from runner.supervisor import notices
 from runner.supervisor.bench import Bench, open_bench
 from runner.supervisor.inbox import NUDGES, Inbox
+from runner.supervisor.inheritance import inherit
 from runner.supervisor.lock import holding
 from runner.supervisor.loop import Supervisor
-from runner.supervisor.round_files import RoundFiles
 from runner.supervisor.status import load_state
 from runner.supervisor.visibility import check_names
 from runner.supervisor.watch import Watch
@@ -52,7 +52,7 @@ def start_run(
         chain, inbox = read_chain(paths), Inbox(paths)
         state = RunState.replay(chain.events) if chain.events else None
         if state is None:
-            legacy = _legacy(paths, origin)
+            legacy = inherit(workspace.find(origin)) if origin else {}
         else:
             with file.locating():
                 check_amendment(state.contract, file.contract)
@@ -119,7 +119,9 @@ def recorded_contract(paths: RunPaths, state: RunState) -> ContractFile:
     root = paths.workspace.root.resolve()
     data = state.contract.data.model_copy(update={"dir": str(root / state.opened.data_dir)})
     contract = state.contract.model_copy(update={"data": data})
-    return ContractFile(root / state.opened.rules, {}, Document(str(paths.journal), {}, {}), contract)
+    limits = contract.stopping
+    flags = {"agent": contract.agent.kind, "max_rounds": limits.max_rounds, "max_time": limits.max_time}
+    return ContractFile(root / state.opened.rules, flags, Document(state.opened.rules, {}, {}), contract)
 
 
 def finish_suspended(paths: RunPaths, observer: Observer, began: float) -> None:
@@ -164,29 +166,3 @@ def _started(bench: Bench, file: ContractFile, rest: dict[str, Any]) -> ev.Start
         rows={"labelled": dataset.labelled, "holdout": len(splits.holdout.scored), "discovery": len(splits.discovery)},
         scheme=notices.scheme(bench, file.contract),
     )
-
-
-def _legacy(paths: RunPaths, origin: str | None) -> dict[str, Any]:
-    """An old champion as proposals, and the old rounds as lessons. The old holdout's result is in neither."""
-    if origin is None:
-        return {}
-    old_paths = paths.workspace.find(origin)
-    old = load_state(old_paths)
-    if not old.rounds:
-        raise RunnerError(f'--from: run "{origin}" has no champion yet. Resume it first.')
-    files = RoundFiles(old_paths)
-    recipe, proposals = files.recipe(old.champion), []
-    for group in recipe.sets:
-        names = [feature.name for feature in group.features]
-        monotone = {name: recipe.monotone[name] for name in names if name in recipe.monotone}
-        about = {"name": group.name, "hypothesis": group.hypothesis, "action": "add_features"}
-        proposals.append(about | {"sql": group.sql, "features": names, "monotone": monotone})
-    if recipe.model != files.recipe(old.rounds[0]).model:
-        about = {
-            "name": "inherited_settings",
-            "hypothesis": "the old champion's settings still suit.",
-            "action": "set_model",
-        }
-        proposals.append(about | {"params": recipe.model.params})
-    lessons = [{"name": r.name, "verdict": r.verdict, "gain": r.gain, "reason": r.reason} for r in old.rounds[1:]]
-    return {"origin": origin, "inherited": proposals, "lessons": [*old.started.lessons, *lessons][-500:]}

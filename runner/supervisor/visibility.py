@@ -37,10 +37,13 @@ class Visibility:
                 elif warning.effect:
                     why = "quarantined" if warning.effect == "quarantined" else "left out (the journal says why)"
                     self.hidden[column] = Hidden(warning.rule, why, warning.rule == "integrity")
-        if not contract.scope.use_id:
-            self.hidden |= dict.fromkeys(layout.copies_of_id(), Hidden("scope.use_id", "the id"))
+        if layout.data.id and not contract.scope.use_id:
+            self.hidden |= dict.fromkeys(
+                sorted({*layout.with_copies([layout.data.id]), *layout.named(layout.data.id)}),
+                Hidden("scope.use_id", "the id"),
+            )
         for name in contract.scope.forbidden_columns:
-            self.hidden |= dict.fromkeys(layout.named(name), Hidden(FORBIDDEN, "forbidden"))
+            self.hidden |= dict.fromkeys(sorted(layout.with_copies(layout.named(name))), Hidden(FORBIDDEN, "forbidden"))
         for role, why in [(layout.data.weight, "the weight"), (layout.data.target, "the target")]:
             self.hidden |= {role: Hidden("integrity", why)} if role else {}
 

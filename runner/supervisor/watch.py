@@ -97,7 +97,11 @@ class Watch(Limits):
             raise RoundEnded("failed", "resources.experiment_timeout", f"It ran out of time: the limit is {limit}.")
         own_final = (now - self._measuring[0]) * self._measuring[1] if self._measuring else 0
         if self.spare(contract) < max(own_final - self.final_seconds, 0):
-            raise RoundEnded("failed", "stopping.max_time", "The run's time ran out before it had a score.")
+            raise RoundEnded(
+                "failed",
+                "stopping.max_time",
+                "The run's time ran out before it had a score. A longer run can try it again.",
+            )
 
     def pulse(self) -> None:
         times = {"elapsed": self.elapsed, "round_seconds": self.round_seconds, "final_seconds": self.final_seconds}

@@ -1,0 +1,50 @@
+"""`--from`: an old champion as proposals, and the old rounds as lessons. The old holdout's result is in neither."""
+
+from typing import Any
+
+from runner.errors import RunnerError
+from runner.features.confined import sql_type
+from runner.records.recipe import FeatureSet, qualified
+from runner.records.text import sql_name
+from runner.records.workspace import RunPaths
+from runner.supervisor.round_files import RoundFiles
+from runner.supervisor.status import load_state
+
+_LESSONS = 500
+
+
+def inherit(paths: RunPaths) -> dict[str, Any]:
+    """Fields for the new run's `started` event."""
+    old, files = load_state(paths), RoundFiles(paths)
+    if not old.rounds:
+        raise RunnerError(f'--from: run "{paths.name}" has no champion yet. Resume it first.')
+    baseline, champion = files.recipe(old.rounds[0]), files.recipe(old.champion)
+    proposals: list[dict[str, Any]] = []
+    for group in champion.sets:
+        names = [feature.name for feature in group.features]
+        proposals.append(
+            {
+                "name": group.name,
+                "hypothesis": group.hypothesis,
+                "action": "add_features",
+                "sql": _without_withheld(group),
+                "features": names,
+                "replaces": [name for name in baseline.columns if name.lower() in map(str.lower, names)],
+                "monotone": {name: champion.monotone[name] for name in names if name in champion.monotone},
+            }
+        )
+    if champion.model != baseline.model:
+        about = {"name": "inherited_settings", "hypothesis": "the old champion's settings still suit."}
+        proposals.append(about | {"action": "set_model", "params": champion.model.params})
+    lessons = [{"name": r.name, "verdict": r.verdict, "gain": r.gain, "reason": r.reason} for r in old.rounds[1:]]
+    return {"origin": paths.name, "inherited": proposals, "lessons": [*old.started.lessons, *lessons][-_LESSONS:]}
+
+
+def _without_withheld(group: FeatureSet) -> str:
+    """The query with NULL for the columns that were taken from it, which the new run would refuse to show."""
+    views = []
+    for table, names in group.reads.items():
+        kinds = {name: group.withheld[q] for name in names if (q := qualified(table, name)) in group.withheld}
+        if nulls := "".join(f", NULL::{sql_type(kind)} AS {sql_name(name)}" for name, kind in kinds.items()):
+            views.append(f"{sql_name(table)} AS (SELECT *{nulls} FROM main.{sql_name(table)})")
+    return f"WITH {', '.join(views)}\nFROM (\n{group.sql.strip().rstrip(';')}\n)" if views else group.sql
