@@ -52,6 +52,14 @@ def test_the_champion_is_brought_inside_new_limits_even_in_a_finished_run(projec
     assert sorted(path.name for path in (project.folder / "models").iterdir()) == ["1", "2"]
 
 
+def test_a_looser_threshold_reopens_a_run_that_ended_on_a_plateau(project):
+    simulated.flat(project)
+    project.amend(promotion={"min_gain": 0.5}, stopping={"patience": 1}).drop("a.sql", simulated.SIGNAL).start(2)
+    assert project.events()[-1]["rule"] == "stopping.patience"
+    project.amend(promotion={"min_gain": 0}).start(2)
+    assert [round_["verdict"] for round_ in project.rounds()[1:]] == ["rejected", "promoted"]
+
+
 def test_a_resume_refuses_frozen_edits_and_changed_data_and_loses_nothing(project):
     train = simulated.flat(project, rows=400)
     project.start()

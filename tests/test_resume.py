@@ -164,6 +164,16 @@ def test_a_target_score_stops(project):
     assert (len(project.rounds()), project.events()[-1]["rule"]) == (2, "stopping.target")
 
 
+def test_deleting_the_journal_starts_afresh_and_keeps_the_old_model(project):
+    simulated.flat(project, rows=400)
+    project.judge(signal=simulated.SIGNAL)
+    model = (project.folder / "models/1/state.json").read_bytes()
+    project.journal.unlink()
+    project.start()
+    assert project.markdown.count("## Round") == 1
+    assert (project.root / "experiments/test~1/models/1/state.json").read_bytes() == model
+
+
 def test_a_torn_last_line_is_repaired_and_other_damage_is_refused(project):
     simulated.flat(project, rows=400)
     project.start()

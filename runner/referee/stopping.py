@@ -27,8 +27,8 @@ def on_plateau(state: RunState) -> bool:
     return state.stale_rounds >= state.contract.stopping.patience
 
 
-def by_record(state: RunState) -> Stop | None:
-    """The rules that the journal alone decides."""
+def by_record(state: RunState, is_owed_a_round: bool) -> Stop | None:
+    """The rules that the journal alone decides. A plateau does not hold back what an amendment asked for."""
     contract, stopping = state.contract, state.contract.stopping
     score = state.champion.champion.score
     if stopping.target is not None and contract.evaluation.sign * (score - stopping.target) >= 0:
@@ -39,6 +39,6 @@ def by_record(state: RunState) -> Stop | None:
         return Stop("stopping.max_rounds", f"The limit of {counted(stopping.max_rounds, 'round')} is reached.")
     if state.cost_usd and state.cost_usd >= contract.resources.max_cost_usd:
         return Stop("resources.max_cost_usd", f"The limit of ${contract.resources.max_cost_usd:g} is spent.")
-    if on_plateau(state) and stopping.on_plateau == "stop":
+    if on_plateau(state) and stopping.on_plateau == "stop" and not is_owed_a_round:
         return Stop("stopping.patience", f"Nothing was promoted in the last {counted(state.stale_rounds, 'round')}.")
     return None

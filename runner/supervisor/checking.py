@@ -18,8 +18,8 @@ from runner.referee import integrity, promotion
 from runner.supervisor import measuring, notices
 from runner.supervisor.bench import Bench, open_bench
 from runner.supervisor.challenger import raw_recipe
+from runner.supervisor.resuming import check_same_data
 from runner.supervisor.screening import Screen
-from runner.supervisor.starting import check_same_data
 from runner.supervisor.visibility import Visibility, check_names
 from runner.workers.pool import Limits
 

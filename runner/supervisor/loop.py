@@ -39,14 +39,8 @@ class Supervisor:
         watch: Watch,
         append: Callable[[ev.Event], None],
     ) -> None:
-        self._file, self._paths, self._bench, self._state, self._watch, self._append = (
-            file,
-            paths,
-            bench,
-            state,
-            watch,
-            append,
-        )
+        self._file, self._paths, self._bench = file, paths, bench
+        self._state, self._watch, self._append = state, watch, append
         self._inbox, self._screen = Inbox(paths), Screen(bench)
         self._judge = Judge(bench, self._screen, state, paths, watch)
         self._brief: Brief | None = None
@@ -74,12 +68,13 @@ class Supervisor:
         self._comply()
         self._take_nudges()
         self._current_brief()
-        if stop := self._obey_controls() or stopping.by_record(state):
+        owed = agenda.next_owed(state, self._bench.dataset, self._visibility())
+        if stop := self._obey_controls() or stopping.by_record(state, is_owed_a_round=owed is not None):
             return stop
         if self._out_of_time or watch.spare(state.contract) < watch.round_seconds:
             return stopping.out_of_time(state)
         agent = agent_for(state.contract.agent.kind)
-        if not state.paused and (entry := self._next_entry(agent)):
+        if not state.paused and (entry := owed or self._take_proposal() or self._ask(agent)):
             self._round(entry)
         elif state.paused or agent.waits or state.contract.stopping.on_plateau == "wait":
             watch.doing("paused" if state.paused else "waiting for the inbox")
@@ -88,10 +83,7 @@ class Supervisor:
             return stopping.NO_IDEAS
         return None
 
-    def _next_entry(self, agent: Agent) -> Entry | None:
-        """What the supervisor owes, then the inbox, then the agent's own idea."""
-        if entry := agenda.next_owed(self._state, self._bench.dataset, self._visibility()) or self._take_proposal():
-            return entry
+    def _ask(self, agent: Agent) -> Entry | None:
         proposal = None if stopping.on_plateau(self._state) else agent.propose(self._current_brief())
         return Entry(proposal.as_json(), agent.name) if proposal else None
 

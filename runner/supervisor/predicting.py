@@ -16,8 +16,8 @@ from runner.supervisor.agenda import standing_warnings
 from runner.supervisor.bench import open_bench
 from runner.supervisor.final_model import FinalModel
 from runner.supervisor.finish import as_model, final_job
+from runner.supervisor.resuming import check_same_data, recorded_contract
 from runner.supervisor.round_files import RoundFiles
-from runner.supervisor.starting import check_same_data, recorded_contract
 from runner.supervisor.status import load_state
 from runner.supervisor.visibility import Visibility
 from runner.workers.pool import Limits

@@ -1,26 +1,26 @@
 """Starts a run, resumes it or extends it. Nothing is journaled until the contract and the data have been accepted."""
 
+import itertools
 from contextlib import closing
 from typing import Any
 
 from runner._version import VERSION
 from runner.agents import agent_for
-from runner.contract.amending import check_amendment, differences
-from runner.contract.documents import Document
+from runner.contract.amending import check_amendment
 from runner.contract.loading import ContractFile
-from runner.errors import ContractError, RunnerError, listed
+from runner.errors import RunnerError
 from runner.features.cache import Cache
 from runner.journal.store import Journal, read_chain
 from runner.records import events as ev
 from runner.records.state import RunState
 from runner.records.workspace import RunPaths, Workspace, digest
-from runner.referee import stopping
 from runner.supervisor import notices
 from runner.supervisor.bench import Bench, open_bench
-from runner.supervisor.inbox import NUDGES, Inbox
+from runner.supervisor.inbox import Inbox
 from runner.supervisor.inheritance import inherit
 from runner.supervisor.lock import holding
 from runner.supervisor.loop import Supervisor
+from runner.supervisor.resuming import check_same_data, has_more_to_do, recorded_contract
 from runner.supervisor.status import load_state
 from runner.supervisor.visibility import check_names
 from runner.supervisor.watch import Watch
@@ -71,7 +71,7 @@ def start_run(
                 "rules": workspace.shorten(file.path),
                 "data_dir": workspace.shorten(file.data_dir),
             }
-            if state is not None and state.finished and not _has_more_to_do(state, file, inbox):
+            if state is not None and state.finished and not has_more_to_do(state, file, inbox):
                 Journal(paths, chain)  # Completes the markdown, if a crash cut it short.
                 for path in inbox.controls().values():
                     path.unlink(missing_ok=True)
@@ -80,6 +80,8 @@ def start_run(
             watch = Watch(paths, inbox, began, observer.activity)
             with closing(Cache(paths.cache)) as cache, watch.catching_signals():
                 bench.use_cache(cache)
+                if state is None:
+                    _set_aside_leftovers(paths)
                 journal = Journal(paths, chain)
 
                 def append(event: ev.Event) -> None:
@@ -96,12 +98,8 @@ def start_run(
                     append(resumed := ev.Resumed(**where, extended=state.finished))
                     state.apply(resumed)
                 if chain.torn:
-                    append(
-                        ev.Warned(
-                            rule="logging",
-                            reason="A crash tore the journal's last line. It is set aside in the run's folder.",
-                        )
-                    )
+                    reason = "A crash tore the journal's last line. It is set aside in the run's folder."
+                    append(ev.Warned(rule="logging", reason=reason))
                 try:
                     Supervisor(file, paths, bench, state, watch, append).run(stop_at_once)
                 except KeyboardInterrupt:
@@ -114,44 +112,15 @@ def start_run(
     return paths
 
 
-def recorded_contract(paths: RunPaths, state: RunState) -> ContractFile:
-    """The contract in force as the journal has it, whatever has become of its file."""
-    root = paths.workspace.root.resolve()
-    data = state.contract.data.model_copy(update={"dir": str(root / state.opened.data_dir)})
-    contract = state.contract.model_copy(update={"data": data})
-    limits = contract.stopping
-    flags = {"agent": contract.agent.kind, "max_rounds": limits.max_rounds, "max_time": limits.max_time}
-    return ContractFile(root / state.opened.rules, flags, Document(state.opened.rules, {}, {}), contract)
-
-
 def finish_suspended(paths: RunPaths, observer: Observer, began: float) -> None:
     start_run(recorded_contract(paths, load_state(paths)), paths.workspace, None, observer, began, stop_at_once=True)
 
 
-def check_same_data(bench: Bench, started: ev.Started) -> None:
-    changed = [name for name, found in bench.dataset.fingerprints.items() if started.data.get(name) != found]
-    if changed or bench.splits.fingerprint != started.folds:
-        key = ("data", "tables", changed[0]) if changed and changed[0] != "base" else ("data", "train")
-        what = listed("the training data" if name == "base" else f'table "{name}"' for name in changed) or "the folds"
-        name = started.contract["name"]
-        raise ContractError(
-            key,
-            f'{what} changed since run "{name}" started, so its scores would no longer compare. '
-            f"Restore the data, or pick a new `name` and carry the features over with --from {name}.",
-        )
-
-
-def _has_more_to_do(state: RunState, file: ContractFile, inbox: Inbox) -> bool:
-    """Whether a finished run has a reason to go on: an amendment, or whatever lifts the rule that stopped it."""
-    if differences(state.contract, file.contract).keys() - {"agent.kind"}:
-        return True
-    inbox.await_arrivals()
-    rule, waiting = state.stops[-1].rule, inbox.waiting()
-    if rule == "stopping.patience":
-        return any(path.suffix.lower() in NUDGES for path in waiting)
-    return (rule == stopping.ASKED.rule and "stop" not in inbox.controls()) or (
-        rule == stopping.NO_IDEAS.rule and bool(waiting)
-    )
+def _set_aside_leftovers(paths: RunPaths) -> None:
+    """A run whose journal was deleted may still hold a model that someone wants."""
+    if paths.round(0).exists():
+        names = (paths.folder.with_name(f"{paths.name}~{number}") for number in itertools.count(1))
+        paths.folder.rename(next(name for name in names if not name.exists()))
 
 
 def _started(bench: Bench, file: ContractFile, rest: dict[str, Any]) -> ev.Started:
