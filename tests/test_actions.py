@@ -22,7 +22,7 @@ PROPOSALS = {
     "drop_a_good_one": {"action": "drop_features", "features": ["x"]},
     "drop_the_noise": {"action": "drop_features", "features": ["u", "v", "w", "NOISE"]},
     "drop_nothing_known": {"action": "drop_features", "features": ["sgnal"]},
-    "one_stump": {"action": "set_model", "model": "lightgbm", "params": {"n_estimators": 1, "num_leaves": 2}},
+    "one_stump": {"action": "set_model", "model": "lightgbm", "params": {"n_estimators": 1, "num_leaves": "2"}},
     "out_of_range": {"action": "set_model", "params": {"learning_rate": 5}},
     "tuned": {"action": "tune", "trials": 2},
     "on_an_old_parent": {"action": "add_features", "sql": "SELECT _row, u + v AS sum FROM base", "parent": 0},

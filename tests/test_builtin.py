@@ -74,7 +74,7 @@ def test_a_nudge_moves_what_it_names_to_the_front(project):
     expected = [
         ("Look at LOANS, please", ["table loans"], "loans_facts"),
         ("is late getting worse?", ["column events.late"], "events_about_late"),
-        ("try the season", ["idea dates"], "date_parts"),
+        ("try the day\u00a0of\nweek", ["idea dates"], "date_parts"),
         ("think harder about sex", [], "events_history"),
     ]
     for number, (text, matched, _) in enumerate(expected, start=1):

@@ -1,5 +1,6 @@
 """The settings that a proposal may change. The objective, the seed and every file path are not among them."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -63,6 +64,8 @@ def checked_params(params: Mapping[str, Any]) -> dict[str, Any]:
             reason = f'"{given}" is not a setting that a proposal may change. {suggestion(given, SETTINGS)}'
             raise RoundEnded("refused", "scope.models", reason)
         setting = SETTINGS[names[given]]
+        with contextlib.suppress(ValueError):
+            value = float(value) if isinstance(value, str) else value
         if (
             not isinstance(value, int | float)
             or not setting.low <= value <= setting.high

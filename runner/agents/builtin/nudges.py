@@ -25,6 +25,8 @@ KINDS = {
 
 
 def topics_in(text: str, brief: Brief) -> tuple[str, ...]:
+    text = " ".join(text.split())
+
     def says(pattern: str) -> bool:
         return re.search(rf"(?<!\w)({pattern})(?!\w)", text, re.IGNORECASE) is not None
 
