@@ -26,6 +26,14 @@ class RoundEnded(Exception):
         self.verdict, self.rule, self.reason, self.log = verdict, rule, reason, log
 
 
+class UnknownName(RoundEnded):
+    """Feature code failed, perhaps for want of one of `names`. The supervisor knows whether it hides such a column."""
+
+    def __init__(self, language: str, reason: str, log: str, names: Iterable[str]) -> None:
+        super().__init__("failed", language, reason, log)
+        self.names = {name.lower() for name in names}
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or lists them where none is near."""
     names = list(known)

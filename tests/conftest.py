@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import settings
 from projects import Project
@@ -11,6 +13,9 @@ def project(tmp_path):
     return Project(tmp_path)
 
 
-@pytest.fixture(autouse=True)
-def no_key(monkeypatch):
-    monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
+@pytest.fixture(autouse=True, scope="session")
+def no_key():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("ANTHROPIC_")]:
+            patch.delenv(name)
+        yield

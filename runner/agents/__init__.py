@@ -1,4 +1,4 @@
-"""Agents propose. They are given a brief and nothing else: no rows, no labels, no way to measure."""
+"""Agents propose. They get a brief, and Claude a `Service` too: no rows, no labels, no way to score themselves."""
 
 from typing import Protocol
 

@@ -10,6 +10,8 @@ from typing import Annotated
 
 import typer
 
+from runner.cli import research
+from runner.cli.options import Folder, RunName
 from runner.errors import RoundEnded, RunnerError
 from runner.records.text import printable
 from runner.records.workspace import Workspace, write_whole
@@ -25,18 +27,12 @@ app = typer.Typer(
 )
 
 Rules = Annotated[Path, typer.Option(metavar="FILE", help="The contract.")]
-Folder = Annotated[
-    Path, typer.Option("--workspace", metavar="DIR", help="Holds journal/, experiments/ and feature_cache/.")
-]
-RunName = Annotated[
-    str | None, typer.Option("--run", metavar="NAME", help="Needed where the workspace has several runs.")
-]
 
 
 @app.command()
 def start(
     rules: Rules,
-    agent: Annotated[str | None, typer.Option(metavar="KIND", help="builtin, files or auto.")] = None,
+    agent: Annotated[str | None, typer.Option(metavar="KIND", help="builtin, claude, files or auto.")] = None,
     max_rounds: Annotated[int | None, typer.Option(metavar="N", help="In place of stopping.max_rounds.")] = None,
     max_time: Annotated[
         str | None, typer.Option(metavar="TIME", help="In place of stopping.max_time, such as 2m.")
@@ -70,7 +66,7 @@ def check(rules: Rules, workspace: Folder = Path()) -> None:
     if state is not None:
         with file.locating():
             check_amendment(state.contract, file.contract)
-    sections = check_report(file, state)
+    sections = check_report(file, here, state)
     print("\n\n".join("\n  ".join(map(printable, [title, *lines])) for title, lines in sections.items()))
 
 
@@ -160,6 +156,9 @@ def predict(
         print(f"Warning: {printable(note)}", file=sys.stderr)
     predicting.write_predictions(predictions, out)
     print(printable(f"Wrote {predictions.height:,} predictions from round {model.manifest.round} to {out}."))
+
+
+app.add_typer(research.app)
 
 
 def main() -> None:

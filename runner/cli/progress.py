@@ -29,6 +29,8 @@ class Progress(Observer):
 
     def event(self, event: ev.Event) -> None:
         heading, lines = self._narrator.describe(event, one_line, one_line)
+        if not heading:
+            return
         style = "bold yellow" if isinstance(event, ev.Warned) else "bold"
         self._say(
             heading, lines, _VERDICT_STYLES.get(event.verdict, "bold yellow") if isinstance(event, ev.Round) else style

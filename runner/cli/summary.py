@@ -18,6 +18,8 @@ def summary(status: dict[str, Any]) -> str:
         "Rounds": f"{status['rounds']} of {status['max_rounds']}" + (f": {verdicts}" if verdicts else ""),
         "Time": f"{format_seconds(status['elapsed'])} of {format_seconds(status['max_time'])}",
     }
+    if status["cost_usd"] or status["agent"] == "claude":
+        lines["Spent"] = f"${status['cost_usd']:.2f} of ${status['max_cost_usd']:g}"
     if champion:
         scores = f"CV {metric} {figure(champion['score'])} (baseline {figure(status['baseline'])})"
         lines["Champion"] = f"round {champion['round']}, {scores}, {counted(len(champion['features']), 'feature')}"

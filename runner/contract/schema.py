@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from runner.contract import units
+from runner.contract.agent_section import Agent
 from runner.contract.data_section import Data
 from runner.contract.documents import fault_at
 from runner.contract.sections import Bytes, Margin, Seconds, Section, Span, Text, Texts, not_built
@@ -19,10 +20,10 @@ METRICS = ("auc", "gini", "ks", "average_precision", "accuracy", "f1", *LOSSES)
 
 BUILT = {
     "actions": ("add_features", "drop_features", "set_model", "tune"),
-    "languages": ("sql",),
-    "models": ("lightgbm",),
+    "languages": ("sql", "python"),
+    "models": ("lightgbm", "python"),
 }
-UNBUILT = {"actions": ("clean", "ensemble"), "languages": ("python",), "models": ("linear",)}
+UNBUILT = {"actions": ("clean", "ensemble"), "languages": (), "models": ("linear",)}
 
 
 class Scope(Section):
@@ -32,6 +33,7 @@ class Scope(Section):
     forbidden_columns: Texts = ()
     monotone: dict[str, Direction] = Field(default_factory=dict)
     use_id: bool = False
+    unsafe_python: bool = False
 
     @field_validator("actions", "languages", "models")
     @classmethod
@@ -42,8 +44,8 @@ class Scope(Section):
                 raise ValueError(f'"{name}" is not known. {suggestion(name, built)}')
         if names and not set(names) & set(built):
             raise ValueError(not_built(f'"{names[0]}"', f"Allow one of: {', '.join(built)}."))
-        if not names and info.field_name == "models":
-            raise ValueError("no model is allowed, so nothing could be fitted. Allow lightgbm.")
+        if "lightgbm" not in names and info.field_name == "models":
+            raise ValueError("the baseline is a LightGBM model, so nothing could be fitted. Allow lightgbm.")
         return names
 
 
@@ -110,26 +112,6 @@ class Stopping(Section):
     patience: int = Field(default=40, ge=1)
     on_plateau: Literal["stop", "wait"] = "stop"
     target: float | None = None
-
-
-class Agent(Section):
-    unbuilt: ClassVar[dict[str, tuple[Any, ...]]] = {
-        "model": (),
-        "base_url": (),
-        "web_search": (False, "False", "no", "off"),
-        "privacy": ("aggregates",),
-    }
-
-    kind: Text = "auto"
-
-    @field_validator("kind")
-    @classmethod
-    def _built_kind(cls, kind: str) -> str:
-        if kind == "claude":
-            raise ValueError(not_built("the claude agent", "Use builtin or files."))
-        if kind not in (kinds := ("auto", "builtin", "files")):
-            raise ValueError(f'"{kind}" is not an agent. {suggestion(kind, kinds)}')
-        return kind
 
 
 class Contract(Section):

@@ -1,7 +1,7 @@
 """Reads everything that a contract names, and refuses what would not hold up later in the night."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -12,7 +12,7 @@ from runner.data import table_checks
 from runner.data.columns import TEMPORAL, ColumnType, Typer, kind_of
 from runner.data.files import RawTable, read_table
 from runner.data.frames import POSITION, check_cohorts, mentioned, related_frame, rows_to_score
-from runner.data.labels import Floats, Target
+from runner.data.labels import Floats, Rows, Target
 from runner.data.layout import Layout, match_column, resolve_names
 from runner.data.loan_book import fill_folder
 from runner.data.point_in_time import Related
@@ -45,6 +45,17 @@ class Dataset:
     @property
     def labelled(self) -> int:
         return len(self.labels)
+
+    def within(self, rows: Rows) -> "Dataset":
+        """These labelled rows alone. It shares nothing that two threads could not use at once."""
+        return replace(
+            self,
+            rows=self.rows[rows].with_columns(pl.int_range(len(rows), dtype=pl.Int64).alias(ROW)),
+            labels=self.labels[rows],
+            weights=self.weights[rows],
+            identities=[self.identities[row] for row in rows],
+            related=Related(self.layout, {name: frame.clone() for name, frame in self.related.frames.items()}),
+        )
 
 
 def load_dataset(contract: Contract, folder: Path) -> Dataset:

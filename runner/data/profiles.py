@@ -9,7 +9,7 @@ from runner.data.layout import Layout
 from runner.records.brief import ColumnProfile, TableProfile
 
 _SAMPLE = 3000
-_ROWS_TO_SHOW_A_VALUE = 20
+ROWS_TO_SHOW_A_VALUE = 20
 _LEVELS = 12
 
 
@@ -67,7 +67,7 @@ def _columns(
 def _levels(visible: pl.Series, stored: pl.Series) -> tuple[str | int | bool, ...]:
     # A cut repeats one stored row for many decisions, so a value must be common in the file too.
     def common(values: pl.Series) -> list[str | int | bool]:
-        counts = values.alias("value").value_counts().filter(pl.col("count") >= _ROWS_TO_SHOW_A_VALUE)
+        counts = values.alias("value").value_counts().filter(pl.col("count") >= ROWS_TO_SHOW_A_VALUE)
         return counts.sort("count", "value", descending=[True, False])["value"].to_list()
 
     in_file = set(common(stored))

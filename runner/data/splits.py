@@ -24,6 +24,7 @@ DISCOVERY_SHARE = 0.3
 _ROWS_TO_SPLIT, _CASES_TO_SPLIT = 750, 90
 _CASES_IN_PERIOD, _ROWS_IN_PERIOD = 5, 10
 _ENTITIES_TO_CLUSTER = 30
+_CROSS_PARTS, _CROSS_PERIODS, _ROWS_TO_LEARN = 4, 6, 30
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Splits:
     """Rows whose errors are not independent."""
     development: Rows
     holdout: Fold
+    calendar: "_Calendar | None"
     discovery: Rows = field(init=False)
     """The only rows whose labels a search may use. All of `development`, where that is too small to split."""
     repeats: list[list[Fold]] = field(init=False)
@@ -67,6 +69,34 @@ class Splits:
             ranks = np.argsort(np.argsort(self.units[rows], kind="stable"), kind="stable")
             return ranks * count // len(rows)
         return _deal(self.units[rows], np.zeros(len(rows)) if self.is_regression else labels, count, seed)
+
+    def quick_folds(self, rows: Rows, count: int, seed: int) -> list[Fold]:
+        """For searches, which compare and report nothing. Under time CV they are spans, and train on later ones too."""
+        parts = self.parts(rows, self.labels[rows], count, seed)
+        return [Fold(rows[parts != k], rows[parts == k]) for k in np.unique(parts) if np.ptp(parts)]
+
+    def cross_folds(self, rows: Rows, labels: Floats, seed: int) -> list[Fold]:
+        """Folds inside training rows, in which no row is scored by its own label or by one that came after it."""
+        parts = self.parts(rows, labels[rows], _CROSS_PERIODS if self.calendar else _CROSS_PARTS, seed)
+        pairs = [(rows[parts != k], rows[parts == k]) for k in np.unique(parts)]
+        folds = [self.calendar.fold(*pair) if self.calendar else Fold(*pair) for pair in pairs]
+        return [fold for fold in folds if len(fold.train) >= _ROWS_TO_LEARN and np.ptp(labels[fold.train])]
+
+    def within(self, rows: Rows, seed: int) -> "Splits":
+        """For a data set of only these rows, all of which are open to a search."""
+        everything, calendar = np.arange(len(rows)), self.calendar
+        splits = Splits(
+            by_time=self.by_time,
+            labels=self.labels[rows],
+            is_regression=self.is_regression,
+            units=self.units[rows],
+            clusters=self.clusters[rows],
+            development=everything,
+            holdout=Fold(everything, everything[:0]),
+            calendar=calendar and _Calendar(calendar.times[rows], calendar.due[rows]),
+        )
+        splits.discovery, splits.repeats = everything, [splits.quick_folds(everything, 3, seed)]
+        return splits
 
 
 def make_splits(dataset: Dataset, contract: Contract) -> Splits:
@@ -92,6 +122,7 @@ def make_splits(dataset: Dataset, contract: Contract) -> Splits:
         clusters=_clusters(dataset, rows),
         development=development,
         holdout=calendar.fold(development, holdout) if by_time and len(holdout) else Fold(development, holdout),
+        calendar=calendar if by_time else None,
     )
     if evaluation.holdout and not len(holdout):
         cause = "every row has the same " + (f'time "{data.time}"' if by_time else f'group "{data.group}"')
@@ -107,8 +138,8 @@ def make_splits(dataset: Dataset, contract: Contract) -> Splits:
         splits.notes.append(
             Warned(
                 rule="evaluation",
-                reason=f"{_tally(splits, development)} are too few to keep discovery rows apart. Tuning and pruning "
-                "use the rows that score them, so the CV score is optimistic and only the holdout is honest.",
+                reason=f"{_tally(splits, development)} are too few to keep discovery rows apart. Tuning, pruning and "
+                "an agent's tools use the rows that score them, so the CV score is optimistic and only the holdout is honest.",
             )
         )
     return splits

@@ -1,1 +1,1 @@
-"""SQL features: confinement, the subset test and the cache."""
+"""Features in SQL and Python: confinement, the subset test, the cache and the tool library."""

@@ -40,9 +40,13 @@ class Cache:
     def put(self, key: str, group: FeatureSet, result: pl.DataFrame | RoundEnded) -> None:
         refusal = json.dumps([result.verdict, result.rule, result.reason]) if isinstance(result, RoundEnded) else None
         self._database.begin()
+        self._database.execute(f"DROP TABLE IF EXISTS f_{key}")
         if isinstance(result, pl.DataFrame):
             self._database.from_arrow(result.to_arrow()).create(f"f_{key}")
-        self._database.execute("INSERT INTO feature_sets VALUES (?, ?, ?, ?)", [key, group.name, group.sql, refusal])
+        self._database.execute(
+            "INSERT OR REPLACE INTO feature_sets VALUES (?, ?, ?, ?)",
+            [key, group.name, group.sql or group.python, refusal],
+        )
         self._database.commit()
 
     def close(self) -> None:

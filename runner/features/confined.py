@@ -93,6 +93,24 @@ def compute(task: Message) -> Message:
         return Message({}, {"result": table.rename_columns(result.columns)})
 
 
+def evaluate(task: Message) -> Message:
+    """One expression for each of `rows`, in order. It may use only that row, or one cell could look common."""
+    sql = f"SELECT _row, (\n{task.values['expression']}\n) AS value FROM t"
+    with connect({"t": task.tables["empty"]}, task.values["memory"]) as database:
+        query = _parse(database, sql)
+        syntax.check(query, {"t": task.tables["empty"].column_names})
+        syntax.check_plain(query)
+        try:
+            _outputs(database.sql(sql))
+        except duckdb.Error as error:
+            return Message({"error": str(error).split("\n\nLINE")[0]})
+    rows = task.tables["rows"]
+    reply = compute(Message({"sql": sql, "memory": task.values["memory"], "rows": rows.num_rows}, {"t": rows}))
+    if "result" not in reply.tables or reply.tables["result"].num_rows != rows.num_rows:
+        return Message({"error": "It must give one value for each row, within the memory limit."})
+    return Message({}, {"result": reply.tables["result"].select([1])})
+
+
 def _parse(database: duckdb.DuckDBPyConnection, sql: str) -> dict[str, Any]:
     serialise = "SELECT json_serialize_sql(?::VARCHAR, skip_null := true, skip_empty := true, skip_default := true)"
     try:

@@ -1,11 +1,13 @@
 """The values of a recipe's inputs: from memory, else from the cache, else computed."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 from runner.contract.data_section import FEATURES
 from runner.errors import RoundEnded
 from runner.features.cache import Cache
-from runner.features.engine import Engine
+from runner.features.engine import Columns, Engine
 from runner.features.subset_test import subset_test
 from runner.records.recipe import FeatureSet, Recipe
 from runner.records.workspace import digest
@@ -13,51 +15,70 @@ from runner.workers.pool import Limits
 
 
 class FeatureStore:
-    def __init__(self, engine: Engine, cache: Cache | None = None, data_key: str = "") -> None:
-        self.engine, self._cache, self._data_key = engine, cache, data_key
-        self._held: dict[str, pl.DataFrame] = {}
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self._cache: Cache | None = None
+        self._data_key = ""
+        self._held: dict[str, dict[str, pl.DataFrame]] = {}
 
-    def inputs(self, recipe: Recipe, limits: Limits) -> dict[str, pl.Series]:
-        computed = self._computed(recipe, limits)
-        return {name: self.engine.rows[name] for name in recipe.columns} | {
-            name: computed[name] for name in recipe.features
-        }
+    def use_cache(self, cache: Cache, data_key: str) -> None:
+        self._cache, self._data_key = cache, data_key
 
-    def admit(self, group: FeatureSet, parent: Recipe, secret: str, limits: Limits) -> pl.DataFrame:
-        """The outputs of a proposed query, if it passes the subset test."""
-        return self._values(group, self._computed(parent, limits) if FEATURES in group.reads else {}, limits, secret)
+    def inputs(
+        self, recipe: Recipe, fitted: Callable[[FeatureSet, Columns], pl.DataFrame], limits: Limits
+    ) -> dict[str, pl.Series]:
+        """`fitted` gives the outputs of a fitted set, which have no values of their own, for every row."""
+        rows = self.row_features(recipe, limits)
+        computed = dict(rows)
+        for group in recipe.fitted_sets():
+            values = fitted(group, rows)
+            computed |= {feature.name: values[feature.name] for feature in group.features}
+        raw = {name: self.engine.rows[name] for name in recipe.columns}
+        return raw | {name: computed[name] for name in recipe.features}
 
-    def keep_only(self, recipe: Recipe) -> None:
-        keys = {self._key(group) for group in recipe.sets}
-        self._held = {key: values for key, values in self._held.items() if key in keys}
-
-    def _computed(self, recipe: Recipe, limits: Limits) -> dict[str, pl.Series]:
+    def row_features(self, recipe: Recipe, limits: Limits) -> dict[str, pl.Series]:
         computed: dict[str, pl.Series] = {}
         for group in recipe.sets:
-            values = self._values(group, computed, limits, None)
-            computed |= {feature.name: values[feature.name] for feature in group.features}
+            if not group.learns:
+                values = self._values(group, computed, limits, None)
+                computed |= {feature.name: values[feature.name] for feature in group.features}
         return computed
 
-    def _key(self, group: FeatureSet) -> str:
-        return digest([group.definition, sorted(group.withheld), self._data_key])[:32]
+    def admit(self, group: FeatureSet, parent: Recipe, secret: str, limits: Limits) -> pl.DataFrame:
+        """The outputs of a proposed row feature, if it passes the subset test."""
+        return self._values(group, self.row_features(parent, limits) if FEATURES in group.reads else {}, limits, secret)
 
-    def _values(
-        self, group: FeatureSet, features: dict[str, pl.Series], limits: Limits, secret: str | None
-    ) -> pl.DataFrame:
-        key = self._key(group)
-        values = self._held.get(key)
+    def keep_only(self, recipe: Recipe) -> None:
+        self._held = {
+            group.identity: self._held[group.identity] for group in recipe.sets if group.identity in self._held
+        }
+
+    def remembered(self, group: FeatureSet, part: str, compute: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+        """`part` tells apart the folds of a fitted set. A failed subset test is remembered too."""
+        held, key = self._held.setdefault(group.identity, {}), digest([group.identity, part, self._data_key])[:32]
+        values = held.get(part)
         if values is None and self._cache:
             values = self._cache.get(key)
+        # Python is asked only for the outputs that are still in use, and another proposal may want more.
+        if values is not None and not {feature.name for feature in group.features} <= set(values.columns):
+            values = None
         if values is None:
-            values = self.engine.compute(group, features, limits)
             try:
-                if secret:
-                    subset_test(self.engine, group, features, values, secret, limits)
+                values = compute()
             except RoundEnded as ended:
-                if self._cache and ended.verdict == "refused":
+                if self._cache and (ended.verdict, ended.rule) == ("refused", "integrity"):
                     self._cache.put(key, group, ended)
                 raise
             if self._cache:
                 self._cache.put(key, group, values)
-        self._held[key] = values
+        held[part] = values
         return values
+
+    def _values(self, group: FeatureSet, features: Columns, limits: Limits, secret: str | None) -> pl.DataFrame:
+        def compute() -> pl.DataFrame:
+            values = self.engine.compute(group, features, limits)
+            if secret:
+                subset_test(self.engine, group, features, values, secret, limits)
+            return values
+
+        return self.remembered(group, "", compute)

@@ -76,6 +76,21 @@ def check(query: Node, tables: Mapping[str, Sequence[str]]) -> None:
         raise RoundEnded("refused", "integrity", reason)
 
 
+def check_plain(query: Node) -> None:
+    """That it is `SELECT _row, expression FROM t`, with an expression that looks at one row at a time."""
+    across_rows = any(node.get("class") in ("SUBQUERY", "WINDOW") for node in walk(query))
+    clauses = {key for key, value in query.items() if value} - {
+        "type",
+        "select_list",
+        "from_table",
+        "aggregate_handling",
+    }
+    if across_rows or clauses or len(query["select_list"]) != 2 or query["from_table"].get("table_name") != "t":
+        raise RoundEnded(
+            "refused", "agent.privacy", "Give one expression of a row's own columns: no subquery or window."
+        )
+
+
 def columns_read(query: Node, tables: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
     names, wide = _names(query), _read_whole(query)
     used = {node["table_name"].lower() for node in walk(query) if node.get("type") == "BASE_TABLE"}

@@ -1,7 +1,8 @@
 """One way to fit a recipe on some rows and predict others. CV, tuning, the holdout and the final model all use it."""
 
+import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +13,8 @@ from runner.contract.schema import Evaluation
 from runner.data.dataset import Dataset
 from runner.data.labels import Floats
 from runner.data.splits import Fold, Splits
+from runner.fitting import python_model
+from runner.fitting.cross_fitting import CrossFitter, FoldValues
 from runner.fitting.inputs import as_input
 from runner.fitting.scoring import Scored, score_folds
 from runner.records.recipe import Recipe
@@ -27,6 +30,7 @@ _DIRECTIONS = {"increasing": 1, "decreasing": -1}
 class Job:
     recipe: Recipe
     inputs: pa.Table
+    """For every row. Each fold puts its own values in the place of a fitted feature's."""
     fold: Fold
     seed: int = 0
     stopping: Literal["careful", "quick", "never"] = "careful"
@@ -42,10 +46,13 @@ class Fit:
 
 
 class Fitter:
-    def __init__(self, dataset: Dataset, splits: Splits, evaluation: Evaluation, pool: Pool) -> None:
+    def __init__(
+        self, dataset: Dataset, splits: Splits, evaluation: Evaluation, pool: Pool, cross: CrossFitter
+    ) -> None:
         self.dataset, self.splits, self.evaluation, self._pool = dataset, splits, evaluation, pool
-        time = dataset.layout.data.time
-        self._decisions = dataset.rows[time] if time else None
+        self._cross = cross
+        decided = dataset.layout.data.time
+        self._decisions = dataset.rows[decided] if decided else None
 
     def prepared(self, columns: Mapping[str, pl.Series]) -> dict[str, pl.Series]:
         return {name: as_input(column, self._decisions) for name, column in columns.items()}
@@ -68,26 +75,45 @@ class Fitter:
         return score_folds(self.evaluation.metric, splits.repeats, predictions, splits.labels, self.dataset.weights)
 
     def importances(self, recipe: Recipe, inputs: pa.Table, limits: Limits) -> dict[str, float]:
-        """From the discovery rows alone, because agents prune by them."""
+        """From the discovery rows alone, because agents prune by them. LightGBM stands in for a Python model."""
         fold = Fold(self.splits.discovery, self.splits.discovery[:0])
-        fits = self.fit([Job(recipe, inputs, fold, seed) for seed in range(2)], limits)
+        fits = self.fit([Job(recipe.with_lightgbm(), inputs, fold, seed) for seed in range(2)], limits)
         return {name: round(sum(fit.importances[name] for fit in fits) / len(fits), 6) for name in recipe.inputs}
 
     def fit(self, jobs: list[Job], limits: Limits, labels: Floats | None = None) -> list[Fit]:
         """`labels` are given only for the final model; otherwise the holdout's are not there to send."""
         known = self.splits.labels if labels is None else labels
-        replies = self._pool.run((self._task(job, known) for job in jobs), limits)
-        return [
-            Fit(
-                np.column_stack([column.to_numpy() for column in reply.tables["predictions"].columns]),
-                dict(zip(job.recipe.inputs, reply.values["importances"], strict=True)),
-                reply.values["state"],
-                reply.values["seconds"],
-            )
-            for job, reply in zip(jobs, replies, strict=True)
-        ]
+        learned = [self._cross.for_fold(job.recipe, job.fold, known, job.keep, limits) for job in jobs]
+        boosted = [number for number, job in enumerate(jobs) if not job.recipe.model.python]
+        tasks = (self._task(jobs[number], learned[number], known) for number in boosted)
+        replies = dict(zip(boosted, self._pool.run(tasks, limits), strict=True))
+        fits = []
+        for number, (job, values) in enumerate(zip(jobs, learned, strict=True)):
+            fit = _as_fit(job, replies[number]) if number in replies else self._in_python(job, values, known, limits)
+            state = fit.state and fit.state | ({"features": values.states} if values.states else {})
+            fits.append(replace(fit, state=state, seconds=fit.seconds + values.seconds))
+        return fits
 
-    def _task(self, job: Job, labels: Floats) -> Message:
+    def _rows(self, job: Job, learned: FoldValues) -> tuple[pa.Table, pa.Table]:
+        """The inputs of the rows to train on, and of those to score."""
+        if not job.inputs.num_columns:
+            return job.inputs, job.inputs
+        rows = np.concatenate([job.fold.train, job.fold.scored])
+        table, decisions = job.inputs.take(rows), None if self._decisions is None else self._decisions.gather(rows)
+        for position, name in enumerate(job.recipe.inputs):
+            if name in learned.columns:
+                table = table.set_column(position, str(position), as_input(learned.columns[name], decisions).to_arrow())
+        return table[: len(job.fold.train)], table[len(job.fold.train) :]
+
+    def _in_python(self, job: Job, learned: FoldValues, labels: Floats, limits: Limits) -> Fit:
+        began, train = time.monotonic(), job.fold.train
+        model = python_model.PythonModel(self._cross.sandbox, job.recipe, self.dataset.target, self.evaluation.metric)
+        known, scored = self._rows(job, learned)
+        state = model.fit(known, labels[train], self.dataset.weights[train], limits)
+        predictions = model.predict(scored, state, limits, self._cross.secret)
+        return Fit(predictions, {}, {"python": state} if job.keep else None, time.monotonic() - began)
+
+    def _task(self, job: Job, learned: FoldValues, labels: Floats) -> Message:
         train, target = job.fold.train, self.dataset.target
         seed = (self.evaluation.seed + job.seed) % 2**31
         outcomes = {"label": labels[train], "weight": self.dataset.weights[train]}
@@ -108,6 +134,14 @@ class Fitter:
             "scored": len(job.fold.scored),
             "keep": job.keep,
         }
-        rows = {"train": train, "scored": job.fold.scored}
-        tables = {name: job.inputs.take(at) if job.inputs.num_columns else job.inputs for name, at in rows.items()}
-        return Message(values, tables | {"outcomes": pa.table(outcomes)})
+        known, scored = self._rows(job, learned)
+        return Message(values, {"train": known, "scored": scored, "outcomes": pa.table(outcomes)})
+
+
+def _as_fit(job: Job, reply: Message) -> Fit:
+    return Fit(
+        np.column_stack([column.to_numpy() for column in reply.tables["predictions"].columns]),
+        dict(zip(job.recipe.inputs, reply.values["importances"], strict=True)),
+        reply.values["state"],
+        reply.values["seconds"],
+    )

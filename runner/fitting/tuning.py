@@ -5,10 +5,9 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from runner.data.splits import Fold
 from runner.fitting.fitter import Fitter, Job
 from runner.fitting.metrics import measure
-from runner.records.recipe import Model, Recipe
+from runner.records.recipe import Recipe
 from runner.workers.pool import Limits
 
 DEFAULT_TRIALS = 16
@@ -28,8 +27,7 @@ def tune(
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     splits, evaluation, weights = fitter.splits, fitter.evaluation, fitter.dataset.weights
     rows = splits.discovery[:_MOST_ROWS]
-    parts = splits.parts(rows, splits.labels[rows], _PARTS, evaluation.seed)
-    folds = [Fold(rows[parts != k], rows[parts == k]) for k in np.unique(parts)]
+    folds = splits.quick_folds(rows, _PARTS, evaluation.seed)
     # A metric that moves in steps says too little about a small change.
     metric, sign = ("logloss", -1) if evaluation.metric in _STEPPED else (evaluation.metric, evaluation.sign)
     space = {
@@ -45,7 +43,7 @@ def tune(
 
     def with_params(params: dict[str, float]) -> Recipe:
         rounded = {name: float(f"{value:.3g}") if isinstance(value, float) else value for name, value in params.items()}
-        return recipe.model_copy(update={"model": Model(params=recipe.model.params | rounded)})
+        return recipe.with_lightgbm(**rounded)
 
     brisk, done = {"learning_rate": max(recipe.model.params["learning_rate"], 0.1)}, 0
     while done < trials and not (done and hurry()):

@@ -6,14 +6,43 @@ from collections.abc import Callable
 from runner.contract.units import format_seconds
 from runner.errors import counted, listed
 from runner.records import events as ev
-from runner.records.text import figure, markdown
+from runner.records.text import advice, figure, markdown
 
 _METRIC_NAMES = {"gini": "Gini", "logloss": "log loss", "average_precision": "average precision", "smape": "sMAPE"}
-_AGENTS = {"builtin": "builtin (no key, no network)", "files": "files (the inbox alone)"}
+_AGENTS = {"builtin": "no key, no network", "files": "the inbox alone"}
 
 
 def metric_name(metric: str) -> str:
     return _METRIC_NAMES.get(metric, metric if metric == "accuracy" else metric.upper())
+
+
+def _agent(event: ev.Started | ev.Resumed) -> str:
+    return f"agent: {event.agent} ({event.model or _AGENTS[event.agent]})"
+
+
+def _tokens(tokens: ev.Tokens) -> str:
+    read = tokens.input + tokens.cache_read + tokens.cache_write
+    return f"{read:,} tokens in ({tokens.cache_read:,} cached), {tokens.output:,} out"
+
+
+def _research(event: ev.Research) -> tuple[str, list[str]]:
+    match event:
+        case ev.Reading():
+            return "The Reader's notes", [event.notes]
+        case ev.Lessons():
+            return f"Lessons, up to round {event.through}", [f"- {lesson}" for lesson in event.lessons]
+        case ev.Plateau():
+            other = f"from a family other than {listed(event.avoid)}" if event.avoid else "of a new kind"
+            search = ", and follow a web search" if event.search else ""
+            return f"Plateau · {counted(event.stale, 'round')} without a promotion", [
+                f"The next ideas must be {other}{search}."
+            ]
+        case ev.Searched():
+            sources = [f"- {source.title}: {source.url}" for source in event.sources] or ["It found nothing."]
+            return "Web search", [*(f'Searched for "{query}".' for query in event.queries), *sources]
+        case ev.Noted():
+            return "Note", [event.text]
+    return "", []
 
 
 class Narrator:
@@ -25,23 +54,29 @@ class Narrator:
         self._champion: ev.Round | None = None
 
     def entry(self, event: ev.Event) -> str:
-        heading, lines = self.describe(event, markdown, lambda name: f"**{markdown(name)}**")
+        quote = advice if isinstance(event, ev.Warned) else markdown
+        heading, lines = self.describe(event, quote, lambda name: f"**{markdown(name)}**")
+        if not heading:
+            return ""
         level = "#" if isinstance(event, ev.Started) else "##"
         return "\n".join([f"{level} {heading}", *lines]) + "\n\n"
 
     def describe(
         self, event: ev.Event, quote: Callable[[str], str], stress: Callable[[str], str]
     ) -> tuple[str, list[str]]:
-        """A heading and its lines. Whatever a user or an agent wrote passes through `quote` or `stress`."""
+        """A heading and its lines. Whatever a user or an agent wrote passes through `quote` or `stress`.
+
+        The heading is empty for bookkeeping, which a round's entry sums up.
+        """
         match event:
             case ev.Started():
                 self._metric = metric_name(event.contract["evaluation"]["metric"])
                 goal = [f"Goal: {quote(event.contract['goal'])}"] if event.contract["goal"] else []
                 origin = [f"Begins from the champion of run {quote(event.origin)}."] if event.origin else []
-                heading = f"Run {quote(event.contract['name'])} · agent: {_AGENTS[event.agent]}"
+                heading = f"Run {quote(event.contract['name'])} · {quote(_agent(event))}"
                 return heading, [*goal, quote(event.scheme), *origin]
             case ev.Resumed():
-                return f"{'Extended' if event.extended else 'Resumed'} · agent: {_AGENTS[event.agent]}", []
+                return f"{'Extended' if event.extended else 'Resumed'} · {quote(_agent(event))}", []
             case ev.Round():
                 if event.verdict == "promoted":
                     self._champion = event
@@ -72,6 +107,9 @@ class Narrator:
                 return "Suspended", ["The same command resumes the run."]
             case ev.Stopped():
                 return f"Stopped · {event.rule} · {format_seconds(event.elapsed)}", self._stop_lines(event, quote)
+            case _:
+                heading, lines = _research(event)
+                return heading, [f"- {quote(line[2:])}" if line.startswith("- ") else quote(line) for line in lines]
 
     def _round_heading(self, event: ev.Round) -> str:
         parts = [f"Round {event.round}", "baseline" if event.round == 0 else event.verdict]
@@ -83,7 +121,9 @@ class Narrator:
         elif event.verdict != "duplicate":
             parts.append(event.rule)
         parts += ["suspect"] * bool(event.suspect) + [format_seconds(event.seconds)]
-        return " · ".join(parts + [f"${event.cost_usd:.2f}"] * bool(event.cost_usd))
+        if event.tokens:
+            parts += [f"${event.cost_usd:.2f}", _tokens(event.tokens)]
+        return " · ".join(parts)
 
     def _round_lines(self, event: ev.Round, quote: Callable[[str], str], stress: Callable[[str], str]) -> list[str]:
         hypothesis = str(event.proposal.get("hypothesis") or "no hypothesis was given.")
@@ -95,7 +135,7 @@ class Narrator:
         ]:
             if names:
                 sentences.append(f"{verb} {counted(len(names), 'feature')}: {listed(names, 4)}.")
-        sentences.append(event.reason)
+        sentences += [event.reason, *event.notes]
         sentences += [f'Answers the nudge "{self._nudges[number][:80].strip()}".' for number in event.answers]
         suspect = [f"Suspect: {quote(event.suspect)}"] if event.suspect else []
         return [f"{stress(event.name)}: {quote(hypothesis)}", quote(" ".join(sentences)), *suspect]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from runner.contract.schema import Contract
-from runner.records.events import Nudge, Round, Warned
+from runner.records.events import Drafted, Lessons, Nudge, Plateau, Reading, Round, Searched, Warned
 from runner.records.recipe import Kind, Recipe
 
 
@@ -58,3 +58,11 @@ class Brief:
     nudges: tuple[Nudge, ...]
     warnings: tuple[Warned, ...]
     lessons: tuple[Lesson, ...]
+    python: bool
+    """Whether the contract allows Python, and it can run here."""
+    summaries: Lessons
+    reading: Reading | None
+    plateau: Plateau | None
+    searches: tuple[Searched, ...]
+    queue: tuple[Drafted, ...]
+    spent_usd: float

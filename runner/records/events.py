@@ -30,6 +30,9 @@ class Started(Record):
     origin: str | None = None
     inherited: tuple[dict[str, Any], ...] = ()
     lessons: tuple[dict[str, Any], ...] = ()
+    summaries: tuple[str, ...] = ()
+    """The Summarizer's lessons in the run that this one began from."""
+    model: str | None = None
 
 
 class Resumed(Record):
@@ -39,6 +42,7 @@ class Resumed(Record):
     rules: str
     data_dir: str
     extended: bool
+    model: str | None = None
 
 
 class Champion(Record):
@@ -66,6 +70,26 @@ class Cause(Record):
     kind: Literal["compliance", "retry", "release", "inherited"]
     text: str
     of: int | str | None = None
+
+
+class Tokens(Record):
+    input: int = 0
+    """Without those that were read from the cache or written to it."""
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    searches: int = 0
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        return Tokens(**{name: count + getattr(other, name) for name, count in self})
+
+
+class Segment(Record):
+    column: str
+    part: str
+    rows: int
+    loss: float
+    """As a multiple of the average."""
 
 
 class Round(Record):
@@ -98,6 +122,14 @@ class Round(Record):
     values: str | None = None
     predictions: str | None = None
     importances: dict[str, float] = Field(default_factory=dict)
+    segments: tuple[Segment, ...] = ()
+    tokens: Tokens | None = None
+    draft: int | None = None
+    family: str | None = None
+    notes: tuple[str, ...] = ()
+    """How the proposal came about."""
+    stand_in: bool = False
+    """The built-in agent brought it while Claude had nothing to give."""
 
     @property
     def name(self) -> str:
@@ -161,6 +193,79 @@ class Stopped(Record):
     submission: str | None
 
 
-Event = Started | Resumed | Round | Nudge | Amended | Warned | Holdout | Paused | Suspended | Stopped
+class Call(Record):
+    """Written before a request is sent. Until its `usage` follows, all that it reserves counts as spent."""
+
+    event: Literal["call"] = "call"
+    call: int
+    role: str
+    reserved_usd: float
+
+
+class Usage(Record):
+    event: Literal["usage"] = "usage"
+    call: int
+    cost_usd: float
+    tokens: Tokens
+    estimated: bool = False
+
+
+class Reading(Record):
+    event: Literal["reading"] = "reading"
+    notes: str
+
+
+class Lessons(Record):
+    event: Literal["lessons"] = "lessons"
+    through: int
+    lessons: tuple[str, ...]
+
+
+class Plateau(Record):
+    """What the supervisor demands of the plans that follow, until something is promoted."""
+
+    event: Literal["plateau"] = "plateau"
+    round: int
+    stale: int
+    avoid: tuple[str, ...]
+    search: bool
+
+
+class Source(Record):
+    title: str
+    url: str
+
+
+class Searched(Record):
+    event: Literal["search"] = "search"
+    queries: tuple[str, ...]
+    sources: tuple[Source, ...]
+
+
+class Drafted(Record):
+    """A proposal that is paid for and waits for its round, so that no crash loses it."""
+
+    event: Literal["drafted"] = "drafted"
+    draft: int
+    proposal: dict[str, Any]
+    family: str
+    against: int
+    """The champion's round at the time."""
+    handed: str | None = None
+    """Work for the built-in agent, which writes the proposal when its turn comes."""
+    notes: tuple[str, ...] = ()
+    cost_usd: float = 0.0
+    tokens: Tokens = Tokens()
+
+
+class Noted(Record):
+    event: Literal["note"] = "note"
+    text: str
+    draft: int | None = None
+    """The draft that this takes out of the queue."""
+
+
+Research = Call | Usage | Reading | Lessons | Plateau | Searched | Drafted | Noted
+Event = Started | Resumed | Round | Nudge | Amended | Warned | Holdout | Paused | Suspended | Stopped | Research
 
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="event")])

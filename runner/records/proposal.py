@@ -11,7 +11,7 @@ from runner.contract.sections import Section, Text, Texts
 _KEYS_OF_ACTION = {
     "add_features": {"sql", "python", "tool", "args", "features", "replaces", "monotone"},
     "drop_features": {"features"},
-    "set_model": {"model", "params", "monotone"},
+    "set_model": {"model", "params", "monotone", "python"},
     "tune": {"model", "trials"},
     "clean": {"tool", "args", "python"},
     "ensemble": {"rounds"},
@@ -23,7 +23,7 @@ class Proposal(Section):
     hypothesis: Text = Field(default="", max_length=4000)
     action: Literal["add_features", "drop_features", "clean", "set_model", "tune", "ensemble"]
     sql: Text | None = Field(default=None, max_length=200_000)
-    python: Text | None = None
+    python: Text | None = Field(default=None, max_length=200_000)
     tool: Text | None = None
     args: dict[str, Any] | None = None
     features: Texts = ()
@@ -46,7 +46,12 @@ class Proposal(Section):
         if self.action == "drop_features" and not self.features:
             raise fault_at("action", message="drop_features needs `features`, the names to drop.")
         if self.action == "set_model" and not given & _KEYS_OF_ACTION["set_model"]:
-            raise fault_at("action", message="set_model needs `model`, `params` or `monotone`.")
+            raise fault_at("action", message="set_model needs `model`, `params`, `monotone` or `python`.")
+        if self.action == "set_model" and (self.python or self.model == "python"):
+            if not self.python or self.params or self.model not in (None, "python"):
+                raise fault_at("action", message="a Python model needs `python`, and no `params` or other `model`.")
+        elif "args" in given and not self.tool:
+            raise fault_at("args", message="`args` are for a `tool`. Name one, or remove them.")
         return self
 
     def as_json(self) -> dict[str, Any]:

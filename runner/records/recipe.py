@@ -30,23 +30,36 @@ class Feature(Value):
 
 
 class FeatureSet(Value):
-    """One query, and those of its outputs that are still needed."""
+    """One query or piece of Python, and those of its outputs that are still needed."""
 
     definition: str
     """A hash of the query and of the definitions it builds on."""
     name: str
     hypothesis: str
     round: int
-    sql: str
+    sql: str = ""
+    python: str = ""
+    learns: Literal["rows", "labels"] | None = None
+    """What it is fitted on inside each training fold. A row feature learns nothing."""
     reads: dict[str, tuple[str, ...]]
     withheld: dict[str, Kind] = Field(default_factory=dict)
     """Columns that the query names but that may no longer be read. It gets NULL in their place."""
     features: tuple[Feature, ...] = ()
 
+    @property
+    def identity(self) -> str:
+        """The same for two sets whose outputs are the same."""
+        return digest([self.definition, sorted(self.withheld)])
+
+    def open_reads(self, table: str) -> list[str]:
+        return [name for name in self.reads.get(table, ()) if qualified(table, name) not in self.withheld]
+
 
 class Model(Value):
     family: str = "lightgbm"
     params: dict[str, Param] = Field(default_factory=dict)
+    """LightGBM's. A Python model keeps them, for measuring importances and for a return to LightGBM."""
+    python: str = ""
 
 
 class Recipe(Value):
@@ -71,6 +84,17 @@ class Recipe(Value):
         """Every computed feature by name, including those that only serve other features."""
         return {feature.name: (group, feature) for group in self.sets for feature in group.features}
 
+    def row_features(self) -> dict[str, Feature]:
+        """The inputs that the table `features` offers to build on."""
+        computed = self.computed()
+        return {name: computed[name][1] for name in self.features if not computed[name][0].learns}
+
+    def fitted_sets(self) -> list[FeatureSet]:
+        return [group for group in self.sets if group.learns]
+
+    def with_lightgbm(self, **params: Param) -> "Recipe":
+        return self.model_copy(update={"model": Model(params=self.model.params | params)})
+
     def sources(self) -> dict[str, tuple[str, ...]]:
         """The raw columns behind each input."""
         computed = self.computed()
@@ -88,7 +112,7 @@ class Recipe(Value):
         for group in reversed(self.sets):
             if kept := tuple(feature for feature in group.features if feature.name in needed):
                 sets.insert(0, group.model_copy(update={"features": kept}))
-                needed.update(n for n in group.reads.get(FEATURES, ()) if qualified(FEATURES, n) not in group.withheld)
+                needed.update(group.open_reads(FEATURES))
         return Recipe(
             columns=tuple(name for name in self.columns if name not in gone),
             features=features,

@@ -6,6 +6,28 @@ from runner.contract.schema import Contract
 from runner.records import events as ev
 
 
+class Spending:
+    def __init__(self) -> None:
+        self.calls = 0
+        self.settled = self.dearest = 0.0
+        self.tokens = ev.Tokens()
+        self.reserved: dict[int, float] = {}
+
+    @property
+    def total(self) -> float:
+        return round(self.settled + sum(self.reserved.values()), 6)
+
+    def apply(self, event: ev.Call | ev.Usage) -> None:
+        self.calls = max(self.calls, event.call)
+        if isinstance(event, ev.Call):
+            self.reserved[event.call] = event.reserved_usd
+            return
+        # A call that cost more than it reserved shows that the server counts in another way.
+        if event.cost_usd > self.reserved.pop(event.call, event.cost_usd):
+            self.dearest = max(self.dearest, event.cost_usd)
+        self.settled, self.tokens = self.settled + event.cost_usd, self.tokens + event.tokens
+
+
 class RunState:
     def __init__(self, started: ev.Started) -> None:
         self.started = started
@@ -24,7 +46,14 @@ class RunState:
         self.best_score = 0.0
         self.stale_rounds = 0
         self.elapsed = 0.0
-        self.cost_usd = 0.0
+        self.stale_stand_ins = 0
+        self.spending = Spending()
+        self.reading: ev.Reading | None = None
+        self.lessons = ev.Lessons(through=0, lessons=started.summaries)
+        self.plateau: ev.Plateau | None = None
+        self.searches: list[ev.Searched] = []
+        self.drafts = 0
+        self.queue: dict[int, ev.Drafted] = {}
 
     @classmethod
     def replay(cls, events: Iterable[ev.Event]) -> "RunState":
@@ -45,7 +74,7 @@ class RunState:
                 self._apply_round(event)
             case ev.Nudge():
                 self.nudges.append(event)
-                self.stale_rounds = 0
+                self._refresh()
             case ev.Amended():
                 self.contracts.append(Contract.model_validate(event.contract))
             case ev.Warned():
@@ -61,15 +90,42 @@ class RunState:
                 self.stops.append(event)
                 self.just_opened = False
                 self.finished, self.paused, self.elapsed = True, False, event.elapsed
+            case _:
+                self._apply_research(event)
+
+    def _apply_research(self, event: ev.Event) -> None:
+        match event:
+            case ev.Call() | ev.Usage():
+                self.spending.apply(event)
+            case ev.Reading():
+                self.reading = event
+            case ev.Lessons():
+                self.lessons = event
+            case ev.Plateau():
+                self.plateau = event
+            case ev.Searched():
+                self.searches.append(event)
+                self.plateau = self.plateau and self.plateau.model_copy(update={"search": False})
+            case ev.Drafted():
+                self.drafts, self.queue[event.draft] = event.draft, event
+            case ev.Noted():
+                self.queue.pop(event.draft or 0, None)
+
+    def _refresh(self) -> None:
+        self.stale_rounds = self.stale_stand_ins = 0
+        self.plateau = None
 
     def _apply_round(self, event: ev.Round) -> None:
         self.rounds.append(event)
         self.just_opened = False
         self.judged_under.append(self.contract)
-        self.cost_usd += event.cost_usd
+        self.queue.pop(event.draft or 0, None)
         self.elapsed += event.seconds
-        self.stale_rounds = 0 if event.verdict == "promoted" else self.stale_rounds + 1
+        # What is tried while Claude is away does not use up its patience, or an outage would end the run.
+        self.stale_rounds += not event.stand_in
+        self.stale_stand_ins += event.stand_in
         if event.verdict == "promoted":
+            self._refresh()
             # A score that the contract no longer allows is no mark to measure later drops against.
             imposed = event.round == 0 or (event.cause is not None and event.cause.kind == "compliance")
             if imposed or self.contract.evaluation.sign * (event.champion.score - self.best_score) > 0:

@@ -33,6 +33,11 @@ def markdown(text: str) -> str:
     return re.sub(r"<(?=[^\s=\d])", "&lt;", _MARKUP.sub(lambda match: "\\" + match[0], one_line(text)))
 
 
+def advice(text: str) -> str:
+    """Like `markdown`, but for runner's own sentences, whose names of contract keys stay code."""
+    return re.sub(r"\\`([a-z]+(?:[._][a-z]+)*(?:: true)?)\\`", r"`\1`", markdown(text))
+
+
 def figure(value: float, signed: bool = False, like: float | None = None) -> str:
     """A score, or with `like` a difference between scores, to the digits that the score deserves."""
     size = abs(value if like is None else like)

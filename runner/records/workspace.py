@@ -76,6 +76,10 @@ class RunPaths:
         return self.folder / "brief.md"
 
     @property
+    def sent(self) -> Path:
+        return self.folder / "sent.jsonl"
+
+    @property
     def taken(self) -> Path:
         return self.folder / "inbox"
 
@@ -109,6 +113,12 @@ def write_whole(path: Path, content: bytes | str) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def append_line(path: Path, line: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as file:
+        file.write(line.encode() + b"\n")
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -9,15 +9,14 @@ from runner.records.proposal import Proposal
 
 
 def check(proposal: Proposal, scope: Scope) -> None:
-    language = "sql" if proposal.sql else "python" if proposal.python else None
-    for key, name in [("actions", proposal.action), ("languages", language), ("models", proposal.model)]:
+    language = "sql" if proposal.sql else "python" if proposal.python or proposal.tool else None
+    model = "python" if proposal.action == "set_model" and proposal.python else proposal.model
+    for key, name in [("actions", proposal.action), ("languages", language), ("models", model)]:
         allowed = [known for known in getattr(scope, key) if known in BUILT[key]]
         if name is not None and name not in allowed:
             offer = f"The contract allows: {listed(allowed) or 'none'}."
             reason = not_built(f'"{name}"', offer) if name in UNBUILT[key] else f'"{name}" is out of scope. {offer}'
             raise RoundEnded("refused", f"scope.{key}", reason)
-    if proposal.tool:
-        raise RoundEnded("refused", "scope.languages", not_built("The tool library", "Write the feature in SQL."))
 
 
 def unusable_permissions(scope: Scope) -> list[str]:

@@ -14,6 +14,7 @@ class Stop:
     reason: str
 
 
+COST = "resources.max_cost_usd"
 ASKED = Stop("stop", "A person asked the run to stop.")
 NO_IDEAS = Stop("stopping.on_plateau", "The agent has no idea left that the contract allows.")
 
@@ -21,6 +22,11 @@ NO_IDEAS = Stop("stopping.on_plateau", "The agent has no idea left that the cont
 def out_of_time(state: RunState) -> Stop:
     limit = format_seconds(state.contract.stopping.max_time)
     return Stop("stopping.max_time", f"Of the {limit} allowed, only the time for the final model was left.")
+
+
+def out_of_money(state: RunState) -> Stop:
+    spent, limit = state.spending.total, state.contract.resources.max_cost_usd
+    return Stop(COST, f"${spent:.2f} of the ${limit:g} allowed is spent, and another call could go over.")
 
 
 def on_plateau(state: RunState) -> bool:
@@ -37,8 +43,6 @@ def by_record(state: RunState, is_owed_a_round: bool) -> Stop | None:
         )
     if state.rounds_used >= stopping.max_rounds:
         return Stop("stopping.max_rounds", f"The limit of {counted(stopping.max_rounds, 'round')} is reached.")
-    if state.cost_usd and state.cost_usd >= contract.resources.max_cost_usd:
-        return Stop("resources.max_cost_usd", f"The limit of ${contract.resources.max_cost_usd:g} is spent.")
     if on_plateau(state) and stopping.on_plateau == "stop" and not is_owed_a_round:
         return Stop("stopping.patience", f"Nothing was promoted in the last {counted(state.stale_rounds, 'round')}.")
     return None

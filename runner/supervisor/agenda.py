@@ -34,13 +34,7 @@ def standing_warnings(state: RunState, contract: Contract) -> list[Warned]:
 def compliance(state: RunState, champion: Recipe, visibility: Visibility) -> Entry | None:
     """The round that brings the champion back inside the contract, if it is outside."""
     permitted, limit = visibility.permitted(champion), state.contract.simplicity.max_features
-    read = [
-        qualified(t, c)
-        for s in champion.sets
-        for t, names in s.reads.items()
-        for c in names
-        if qualified(t, c) not in s.withheld
-    ]
+    read = [qualified(table, name) for s in champion.sets for table in s.reads for name in s.open_reads(table)]
     if closed := [name for name in dict.fromkeys([*champion.columns, *read]) if name in visibility.hidden]:
         hidden = visibility.hidden[closed[0]]
         rule, text = hidden.rule, f"{listed(closed)} is now {hidden.why}."

@@ -3,24 +3,28 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
 
 from runner.contract.loading import ContractFile
+from runner.contract.schema import Contract, Evaluation
 from runner.data.dataset import Dataset, load_dataset
 from runner.data.profiles import profile_tables
 from runner.data.splits import Splits, make_splits
 from runner.features.cache import Cache
 from runner.features.engine import SQL_TASKS, Engine
 from runner.features.store import FeatureStore
+from runner.fitting.cross_fitting import CrossFitter
 from runner.fitting.fitter import MODEL_TASKS, Fitter
 from runner.fitting.inputs import input_table, values_hash
 from runner.records.brief import TableProfile
 from runner.records.recipe import Recipe
-from runner.records.workspace import digest
+from runner.records.workspace import Workspace, digest
 from runner.workers.pool import Limits, Pool
+from runner.workers.sandbox import Sandbox
 
 
 @dataclass(frozen=True)
@@ -33,26 +37,40 @@ class Inputs:
         return input_table(self.columns.values())
 
 
+class Workers:
+    """They start warming up at once, but for the sandbox's, which start when Python is first run."""
+
+    def __init__(self, contract: Contract, protected: list[Path], size: int) -> None:
+        self.models, self.sql = Pool.of(MODEL_TASKS, size), Pool.of(SQL_TASKS, size)
+        self.sandbox = Sandbox(protected, contract, size)
+
+    def resize(self, size: int) -> None:
+        for pool in (self.models, self.sql, self.sandbox):
+            pool.resize(size)
+
+    def close(self) -> None:
+        self.resize(0)
+
+
 class Bench:
-    def __init__(self, dataset: Dataset, splits: Splits, fitter: Fitter, sql_pool: Pool, pools: list[Pool]) -> None:
-        self.dataset, self.splits, self.fitter, self._pools = dataset, splits, fitter, pools
-        self.store = FeatureStore(Engine(dataset.rows, dataset.related, sql_pool))
+    def __init__(self, dataset: Dataset, splits: Splits, evaluation: Evaluation, workers: Workers) -> None:
+        self.dataset, self.splits, self.workers = dataset, splits, workers
+        self.secret = digest(dataset.identities)
+        """Seeds the subset test. It comes from the ids, which feature code cannot see, and not from labels."""
+        self.store = FeatureStore(Engine(dataset.rows, dataset.related, workers.sql, workers.sandbox))
+        self.cross = CrossFitter(self.store, splits, dataset.weights, evaluation.seed, self.secret)
+        self.fitter = Fitter(dataset, splits, evaluation, workers.models, self.cross)
         self._prepared: dict[str, tuple[pl.Series, str]] = {}
 
     def use_cache(self, cache: Cache) -> None:
         dataset = self.dataset
         layout = dataset.layout.model_dump(mode="json", exclude={"data": {"dir"}})
         key = digest([dataset.fingerprints, dataset.test_fingerprint, layout, dataset.identities])
-        self.store = FeatureStore(self.store.engine, cache, key)
+        self.store.use_cache(cache, key)
 
-    def resize(self, workers: int) -> None:
-        for pool in self._pools:
-            pool.resize(workers)
-
-    @cached_property
-    def secret(self) -> str:
-        """Seeds the subset test. It comes from the ids, which feature code cannot see, and not from labels."""
-        return digest(self.dataset.identities)
+    def follow(self, contract: Contract) -> None:
+        self.workers.sandbox.contract = contract
+        self.workers.resize(contract.resources.workers)
 
     @cached_property
     def profiles(self) -> dict[str, TableProfile]:
@@ -61,7 +79,7 @@ class Bench:
     def inputs(self, recipe: Recipe, limits: Limits) -> Inputs:
         keys = _keys(recipe)
         if missing := [name for name in recipe.inputs if keys[name] not in self._prepared]:
-            values = self.store.inputs(recipe, limits)
+            values = self.store.inputs(recipe, partial(self.cross.everywhere, limits=limits), limits)
             for name, column in self.fitter.prepared({name: values[name] for name in missing}).items():
                 self._prepared[keys[name]] = column, values_hash(column)
         found = {name: self._prepared[keys[name]] for name in recipe.inputs}
@@ -76,20 +94,28 @@ class Bench:
 
 
 def _keys(recipe: Recipe) -> dict[str, str]:
-    computed = {name: f"{g.definition}{sorted(g.withheld)}{name}" for name, (g, _) in recipe.computed().items()}
+    computed = {f.name: identity + f.name for g in recipe.sets for identity in [g.identity] for f in g.features}
     return {name: computed[name] for name in recipe.features} | {name: f":{name}" for name in recipe.columns}
 
 
+def protected_paths(file: ContractFile, workspace: Workspace) -> list[Path]:
+    data = file.contract.data
+    names = [data.train, *(table.path for table in data.tables.values())]
+    return [workspace.root, file.data_dir, *((file.data_dir / name).resolve().parent for name in names)]
+
+
+def load(file: ContractFile, stack: ExitStack) -> tuple[Dataset, Splits]:
+    with file.locating():
+        dataset = load_dataset(file.contract, file.data_dir)
+        stack.callback(dataset.related.close)
+        return dataset, make_splits(dataset, file.contract)
+
+
 @contextmanager
-def open_bench(file: ContractFile) -> Iterator[Bench]:
+def open_bench(file: ContractFile, workspace: Workspace) -> Iterator[Bench]:
     contract = file.contract
     with ExitStack() as stack:
         # Started first, so that they warm up while the data loads.
-        model_pool = stack.enter_context(closing(Pool(MODEL_TASKS, contract.resources.workers)))
-        sql_pool = stack.enter_context(closing(Pool(SQL_TASKS, contract.resources.workers)))
-        with file.locating():
-            dataset = load_dataset(contract, file.data_dir)
-            stack.callback(dataset.related.close)
-            splits = make_splits(dataset, contract)
-        fitter = Fitter(dataset, splits, contract.evaluation, model_pool)
-        yield Bench(dataset, splits, fitter, sql_pool, [model_pool, sql_pool])
+        workers = Workers(contract, protected_paths(file, workspace), contract.resources.workers)
+        stack.enter_context(closing(workers))
+        yield Bench(*load(file, stack), contract.evaluation, workers)

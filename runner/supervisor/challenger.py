@@ -1,24 +1,29 @@
 """A proposal turns its parent's recipe into a challenger, or ends its round in the attempt."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from runner.contract.data_section import FEATURES
-from runner.errors import RoundEnded, counted, listed, suggestion
-from runner.features.engine import UnknownName
+from runner.contract.data_section import BASE, FEATURES
+from runner.contract.schema import Contract
+from runner.errors import RoundEnded, RunnerError, UnknownName, counted, listed, suggestion
+from runner.features import library
+from runner.features.python_sets import describe_python
+from runner.features.python_source import Source
+from runner.features.sql_sets import describe_sql
 from runner.fitting.inputs import values_hash
 from runner.fitting.tuning import DEFAULT_TRIALS, tune
 from runner.models.params import checked_params, default_params
+from runner.records.events import Round
 from runner.records.proposal import Proposal
 from runner.records.recipe import FeatureSet, Model, Recipe
-from runner.records.state import RunState
 from runner.records.workspace import digest
 from runner.referee import scope
 from runner.supervisor.bench import Bench
+from runner.supervisor.round_files import RoundFiles
 from runner.supervisor.visibility import Visibility
-from runner.supervisor.watch import Watch
+from runner.workers.pool import Limits
 
 
 @dataclass
@@ -38,9 +43,24 @@ def raw_recipe(bench: Bench, visibility: Visibility) -> Recipe:
     return visibility.permitted(Recipe(columns=visibility.raw_inputs(), model=model))
 
 
+def parent_of(proposal: Proposal, rounds: Sequence[Round], champion: Recipe, files: RoundFiles) -> Recipe:
+    if (number := proposal.parent) is None:
+        return champion
+    if number >= len(rounds) or rounds[number].recipe is None:
+        raise RoundEnded("refused", "integrity", f"Round {number} was not measured, so nothing can build on it.")
+    try:
+        return files.recipe(rounds[number])
+    except RunnerError as error:
+        reason = f"The recipe of round {number} is missing or edited."
+        raise RoundEnded("failed", "proposal", reason, str(error)) from None
+
+
 class Builder:
-    def __init__(self, bench: Bench, state: RunState, visibility: Visibility, watch: Watch, draft: Draft) -> None:
-        self._bench, self._state, self._visibility, self._watch, self._draft = bench, state, visibility, watch, draft
+    def __init__(
+        self, bench: Bench, contract: Contract, number: int, visibility: Visibility, watch: Limits, draft: Draft
+    ) -> None:
+        self._bench, self._contract, self._number = bench, contract, number
+        self._visibility, self._watch, self._draft = visibility, watch, draft
 
     def build(self, proposal: Proposal, parent: Recipe) -> Recipe:
         dropped = _known(proposal.features if proposal.action == "drop_features" else proposal.replaces, parent.inputs)
@@ -49,17 +69,32 @@ class Builder:
             recipe = self._with_features(proposal, parent, dropped)
         elif proposal.action == "tune":
             recipe = self._tuned(proposal, parent)
+        elif proposal.python:
+            recipe = self._with_python_model(proposal, parent)
         else:
-            model = Model(params=parent.model.params | checked_params(proposal.params))
-            recipe = parent.without(dropped).model_copy(update={"model": model})
-        return self._visibility.permitted(self._with_directions(proposal, recipe))
+            recipe = parent.without(dropped) if dropped else parent.with_lightgbm(**checked_params(proposal.params))
+        permitted = self._visibility.permitted(self._with_directions(proposal, recipe))
+        if recipe.model.python and permitted.monotone:
+            reason = f"{listed(permitted.monotone)} must keep a direction, which only LightGBM can be held to."
+            raise RoundEnded("refused", "scope.monotone", reason)
+        return permitted if permitted.inputs else permitted.with_lightgbm()
+
+    def _with_python_model(self, proposal: Proposal, parent: Recipe) -> Recipe:
+        Source.parse(str(proposal.python)).check_model()
+        if not parent.inputs:
+            raise RoundEnded("failed", "proposal", "There are no features yet, so a model has nothing to learn from.")
+        model = Model(family="python", params=parent.model.params, python=str(proposal.python))
+        return parent.model_copy(update={"model": model})
 
     def _with_features(self, proposal: Proposal, parent: Recipe, replaced: tuple[str, ...]) -> Recipe:
         bench, watch, kept = self._bench, self._watch, parent.without(replaced)
+        watch.doing(f"computing {proposal.name}")
         group = self._described(proposal, parent)
         self._draft.fields |= {"definition": group.definition, "added": tuple(f.name for f in group.features)}
-        watch.doing(f"computing {proposal.name}")
-        values = bench.store.admit(group, parent, bench.secret, watch)
+        if group.learns:
+            values = bench.cross.everywhere(group, bench.store.row_features(parent, watch), watch)
+        else:
+            values = bench.store.admit(group, parent, bench.secret, watch)
 
         known = {found: name for name, found in bench.inputs(kept, watch).hashes.items()}
         copies, fresh = [], []
@@ -87,7 +122,7 @@ class Builder:
 
     def _described(self, proposal: Proposal, parent: Recipe) -> FeatureSet:
         try:
-            group = self._bench.store.engine.describe(str(proposal.sql), self._visibility.tables(), parent, self._watch)
+            group = self._outputs_of(proposal, parent)
         except UnknownName as unknown:
             named = [c for c in self._visibility.hidden if {c.lower(), c.partition(".")[2].lower()} & unknown.names]
             if not named:
@@ -99,8 +134,23 @@ class Builder:
             ) from None
         wanted = _known(proposal.features, [f.name for f in group.features]) or [f.name for f in group.features]
         features = tuple(feature for feature in group.features if feature.name in wanted)
-        about = {"name": proposal.name, "hypothesis": proposal.hypothesis, "round": len(self._state.rounds)}
+        about = {"name": proposal.name, "hypothesis": proposal.hypothesis, "round": self._number}
         return group.model_copy(update={**about, "features": features})
+
+    def _outputs_of(self, proposal: Proposal, parent: Recipe) -> FeatureSet:
+        bench, engine, target = self._bench, self._bench.store.engine, self._bench.dataset.target
+        tables = self._visibility.tables() | {FEATURES: {name: f.kind for name, f in parent.row_features().items()}}
+        if proposal.sql:
+            return describe_sql(engine, proposal.sql, tables, parent, self._watch)
+        code = proposal.python or library.as_python(
+            str(proposal.tool),
+            proposal.args or {},
+            [*tables[BASE], *tables[FEATURES]],
+            target.outputs if target.task == "multiclass" else 0,
+        )
+        known = bench.splits.discovery, bench.splits.labels, bench.dataset.weights
+        features = bench.store.row_features(parent, self._watch)
+        return describe_python(engine, code, tables, parent, features, known, self._watch)
 
     def _nothing_new(self, copies: list[str], parent: Recipe) -> RoundEnded:
         if not copies:
@@ -131,11 +181,12 @@ class Builder:
     def _with_directions(self, proposal: Proposal, recipe: Recipe) -> Recipe:
         own = self._draft.fields["added"] if proposal.action == "add_features" else recipe.inputs
         declared = dict(zip(_known(proposal.monotone, own), proposal.monotone.values(), strict=False))
-        scope.check_directions(declared, self._state.contract.scope)
+        scope.check_directions(declared, self._contract.scope)
         if declared and self._bench.dataset.target.task == "multiclass":
             raise RoundEnded("failed", "proposal", "A direction has no meaning with more than two classes.")
-        for name in [*declared, *scope.directions(self._state.contract.scope, recipe.features)]:
-            if self._visibility.kind_of(name, recipe) == "text" and name in own:
+        kinds = self._visibility.kinds_in(recipe)
+        for name in [*declared, *scope.directions(self._contract.scope, recipe.features)]:
+            if kinds[name] == "text" and name in own:
                 raise RoundEnded("refused", "scope.monotone", f'"{name}" must keep a direction, and text has none.')
         return recipe.model_copy(update={"monotone": recipe.monotone | declared})
 

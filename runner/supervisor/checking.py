@@ -14,6 +14,7 @@ from runner.journal.markdown import metric_name
 from runner.records.recipe import Recipe
 from runner.records.state import RunState
 from runner.records.text import figure
+from runner.records.workspace import Workspace
 from runner.referee import integrity, promotion
 from runner.supervisor import measuring, notices
 from runner.supervisor.bench import Bench, open_bench
@@ -24,10 +25,10 @@ from runner.supervisor.visibility import Visibility, check_names
 from runner.workers.pool import Limits
 
 
-def check_report(file: ContractFile, state: RunState | None) -> dict[str, list[str]]:
+def check_report(file: ContractFile, workspace: Workspace, state: RunState | None) -> dict[str, list[str]]:
     """Sections by title, each a list of lines. `state` is the run that `start` would resume, if there is one."""
     contract, limits = file.contract, Limits()
-    with open_bench(file) as bench:
+    with open_bench(file, workspace) as bench:
         with file.locating():
             check_names(bench.dataset, contract)
             if state is not None:
@@ -46,7 +47,7 @@ def check_report(file: ContractFile, state: RunState | None) -> dict[str, list[s
             ),
             "Suspected leaks": [f"{str(leak.effect).capitalize()}: {leak.reason}" for leak in leaks] or ["None found."],
             "Warnings": [note.reason for note in notices.at_start(bench, contract)] or ["None."],
-            "What would leave the machine": ["Nothing. Neither the builtin nor the files agent uses the network."],
+            "What would leave the machine": notices.what_leaves(contract),
         }
 
 

@@ -1,7 +1,8 @@
 """A proposal on its way to a round, and how an inbox file becomes one."""
 
+import contextlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from pydantic import ValidationError
 
 from runner.contract.documents import Document, explain, parse_document, read_text
 from runner.errors import RoundEnded, RunnerError
+from runner.features.python_source import Source
 from runner.records.events import Cause
 from runner.records.proposal import Proposal
 from runner.supervisor.inbox import MAX_NUDGE, PROPOSALS, original_name
@@ -24,6 +26,8 @@ class Entry:
     cause: Cause | None = None
     file: str | None = None
     document: Document | None = None
+    about: dict[str, Any] = field(default_factory=dict)
+    """More fields for its round: what it cost, and how it came about."""
 
     def proposal(self) -> Proposal:
         try:
@@ -41,19 +45,28 @@ def read_proposal(claimed: Path) -> Entry:
     name = original_name(claimed)
     if claimed.suffix.lower() not in PROPOSALS:
         raise RunnerError(
-            f"{name}: the inbox takes .md and .txt nudges, .yaml and .sql proposals, stop, pause and resume."
+            f"{name}: the inbox takes .md and .txt nudges, .yaml, .sql and .py proposals, stop, pause and resume."
         )
-    text, stem = _read(claimed), Path(name).stem[:120]
-    if claimed.suffix.lower() == ".sql":
+    return replace(parse_proposal(_read(claimed), name), file=claimed.name)
+
+
+def parse_proposal(text: str, name: str) -> Entry:
+    """`name` is its file's, whose ending tells its form."""
+    written, form = {"name": Path(name).stem[:120], "action": "add_features"}, Path(name).suffix.lower()
+    if form == ".sql":
         comment = _LEADING_COMMENT.match(text)
         words = re.sub(r"(?m)^\s*(--+|\*+)", "", comment[1] or comment[2] or "").split() if comment else []
-        written = {"name": stem, "hypothesis": " ".join(words)[:4000], "action": "add_features", "sql": text}
-        return Entry(written, "inbox", file=claimed.name)
+        return Entry(written | {"hypothesis": " ".join(words)[:4000], "sql": text}, "inbox")
+    if form == ".py":
+        with contextlib.suppress(RoundEnded):  # Its round gives the verdict.
+            source = Source.parse(text)
+            written["hypothesis"] = source.summary[:4000].encode(errors="replace").decode()
+            written["action"] = "set_model" if "predict" in source.functions else "add_features"
+        return Entry(written | {"python": text}, "inbox")
     document = parse_document(text, name)
-    if not document.values.keys() & {"action", "sql"}:
+    if not document.values.keys() & {"action", "sql", "python", "tool"}:
         raise RunnerError(f"{name}: this is no proposal, since it has no `action`.")
-    written = {"name": stem, "action": "add_features"} | document.values
-    return Entry(written, "inbox", file=claimed.name, document=document)
+    return Entry(written | document.values, "inbox", document=document)
 
 
 def read_nudge(claimed: Path) -> str:

@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from runner.contract.data_section import BASE, ROW
@@ -14,17 +15,19 @@ from runner.data.columns import as_text, kind_of
 from runner.data.dataset import read_related
 from runner.data.files import RawTable
 from runner.data.frames import check_cohorts, related_frame, rows_to_score
-from runner.data.labels import Target
+from runner.data.labels import Floats, Target
 from runner.data.layout import Layout, match_column
 from runner.data.point_in_time import Related
 from runner.data.submission import Form
 from runner.errors import ContractError, RoundEnded, RunnerError, counted, listed
-from runner.features.engine import SQL_TASKS, Engine
+from runner.features.engine import SQL_TASKS, Columns, Engine
 from runner.features.store import FeatureStore
 from runner.fitting.inputs import as_input, input_table
-from runner.records.recipe import Recipe, Value, qualified
+from runner.fitting.python_model import PythonModel
+from runner.records.recipe import FeatureSet, Recipe, Value, qualified
 from runner.records.workspace import write_json
 from runner.workers.pool import Limits, Pool
+from runner.workers.sandbox import Sandbox
 
 FORMAT_VERSION = 1
 
@@ -60,28 +63,42 @@ class FinalModel(Value):
             cause = str(error).splitlines()[0]
             raise RunnerError(f"{folder}: the model cannot be read ({cause}). Restore it from a copy.") from None
 
-    def predict(self, raw: RawTable, tables: Mapping[str, RawTable], data_dir: Path) -> tuple[pl.DataFrame, list[str]]:
+    def predict(
+        self, raw: RawTable, tables: Mapping[str, RawTable], data_dir: Path, sandbox: Sandbox
+    ) -> tuple[pl.DataFrame, list[str]]:
         """The submission's columns in input order, and warnings. Tables that are not given are read from `data_dir`."""
-        # Imported here, so that a missing system library is an error of `predict` and not of every command.
-        from runner.models.boosting import Fitted
-
         data, notes = self.layout.data, list[str]()
         rows, related = self._read(raw, tables, data_dir, notes)
         notes += self._widened({BASE: rows, **related.frames})
-        with closing(related), closing(Pool(SQL_TASKS, 1 if self.recipe.sets else 0)) as pool:
+        has_sql = any(group.sql for group in self.recipe.sets)
+        with closing(related), closing(Pool.of(SQL_TASKS, int(has_sql))) as pool:
             try:
-                values = FeatureStore(Engine(rows, related, pool)).inputs(self.recipe, Limits()) if rows.height else {}
+                predictions = self._score(Engine(rows, related, pool, sandbox), notes)
             except RoundEnded as ended:
-                raise RunnerError(
-                    f"{raw.label}: a feature cannot be computed for these rows. {ended.log or ended}"
-                ) from None
-        columns = {name: as_input(column, rows[data.time] if data.time else None) for name, column in values.items()}
-        fitted = Fitted.from_json(self.state)
-        notes += _surprises(columns, fitted.encoding.columns) if rows.height else []
+                raise RunnerError(f"{raw.label}: these rows cannot be scored. {ended.log or ended}") from None
         id_column = match_column(data.id, raw.frame.columns) if data.id else None
         ids = as_text(raw.frame[id_column]) if id_column else None
-        predictions = fitted.predict(input_table(columns.values()), rows.height)
         return self.manifest.form.fill(self.manifest.target, ids, predictions), notes
+
+    def _score(self, engine: Engine, notes: list[str]) -> Floats:
+        # Imported here, so that a missing system library is an error of `predict` and not of every command.
+        from runner.models.boosting import Fitted
+
+        rows, manifest, limits = engine.rows, self.manifest, Limits()
+        if not rows.height:
+            return np.zeros((0, manifest.target.outputs))
+
+        def transformed(group: FeatureSet, features: Columns) -> pl.DataFrame:
+            return engine.compute(group, features, limits, self.state["features"][group.definition])
+
+        values, time = FeatureStore(engine).inputs(self.recipe, transformed, limits), self.layout.data.time
+        columns = {name: as_input(column, rows[time] if time else None) for name, column in values.items()}
+        if self.recipe.model.python:
+            model = PythonModel(engine.sandbox, self.recipe, manifest.target, manifest.metric)
+            return model.predict(input_table(columns.values()), self.state["python"], limits)
+        fitted = Fitted.from_json(self.state)
+        notes += _surprises(columns, fitted.encoding.columns)
+        return fitted.predict(input_table(columns.values()), rows.height)
 
     def _read(
         self, raw: RawTable, tables: Mapping[str, RawTable], data_dir: Path, notes: list[str]
@@ -91,7 +108,7 @@ class FinalModel(Value):
         for group in self.recipe.sets:
             for table in group.reads.keys() & layout.types.keys():
                 reads |= {ancestor: set() for ancestor in data.lineage(table) if ancestor not in reads}
-                reads[table] |= {name for name in group.reads[table] if qualified(table, name) not in group.withheld}
+                reads[table] |= set(group.open_reads(table))
 
         def children(table: str) -> list[str]:
             return [child for child in data.children_of(table) if child in reads]

@@ -2,18 +2,20 @@
 
 import contextlib
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from runner.data.splits import Fold
-from runner.errors import RunnerError, counted
+from runner.errors import RoundEnded, RunnerError, counted
 from runner.fitting.fitter import Fit, Job
 from runner.fitting.scoring import paired_error, score_folds
 from runner.journal.store import read_chain
-from runner.records.events import Holdout
+from runner.records.events import Event, Holdout, Round, Warned
 from runner.records.recipe import Recipe
 from runner.records.state import RunState
+from runner.records.text import printable
 from runner.records.workspace import RunPaths, write_whole
 from runner.referee import integrity, promotion
 from runner.supervisor.bench import Bench
@@ -40,10 +42,35 @@ def as_model(bench: Bench, name: str, round_: int, job: Job, fit: Fit) -> FinalM
     return FinalModel(manifest=manifest, recipe=job.recipe, layout=dataset.layout, state=fit.state or {})
 
 
-def finish(bench: Bench, state: RunState, paths: RunPaths, visibility: Visibility, limits: Limits) -> Holdout | None:
-    """Writes the model and the submission. Returns the opening, unless a crash came after it was journaled."""
+def finish(bench: Bench, state: RunState, paths: RunPaths, visibility: Visibility, limits: Limits) -> Iterator[Event]:
+    """Writes the model and the submission. An agent's Python that fails on the last fit must not cost the night."""
+    for champion in (round_ for round_ in reversed(state.rounds) if round_.verdict == "promoted"):
+        recipe = visibility.permitted(RoundFiles(paths).recipe(champion))
+        try:
+            yield from filter(None, [_finish_with(champion, recipe, bench, state, paths, visibility, limits)])
+            return
+        except RoundEnded as ended:
+            if not recipe.model.python and not any(group.python for group in recipe.sets):
+                raise
+            write_whole(log := paths.round(champion.round) / "final-fit.txt", printable(ended.log))
+            yield Warned(
+                rule="evaluation.refit",
+                reason=f"The Python of round {champion.round} failed on the final fit, so the champion before it "
+                f"is the final model. {ended.reason} See {paths.workspace.shorten(log)}.",
+            )
+
+
+def _finish_with(
+    champion: Round,
+    recipe: Recipe,
+    bench: Bench,
+    state: RunState,
+    paths: RunPaths,
+    visibility: Visibility,
+    limits: Limits,
+) -> Holdout | None:
+    """Returns the opening, unless a crash came after it was journaled."""
     dataset, files, sealed = bench.dataset, RoundFiles(paths), bench.splits.holdout
-    recipe = files.recipe(state.champion)
     jobs = [final_job(bench, recipe, limits)]
     if len(sealed.scored) and not state.just_opened:
         baseline = visibility.permitted(files.recipe(state.rounds[0]))
@@ -52,7 +79,7 @@ def finish(bench: Bench, state: RunState, paths: RunPaths, visibility: Visibilit
             for r in ([recipe] if recipe == baseline else [recipe, baseline])
         ]
     final, *opened = bench.fitter.fit(jobs, limits, dataset.labels)
-    as_model(bench, paths.name, state.champion.round, jobs[0], final).save(paths.model(len(state.stops) + 1))
+    as_model(bench, paths.name, champion.round, jobs[0], final).save(paths.model(len(state.stops) + 1))
     if len(jobs[0].fold.scored):
         submission = dataset.form.fill(dataset.target, dataset.test_ids, final.predictions)
         write_whole(
@@ -68,7 +95,7 @@ def finish(bench: Bench, state: RunState, paths: RunPaths, visibility: Visibilit
         predictions[0, rows] = fit.predictions
         scored.append(score_folds(evaluation.metric, [[sealed]], predictions, dataset.labels, dataset.weights))
     opening = 1 + _earlier_openings(paths, state.started.holdout_rows)
-    facts: dict[str, Any] = {"round": state.champion.round, "rows": len(rows), "opening": opening}
+    facts: dict[str, Any] = {"round": champion.round, "rows": len(rows), "opening": opening}
     if math.isnan(scored[0].score):
         reason = f"The {counted(len(rows), 'holdout row')} all have one label, so they give no score."
         return Holdout(**facts, baseline=None, score=None, gain=None, interval=None, reason=reason)
@@ -94,8 +121,7 @@ def finish(bench: Bench, state: RunState, paths: RunPaths, visibility: Visibilit
         gain=gain,
         interval=(gain - margin, gain + margin),
         reason=reason,
-        suspect=integrity.doubt(dataset.target.task, strength, visibility.suspects_in(recipe))
-        or state.champion.suspect,
+        suspect=integrity.doubt(dataset.target.task, strength, visibility.suspects_in(recipe)) or champion.suspect,
     )
 
 

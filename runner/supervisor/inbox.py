@@ -13,7 +13,7 @@ from runner.errors import RunnerError
 from runner.records.workspace import RunPaths, Workspace, write_whole
 
 NUDGES = (".md", ".txt")
-PROPOSALS = (".yaml", ".yml", ".sql")
+PROPOSALS = (".yaml", ".yml", ".sql", ".py")
 MAX_NUDGE = 10_000
 
 _CONTROLS = ("stop", "pause", "resume")

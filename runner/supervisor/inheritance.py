@@ -27,17 +27,21 @@ def inherit(paths: RunPaths) -> dict[str, Any]:
                 "name": group.name,
                 "hypothesis": group.hypothesis,
                 "action": "add_features",
-                "sql": _without_withheld(group),
+                **({"python": group.python} if group.python else {"sql": _without_withheld(group)}),
                 "features": names,
                 "replaces": [name for name in baseline.columns if name.lower() in map(str.lower, names)],
                 "monotone": {name: champion.monotone[name] for name in names if name in champion.monotone},
             }
         )
-    if champion.model != baseline.model:
+    if champion.model.python:
+        about = {"name": "inherited_model", "hypothesis": "the old champion's model still suits."}
+        proposals.append(about | {"action": "set_model", "python": champion.model.python})
+    elif champion.model != baseline.model:
         about = {"name": "inherited_settings", "hypothesis": "the old champion's settings still suit."}
         proposals.append(about | {"action": "set_model", "params": champion.model.params})
     lessons = [{"name": r.name, "verdict": r.verdict, "gain": r.gain, "reason": r.reason} for r in old.rounds[1:]]
-    return {"origin": paths.name, "inherited": proposals, "lessons": [*old.started.lessons, *lessons][-_LESSONS:]}
+    kept = [*old.started.lessons, *lessons][-_LESSONS:]
+    return {"origin": paths.name, "inherited": proposals, "lessons": kept, "summaries": old.lessons.lessons}
 
 
 def _without_withheld(group: FeatureSet) -> str:

@@ -6,9 +6,10 @@ from typing import Any
 
 import polars as pl
 
+from runner.contract.data_section import BASE
 from runner.errors import RoundEnded, RunnerError, counted, listed
+from runner.fitting.segments import weak_segments
 from runner.records.events import Champion, Comparison, Round
-from runner.records.proposal import Proposal
 from runner.records.recipe import Recipe
 from runner.records.state import RunState
 from runner.records.workspace import RunPaths, digest
@@ -16,13 +17,15 @@ from runner.referee import integrity, promotion, scope, simplicity
 from runner.referee.promotion import Decision
 from runner.supervisor import measuring
 from runner.supervisor.bench import Bench
-from runner.supervisor.challenger import Builder, Draft, raw_recipe
+from runner.supervisor.challenger import Builder, Draft, parent_of, raw_recipe
 from runner.supervisor.entries import Entry
 from runner.supervisor.measuring import Measured
 from runner.supervisor.round_files import RoundFiles, predictions_hash
 from runner.supervisor.screening import Screen
 from runner.supervisor.visibility import Visibility
 from runner.supervisor.watch import Called, Watch
+
+_SEGMENTED = 30
 
 
 class Judge:
@@ -36,6 +39,7 @@ class Judge:
     def judge(self, entry: Entry, visibility: Visibility) -> Round:
         """Writes the round's files and returns its event, which is the caller's to commit."""
         state, began = self._state, time.monotonic()
+        self._watch.take_printed()
         draft = Draft({"proposal": entry.written, "champion": state.rounds[-1].champion if state.rounds else None})
         measured: Measured | None
         if not state.rounds or (entry.cause and entry.cause.kind == "compliance"):
@@ -44,11 +48,12 @@ class Judge:
             measured, log = self._challenge(entry, visibility, draft)
         promoted = draft.fields["verdict"] == "promoted"
         if measured is not None:
-            draft.fields |= self._record(measured, visibility) | (self._crown(measured) if promoted else {})
+            draft.fields |= self._record(measured, visibility) | (self._crown(measured, draft) if promoted else {})
         seconds = round(time.monotonic() - began, 3)
-        about: dict[str, Any] = {"author": entry.author, "cause": entry.cause, "file": entry.file}
+        about: dict[str, Any] = {"author": entry.author, "cause": entry.cause, "file": entry.file, **entry.about}
         event = Round(**draft.fields, **about, round=len(state.rounds), reason=" ".join(draft.remarks), seconds=seconds)
         keep = promoted or state.contract.logging.keep_predictions
+        log = log or self._watch.take_printed()
         self._files.write(
             event, log, measured.recipe if measured else None, measured.predictions if measured and keep else None
         )
@@ -69,7 +74,13 @@ class Judge:
             importances = bench.fitter.importances(recipe, bench.inputs(recipe, watch).table, watch)
             recipe = recipe.without(sorted(importances, key=lambda name: importances[name])[:excess])
         dropped = draft.fields["dropped"] = [name for name in before.inputs if name not in recipe.inputs]
-        measured = self._measure(recipe, entry.written["name"])
+        try:
+            measured = self._measure(recipe if recipe.inputs else recipe.with_lightgbm(), entry.written["name"])
+        except RoundEnded:
+            if not recipe.model.python:
+                raise
+            draft.remarks.append("Its Python model fails without them, so LightGBM takes its place.")
+            measured = self._measure(recipe.with_lightgbm(), entry.written["name"])
         if entry.cause:
             self._compare(measured, self._champion(), draft)
             if dropped:
@@ -90,6 +101,8 @@ class Judge:
                 measured, decision = self._try(entry, visibility, champion, draft)
         except RoundEnded as ended:
             draft.decide(ended.verdict, ended.rule, ended.reason)
+            for name in ("comparison", "gain", "stderr"):
+                draft.fields.pop(name, None)
             if ended.verdict == "rejected":  # It adds only constants, so it is the champion over again.
                 draft.fields |= {"score": champion.scored.score, "gain": 0.0, "stderr": 0.0}
             return None, ended.log
@@ -109,8 +122,10 @@ class Judge:
         draft.fields |= {"proposal": proposal.as_json(), "answers": answers}
         if entry.cause is None or entry.cause.kind != "release":
             scope.check(proposal, contract.scope)
-        parent = visibility.permitted(self._parent(proposal))
-        recipe = Builder(self._bench, state, visibility, self._watch, draft).build(proposal, parent)
+        parent = visibility.permitted(parent_of(proposal, state.rounds, self.recipe, self._files))
+        recipe = Builder(self._bench, contract, len(state.rounds), visibility, self._watch, draft).build(
+            proposal, parent
+        )
         simplicity.check_size(len(recipe.inputs), contract.simplicity)
         values, added = self._values_hash(recipe), draft.fields.get("added", ())
         # What the supervisor brings back is meant to be measured a second time.
@@ -131,20 +146,10 @@ class Judge:
             )
             self._quarantine(entry, recipe, list(added), finding, draft)
         test = self._compare(measured, champion, draft)
-        return measured, simplicity.reconsider(promotion.decide(test, contract), test, state.best_score, contract)
-
-    def _parent(self, proposal: Proposal) -> Recipe:
-        rounds, number = self._state.rounds, proposal.parent
-        if number is None:
-            return self.recipe
-        if number >= len(rounds) or rounds[number].recipe is None:
-            raise RoundEnded("refused", "integrity", f"Round {number} was not measured, so nothing can build on it.")
-        try:
-            return self._files.recipe(rounds[number])
-        except RunnerError as error:
-            raise RoundEnded(
-                "failed", "proposal", f"The recipe of round {number} is missing or edited.", str(error)
-            ) from None
+        decision = simplicity.reconsider(promotion.decide(test, contract), test, state.best_score, contract)
+        if decision.promoted and recipe.fitted_sets():
+            draft.fields |= self._study(recipe)  # Here, where its Python can still fail the round and not the run.
+        return measured, decision
 
     def _quarantine(self, entry: Entry, recipe: Recipe, flagged: list[str], finding: str, draft: Draft) -> None:
         """Ends the round, unless nothing is flagged or a person has vouched for it."""
@@ -190,17 +195,30 @@ class Judge:
             "predictions": predictions_hash(measured.predictions),
         }
 
-    def _crown(self, measured: Measured) -> dict[str, Any]:
+    def _study(self, recipe: Recipe) -> dict[str, Any]:
+        """What agents are told of a champion, all from the discovery rows."""
+        bench, watch = self._bench, self._watch
+        inputs = bench.inputs(recipe, watch)
+        importances = bench.fitter.importances(recipe, inputs.table, watch)
+        if self._state.contract.agent.resolved == "builtin":  # It has no use for segments.
+            return {"importances": importances}
+        levels = {column.name: column.levels for column in bench.profiles[BASE].columns}
+        fitted = {feature.name for group in recipe.fitted_sets() for feature in group.features}
+        leading = sorted(importances.keys() - fitted, key=lambda name: (-importances[name], name))[:_SEGMENTED]
+        by = {name: levels[name] if name in recipe.columns else () for name in leading}
+        return {"importances": importances, "segments": weak_segments(bench.fitter, recipe, inputs.columns, by, watch)}
+
+    def _crown(self, measured: Measured, draft: Draft) -> dict[str, Any]:
         bench, watch, recipe = self._bench, self._watch, measured.recipe
-        importances = bench.fitter.importances(recipe, bench.inputs(recipe, watch).table, watch)
+        study = {} if "importances" in draft.fields else self._study(recipe)
         self._measured, self.recipe = measured, recipe
         watch.round_seconds = measured.seconds
         watch.final_seconds = measuring.seconds_to_finish(bench, measured, self._state.contract.resources.workers)
         champion = Champion(round=len(self._state.rounds), score=measured.scored.score, features=recipe.inputs)
-        return {"champion": champion, "importances": importances}
+        return {"champion": champion, **study}
 
     def _values_hash(self, recipe: Recipe) -> str:
         """The same for two recipes that feed the same numbers to the same model, whatever their names and order."""
         hashes = self._bench.inputs(recipe, self._watch).hashes
         columns = sorted((found, recipe.monotone.get(name, "")) for name, found in hashes.items())
-        return digest([columns, recipe.model.model_dump(mode="json")])
+        return digest([columns, recipe.model.model_dump(mode="json", exclude_defaults=True)])

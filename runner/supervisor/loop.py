@@ -1,27 +1,28 @@
 """The loop: take amendments and the inbox, ask whether to stop, get a proposal, judge it, write it down."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
-from runner.agents import Agent, agent_for
 from runner.contract.amending import check_amendment, differences
 from runner.contract.loading import ContractFile
 from runner.errors import RunnerError
 from runner.records import events as ev
-from runner.records.brief import Brief
-from runner.records.state import RunState
 from runner.records.workspace import RunPaths, write_whole
 from runner.referee import stopping
 from runner.supervisor import agenda, notices
 from runner.supervisor.bench import Bench
-from runner.supervisor.briefing import make_brief, render_brief
+from runner.supervisor.brief_page import render_brief
+from runner.supervisor.briefing import make_brief
 from runner.supervisor.challenger import raw_recipe
 from runner.supervisor.entries import Entry, read_nudge, read_proposal
 from runner.supervisor.finish import finish
 from runner.supervisor.inbox import NUDGES, Inbox
 from runner.supervisor.judge import Judge
+from runner.supervisor.lab import View
+from runner.supervisor.recorder import Recorder
 from runner.supervisor.screening import Screen
+from runner.supervisor.staff import Staff, hire
 from runner.supervisor.visibility import Visibility, check_names
 from runner.supervisor.watch import Called, Watch
 
@@ -30,20 +31,13 @@ _DOMINANT = 0.35
 
 
 class Supervisor:
-    def __init__(
-        self,
-        file: ContractFile,
-        paths: RunPaths,
-        bench: Bench,
-        state: RunState,
-        watch: Watch,
-        append: Callable[[ev.Event], None],
-    ) -> None:
+    def __init__(self, file: ContractFile, paths: RunPaths, bench: Bench, recorder: Recorder, watch: Watch) -> None:
         self._file, self._paths, self._bench = file, paths, bench
-        self._state, self._watch, self._append = state, watch, append
+        self._state, self._watch, self._recorder = recorder.state, watch, recorder
         self._inbox, self._screen = Inbox(paths), Screen(bench)
-        self._judge = Judge(bench, self._screen, state, paths, watch)
-        self._brief: Brief | None = None
+        self._judge = Judge(bench, self._screen, self._state, paths, watch)
+        self._view: View | None = None
+        self._staff: Staff | None = None
         self._contract_bytes = b""
         self._out_of_time = False
 
@@ -51,13 +45,17 @@ class Supervisor:
         state = self._state
         self._amend(self._file)
         if state.rounds:
+            self._warn(notices.about_contract(self._bench, state.contract))
             self._follow_up(state.rounds[-1])
         else:
             self._begin()
         self._reread_contract()
         stop = stopping.ASKED if stop_at_once else None
-        while stop is None:
-            stop = self._step()
+        try:
+            while stop is None:
+                stop = self._step()
+        finally:
+            self._dismiss()
         self._finish(stop)
 
     def _step(self) -> stopping.Stop | None:
@@ -67,34 +65,45 @@ class Supervisor:
         self._reread_contract()
         self._comply()
         self._take_nudges()
-        self._current_brief()
-        owed = agenda.next_owed(state, self._bench.dataset, self._visibility())
+        view = self._current_view()
+        owed = agenda.next_owed(state, self._bench.dataset, view.visibility)
         if stop := self._obey_controls() or stopping.by_record(state, is_owed_a_round=owed is not None):
             return stop
         if self._out_of_time or watch.spare(state.contract) < watch.round_seconds:
             return stopping.out_of_time(state)
-        agent = agent_for(state.contract.agent.kind)
-        if not state.paused and (entry := owed or self._take_proposal() or self._ask(agent)):
+        staff = self._hired()
+        staff.see(view)
+        if not state.paused and (entry := owed or self._take_proposal() or self._ask(staff)):
             self._round(entry)
-        elif state.paused or agent.waits or state.contract.stopping.on_plateau == "wait":
-            watch.doing("paused" if state.paused else "waiting for the inbox")
-            time.sleep(_IDLE_SECONDS)
-        else:
-            return stopping.NO_IDEAS
-        return None
+            return None
+        stop = None if state.paused else staff.given_up()
+        if stop is None or (stop.rule == stopping.NO_IDEAS.rule and state.contract.stopping.on_plateau == "wait"):
+            watch.doing("paused" if state.paused else Staff.activity if stopping.on_plateau(state) else staff.activity)
+            with self._recorder.lock:
+                self._recorder.lock.wait(_IDLE_SECONDS)
+            return None
+        return stop
 
-    def _ask(self, agent: Agent) -> Entry | None:
-        proposal = None if stopping.on_plateau(self._state) else agent.propose(self._current_brief())
-        return Entry(proposal.as_json(), agent.name) if proposal else None
+    def _ask(self, staff: Staff) -> Entry | None:
+        return None if stopping.on_plateau(self._state) else staff.next_entry(self._current_view().brief)
+
+    def _hired(self) -> Staff:
+        if self._staff is None:
+            self._staff = hire(self._current_view(), self._bench, self._recorder, self._watch, self._paths)
+        return self._staff
+
+    def _dismiss(self) -> None:
+        if self._staff is not None:
+            self._staff.close()
+            self._staff = None
 
     def _comply(self) -> None:
-        if entry := agenda.compliance(self._state, self._judge.recipe, self._visibility()):
+        if self._view is None and (entry := agenda.compliance(self._state, self._judge.recipe, self._visibility())):
             self._round(entry)
 
     def _commit(self, event: ev.Event) -> None:
-        self._append(event)
-        self._state.apply(event)
-        self._brief = None
+        self._recorder.commit(event)
+        self._view = None
 
     def _warn(self, warnings: Iterable[ev.Warned]) -> None:
         """Says each thing once, however often a resume or an amendment comes upon it."""
@@ -106,11 +115,14 @@ class Supervisor:
         state = self._state
         return Visibility(self._bench.dataset, state.contract, agenda.standing_warnings(state, state.contract))
 
-    def _current_brief(self) -> Brief:
-        if self._brief is None:
-            self._brief = make_brief(self._bench, self._state, self._visibility(), self._judge.recipe)
-            write_whole(self._paths.brief, render_brief(self._brief))
-        return self._brief
+    def _current_view(self) -> View:
+        if self._view is None:
+            visibility = self._visibility()
+            with self._recorder.lock:
+                brief = make_brief(self._bench, self._state, visibility, self._judge.recipe)
+            self._view = View(brief, visibility)
+            write_whole(self._paths.brief, render_brief(brief))
+        return self._view
 
     def _begin(self) -> None:
         bench, watch = self._bench, self._watch
@@ -168,9 +180,11 @@ class Supervisor:
             # Before the amendment is on record, so that no crash can leave a column visible and unscreened.
             visibility = Visibility(self._bench.dataset, new, agenda.standing_warnings(state, new))
             self._warn(self._screen.raw_columns(visibility, self._watch))
+        if any(key.startswith(("agent.", "scope.forbidden_columns")) for key in diff):
+            self._dismiss()  # Its conversations began under the old rules of what may be sent, and to whom.
         self._commit(ev.Amended(diff=diff, contract=new.as_json()))
+        self._bench.follow(new)
         self._warn(notices.about_contract(self._bench, new))
-        self._bench.resize(new.resources.workers)
         self._out_of_time = False
 
     def _obey_controls(self) -> stopping.Stop | None:
@@ -198,7 +212,7 @@ class Supervisor:
             except RunnerError as error:
                 self._bad_file(path, error)
                 continue
-            matched, reply = agent_for(self._state.contract.agent.kind).read_nudge(text, self._current_brief())
+            matched, reply = self._hired().read_nudge(text, self._current_view().brief)
             self._commit(
                 ev.Nudge(nudge=len(self._state.nudges) + 1, text=text, file=path.name, matched=matched, reply=reply)
             )
@@ -218,12 +232,13 @@ class Supervisor:
     def _finish(self, stop: stopping.Stop) -> None:
         state, paths = self._state, self._paths
         self._comply()
-        self._current_brief()
+        self._view = None
+        self._current_view()
         self._watch.doing("opening the holdout and fitting the final model")
         for path in self._inbox.unjournaled(state.files):
             self._inbox.give_back(path)
-        if holdout := finish(self._bench, state, paths, self._visibility(), self._watch):
-            self._commit(holdout)
+        for event in finish(self._bench, state, paths, self._visibility(), self._watch):
+            self._commit(event)
         submission = paths.workspace.shorten(paths.submission) if state.contract.data.test else None
         elapsed, model = round(self._watch.elapsed, 3), len(state.stops) + 1
         self._commit(

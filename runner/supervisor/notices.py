@@ -1,7 +1,6 @@
 """What a person should be told about a contract and its data before trusting a score. `start` and `check` share it."""
 
-import os
-
+from runner.contract.agent_section import KEY_VARIABLE
 from runner.contract.data_section import BASE
 from runner.contract.schema import Contract
 from runner.data.layout import match_column
@@ -9,6 +8,12 @@ from runner.errors import counted, listed
 from runner.records.events import Warned
 from runner.referee import scope
 from runner.supervisor.bench import Bench
+
+_SHOWN = {
+    "schema": "No value or statistic of any column.",
+    "aggregates": "Counts, rounded means and outcome rates of at least 20 rows, and values that 20 rows share.",
+    "rows": "Statistics, cells of discovery rows, and whatever a dry run prints or raises.",
+}
 
 
 def scheme(bench: Bench, contract: Contract) -> str:
@@ -54,10 +59,32 @@ def about_contract(bench: Bench, contract: Contract) -> list[Warned]:
             "check the spelling."
         )
         notes.append(Warned(rule="scope.monotone", reason=reason))
-    if contract.agent.kind == "auto" and os.environ.get("ANTHROPIC_API_KEY"):
-        reason = (
-            "ANTHROPIC_API_KEY is set, but the claude agent is not built yet. The built-in agent runs, "
-            "and the key is not used."
+    sandbox, agent = bench.workers.sandbox, contract.agent
+    if "python" in contract.scope.languages and sandbox.fault:
+        risk = (
+            f"Python runs with all your rights, as `scope.unsafe_python` accepts. There is no sandbox: {sandbox.fault}."
         )
-        notes.append(Warned(rule="agent.kind", reason=reason))
+        notes.append(Warned(rule="scope.languages", reason=sandbox.refusal or risk))
+    if agent.resolved == "claude" and not agent.listed_prices:
+        prices = agent.charged_prices
+        reason = (
+            f"No price is known for {agent.model}, so it is counted at ${prices.input:g} and ${prices.output:g} for a "
+            "million tokens in and out. Set `agent.prices`, such as {input: 0, output: 0} for a local model."
+        )
+        notes.append(Warned(rule="agent.prices", reason=reason))
     return notes
+
+
+def what_leaves(contract: Contract) -> list[str]:
+    agent = contract.agent
+    if agent.resolved != "claude":
+        auto = f" With {KEY_VARIABLE} set, `auto` would run Claude." * (agent.kind == "auto")
+        return [f"Nothing. The {agent.resolved} agent does not use the network.{auto}"]
+    return [
+        f"To {agent.model} at {agent.host}, within ${contract.resources.max_cost_usd:g}:",
+        "The goal, the data's description, nudges and every proposal, as they are written.",
+        "The names and types of the columns above, CV scores, verdicts and importances.",
+        _SHOWN[agent.privacy],
+        *(["Web search queries that the model writes, on a plateau."] if agent.web_search else []),
+        f"Nothing from the holdout's labels. Each request is logged in experiments/{contract.name}/sent.jsonl.",
+    ]

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from runner.supervisor.round_files import RoundFiles
 from runner.supervisor.status import load_state
 from runner.supervisor.visibility import Visibility
 from runner.workers.pool import Limits
+from runner.workers.sandbox import Sandbox
 
 Reader = Callable[[Spelling], RawTable]
 
@@ -45,7 +47,8 @@ def predict(
             raise RunnerError(f'Run "{paths.name}" has no table "{name}". {suggestion(name, data.tables)}')
     raw, related = rows(data.spelling_of(BASE)), {name: read(data.spelling_of(name)) for name, read in tables.items()}
     model = _stored(paths, state) if round_ is None else _of_round(paths, state, round_)
-    predictions, notes = model.predict(raw, related, data_dir)
+    with closing(Sandbox([paths.workspace.root, data_dir], state.contract, 1)) as sandbox:
+        predictions, notes = model.predict(raw, related, data_dir, sandbox)
     if suspect := state.rounds[model.manifest.round].suspect:
         notes.append(f"This model is suspect: {suspect}")
     return model, predictions, notes
@@ -77,7 +80,7 @@ def _of_round(paths: RunPaths, state: RunState, number: int) -> FinalModel:
             f'Run "{paths.name}" has no model for round {number}. Choose a round that was promoted or rejected.'
         )
     file, contract = recorded_contract(paths, state), state.contract
-    with open_bench(file) as bench:
+    with open_bench(file, paths.workspace) as bench:
         with file.locating():
             check_same_data(bench, state.started)
         recipe = RoundFiles(paths).recipe(state.rounds[number])

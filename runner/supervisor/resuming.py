@@ -37,10 +37,13 @@ def check_same_data(bench: Bench, started: ev.Started) -> None:
 
 def has_more_to_do(state: RunState, file: ContractFile, inbox: Inbox) -> bool:
     """Whether a finished run has a reason to go on: an amendment, or whatever lifts the rule that stopped it."""
+    rule = state.stops[-1].rule
     if differences(state.contract, file.contract).keys() - {"agent.kind"}:
         return True
+    if rule in (stopping.COST, stopping.NO_IDEAS.rule) and file.contract.agent.resolved != state.opened.agent:
+        return True
     inbox.await_arrivals()
-    rule, waiting = state.stops[-1].rule, inbox.waiting()
+    waiting = inbox.waiting()
     if rule == "stopping.patience":
         return any(path.suffix.lower() in NUDGES for path in waiting)
     return (rule == stopping.ASKED.rule and "stop" not in inbox.controls()) or (

@@ -2,6 +2,7 @@
 
 import io
 import shutil
+from typing import Any
 
 import numpy as np
 import yaml
@@ -23,6 +24,10 @@ _Dumper.add_representer(
 )
 
 
+def as_yaml(proposal: dict[str, Any]) -> str:
+    return yaml.dump(proposal, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+
+
 class RoundFiles:
     def __init__(self, paths: RunPaths) -> None:
         self._paths = paths
@@ -30,8 +35,7 @@ class RoundFiles:
     def write(self, round_: Round, log: str, recipe: Recipe | None, predictions: Floats | None) -> None:
         folder = self._paths.round(round_.round)
         shutil.rmtree(folder, ignore_errors=True)  # Whatever is there is from an attempt that was never committed.
-        proposal = yaml.dump(round_.proposal, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
-        write_whole(folder / "proposal.yaml", proposal)
+        write_whole(folder / "proposal.yaml", as_yaml(round_.proposal))
         log = f"{round_.verdict} ({round_.rule}): {round_.reason}\n{log}"
         write_whole(folder / "log.txt", printable(log).encode(errors="replace"))
         if recipe is not None:

@@ -2,24 +2,25 @@
 
 import itertools
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from runner._version import VERSION
-from runner.agents import agent_for
 from runner.contract.amending import check_amendment
 from runner.contract.loading import ContractFile
 from runner.errors import RunnerError
 from runner.features.cache import Cache
 from runner.journal.store import Journal, read_chain
 from runner.records import events as ev
-from runner.records.state import RunState
-from runner.records.workspace import RunPaths, Workspace, digest
+from runner.records.state import RunState, Spending
+from runner.records.workspace import RunPaths, Workspace, append_line, digest
 from runner.supervisor import notices
 from runner.supervisor.bench import Bench, open_bench
 from runner.supervisor.inbox import Inbox
 from runner.supervisor.inheritance import inherit
 from runner.supervisor.lock import holding
 from runner.supervisor.loop import Supervisor
+from runner.supervisor.recorder import Recorder
 from runner.supervisor.resuming import check_same_data, has_more_to_do, recorded_contract
 from runner.supervisor.status import load_state
 from runner.supervisor.visibility import check_names
@@ -60,14 +61,16 @@ def start_run(
                 raise RunnerError(
                     f'--from begins a new run, and "{paths.name}" exists. Pick a new `name`, or leave --from out.'
                 )
-        with open_bench(file) as bench:
+        with open_bench(file, workspace) as bench:
             with file.locating():
                 check_names(bench.dataset, file.contract)
                 if state is not None:
                     check_same_data(bench, state.started)
+            agent = file.contract.agent
             where: dict[str, Any] = {
                 "version": VERSION,
-                "agent": agent_for(file.contract.agent.kind).name,
+                "agent": agent.resolved,
+                "model": f"{agent.model} at {agent.host}" if agent.resolved == "claude" else None,
                 "rules": workspace.shorten(file.path),
                 "data_dir": workspace.shorten(file.data_dir),
             }
@@ -77,11 +80,12 @@ def start_run(
                     path.unlink(missing_ok=True)
                 observer.already_finished(state)
                 return paths
+            if state is None:
+                _set_aside_leftovers(paths)
+            greeting = None if stop_at_once else _greet(file, paths, state)
             watch = Watch(paths, inbox, began, observer.activity)
             with closing(Cache(paths.cache)) as cache, watch.catching_signals():
                 bench.use_cache(cache)
-                if state is None:
-                    _set_aside_leftovers(paths)
                 journal = Journal(paths, chain)
 
                 def append(event: ev.Event) -> None:
@@ -100,8 +104,11 @@ def start_run(
                 if chain.torn:
                     reason = "A crash tore the journal's last line. It is set aside in the run's folder."
                     append(ev.Warned(rule="logging", reason=reason))
+                recorder = Recorder(state, append)
+                if greeting:
+                    recorder.commit(greeting)
                 try:
-                    Supervisor(file, paths, bench, state, watch, append).run(stop_at_once)
+                    Supervisor(file, paths, bench, recorder, watch).run(stop_at_once)
                 except KeyboardInterrupt:
                     # Reopened, since a second Ctrl-C may have landed inside a write.
                     journal = Journal(paths, read_chain(paths))
@@ -114,6 +121,18 @@ def start_run(
 
 def finish_suspended(paths: RunPaths, observer: Observer, began: float) -> None:
     start_run(recorded_contract(paths, load_state(paths)), paths.workspace, None, observer, began, stop_at_once=True)
+
+
+def _greet(file: ContractFile, paths: RunPaths, state: RunState | None) -> ev.Usage | None:
+    """One tiny request, so that a bad key or model is an error now and not a wasted night."""
+    contract, spending = file.contract, state.spending if state else Spending()
+    if contract.agent.resolved != "claude":
+        return None
+    from runner.agents.claude.greeting import greet
+
+    left, seconds = contract.resources.max_cost_usd - spending.total, contract.stopping.max_time / 10
+    with file.locating():
+        return greet(contract.agent, spending.calls + 1, left, seconds, partial(append_line, paths.sent))
 
 
 def _set_aside_leftovers(paths: RunPaths) -> None:

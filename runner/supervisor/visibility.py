@@ -68,14 +68,17 @@ class Visibility:
         used = {source for sources in recipe.sources().values() for source in sources}
         return [name for name in dict.fromkeys(self.suspects) if name in used]
 
-    def kind_of(self, name: str, recipe: Recipe) -> Kind:
-        return self._kinds[name] if name in recipe.columns else recipe.computed()[name][1].kind
+    def kinds_in(self, recipe: Recipe) -> dict[str, Kind]:
+        computed = recipe.computed()
+        return {n: self._kinds[n] for n in recipe.columns} | {n: computed[n][1].kind for n in recipe.features}
 
     def permitted(self, recipe: Recipe) -> Recipe:
         """The recipe without what is now hidden, and with the contract's directions."""
         recipe = recipe.withholding({name: self._kinds[name] for name in self.hidden if name in self._kinds})
-        ordered = tuple(name for name in recipe.inputs if self.kind_of(name, recipe) != "text")
-        return recipe.model_copy(update={"monotone": recipe.monotone | scope.directions(self._contract.scope, ordered)})
+        ordered = tuple(name for name, kind in self.kinds_in(recipe).items() if kind != "text")
+        monotone = recipe.monotone | scope.directions(self._contract.scope, ordered)
+        # No one can hold a Python model to a direction.
+        return (recipe.with_lightgbm() if monotone else recipe).model_copy(update={"monotone": monotone})
 
 
 def check_names(dataset: Dataset, contract: Contract) -> None:

@@ -16,6 +16,7 @@ from runner.workers.pool import Limits
 
 _SECONDS_TO_CLOSE = 2.5
 _FINISH_PER_CV = 1.7
+_PRINTED = 40_000
 
 
 class Called(Exception):
@@ -27,7 +28,7 @@ class Watch(Limits):
         self._paths, self._inbox, self._began, self._show = paths, inbox, began, show
         self._earlier = self._next_pulse = 0.0
         self._signalled = False
-        self._activity = ""
+        self._activity = self._printed = ""
         self._contract: Contract | None = None
         self._deadline = 0.0
         self._measuring: tuple[float, float] | None = None
@@ -53,6 +54,14 @@ class Watch(Limits):
     def doing(self, activity: str) -> None:
         self._activity = activity
         self._show(activity, self.elapsed)
+
+    def note(self, printed: str) -> None:
+        if printed not in self._printed and len(self._printed) < _PRINTED:
+            self._printed += printed
+
+    def take_printed(self) -> str:
+        printed, self._printed = self._printed, ""
+        return printed
 
     @contextmanager
     def limiting(self, contract: Contract) -> Iterator[None]:

@@ -6,6 +6,9 @@ from typing import IO, Any
 
 import pyarrow as pa
 
+# Among the tables that an agent's Python is sent. No contract can name a table so.
+INPUTS, LABELS = "$inputs", "$labels"
+
 
 @dataclass(frozen=True)
 class Message:
@@ -27,13 +30,15 @@ def send(pipe: IO[bytes], message: Message) -> None:
     pipe.flush()
 
 
-def receive(pipe: IO[bytes]) -> Message:
-    line = pipe.readline()
+def receive(pipe: IO[bytes], most: int = 2**62) -> Message:
+    """Raises EOFError for a message that is cut short, or is longer than `most` bytes."""
+    line = pipe.readline(most)
     if not line.endswith(b"\n"):
         raise EOFError
     header, tables = json.loads(line), {}
     for name, size in header["sizes"].items():
-        if len(content := pipe.read(size)) < size:
+        if not 0 <= size <= most or len(content := pipe.read(size)) < size:
             raise EOFError
+        most -= size
         tables[name] = pa.ipc.open_stream(content).read_all()
     return Message(header["values"], tables)

@@ -6,9 +6,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
+from typing import Any, Protocol
 
 import psutil
 
@@ -17,7 +18,8 @@ from runner.errors import RoundEnded, RunnerError
 from runner.workers.messages import Message, receive, send
 
 _POLL_SECONDS = 0.04
-_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"], "1")
+HOME = str(Path(__file__).parents[2])
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"], "1")
 
 
 class Limits:
@@ -31,10 +33,32 @@ class Limits:
     def excuse(self, seconds: float) -> None:
         """Told of time that went on starting a worker, which is not the proposal's doing."""
 
+    def note(self, printed: str) -> None:
+        """Told what an agent's Python printed, which may hold any cell."""
 
-class _Worker:
+    def doing(self, activity: str) -> None:
+        """Told what the work has come to."""
+
+    def is_half_gone(self, since: float) -> bool:
+        """Whether a search that began then has had its share of the time."""
+        return False
+
+
+class Worker(Protocol):
+    ready: Future[Any]
+
+    @property
+    def alive(self) -> bool: ...
+
+    def submit(self, task: Message) -> Future[Message]: ...
+
+    def memory(self) -> int: ...
+
+    def kill(self) -> None: ...
+
+
+class _ModuleWorker:
     def __init__(self, module: str) -> None:
-        home = str(Path(__file__).parents[2])
         inherited = {name: value for name, value in os.environ.items() if "KEY" not in name and "TOKEN" not in name}
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
@@ -44,8 +68,8 @@ class _Worker:
             stderr=self._errors,
             env={
                 **inherited,
-                **_ONE_THREAD,
-                "PYTHONPATH": os.pathsep.join([home, *filter(None, [os.getenv("PYTHONPATH")])]),
+                **ONE_THREAD,
+                "PYTHONPATH": os.pathsep.join([HOME, *filter(None, [os.getenv("PYTHONPATH")])]),
             },
             start_new_session=True,  # Ctrl-C is the supervisor's to handle.
         )
@@ -99,16 +123,19 @@ class _Worker:
 
 
 class Pool:
-    """Runs the functions of one module, named by each task's `task`."""
+    def __init__(self, new_worker: Callable[[], Worker], size: int) -> None:
+        self._new_worker = new_worker
+        self._workers = [new_worker() for _ in range(size)]
 
-    def __init__(self, module: str, size: int) -> None:
-        self._module = module
-        self._workers = [_Worker(module) for _ in range(size)]
+    @classmethod
+    def of(cls, module: str, size: int) -> "Pool":
+        """Runs the functions of one module, named by each task's `task`."""
+        return cls(lambda: _ModuleWorker(module), size)
 
     def resize(self, size: int) -> None:
         while len(self._workers) > size:
             self._workers.pop().kill()
-        self._workers += [_Worker(self._module) for _ in range(size - len(self._workers))]
+        self._workers += [self._new_worker() for _ in range(size - len(self._workers))]
 
     def close(self) -> None:
         self.resize(0)
@@ -117,7 +144,7 @@ class Pool:
         """Replies in the order of the tasks, each of which is built only when a worker is free for it."""
         self._warm_up(limits)
         waiting = enumerate(tasks)
-        running: dict[Future[Message], tuple[int, _Worker]] = {}
+        running: dict[Future[Message], tuple[int, Worker]] = {}
         replies: dict[int, Message] = {}
         errors: dict[int, BaseException] = {}
         try:
@@ -147,10 +174,10 @@ class Pool:
                 share = limits.memory / 4 / len(self._workers)
                 self._replace([w for w in self._workers if w.ready.done() and w.memory() > max(share, 100e6)])
 
-    def _replace(self, workers: list[_Worker]) -> None:
+    def _replace(self, workers: list[Worker]) -> None:
         for worker in workers:
             worker.kill()
-            self._workers[self._workers.index(worker)] = _Worker(self._module)
+            self._workers[self._workers.index(worker)] = self._new_worker()
 
     def _warm_up(self, limits: Limits) -> None:
         self._replace([worker for worker in self._workers if not worker.alive])

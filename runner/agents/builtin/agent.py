@@ -40,6 +40,12 @@ class BuiltinAgent:
         )
         return matched, f"Matched {listed(matched, 12)}. {effect}"
 
+    def take_over(self, work: str, brief: Brief) -> Proposal | None:
+        """Its next idea for work that is described as a nudge would describe it."""
+        if topics := nudges.topics_in(work, brief):
+            return self._answer(topics, brief)
+        return next(filter(None, (_proposal(idea, brief) for idea in self._ideas(brief) if not idea.other)), None)
+
     def _answer(self, topics: tuple[str, ...], brief: Brief) -> Proposal | None:
         if not topics:
             return None

@@ -21,14 +21,10 @@ _OPERATIONS = {
 def pair_idea(brief: Brief, kind: str, focus: str | None = None) -> Idea:
     """The next untried pairs among the champion's leading amounts, or between `focus` and those."""
     word, template, claim = _OPERATIONS[kind]
-    computed, suspects = brief.recipe.computed(), suspected_columns(brief)
+    computed, suspects = brief.recipe.row_features(), suspected_columns(brief)
     amounts: dict[str, tuple[str, tuple[str, ...]]]
     amounts = {c.name: ("base", (c.name,)) for c in brief.base.columns if is_amount(c) and c.distinct > 5}
-    amounts |= {
-        n: ("features", computed[n][1].sources)
-        for n in brief.recipe.features
-        if computed[n][1].kind in ("integer", "number")
-    }
+    amounts |= {n: ("features", f.sources) for n, f in computed.items() if f.kind in ("integer", "number")}
     # Pairs of pairs cannot be explained to anyone.
     plain = [n for n in amounts if not re.search("_(per|minus|times)_", n) or amounts[n][0] == "base"]
     ranked = sorted(

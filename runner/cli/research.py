@@ -1,0 +1,111 @@
+"""The commands with which an outside agent, or a person, does what Claude's tools do."""
+
+import json
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from runner.cli.options import Folder, RunName
+from runner.errors import RunnerError
+from runner.records.text import printable
+from runner.records.workspace import Workspace
+
+app = typer.Typer()
+
+ProposalFile = Annotated[Path, typer.Argument(metavar="FILE", help="A .sql, .py or .yaml proposal.")]
+_VERDICT = {"round", "verdict", "rule", "reason", "score", "gain", "stderr", "champion", "added"}
+
+
+@app.command()
+def instructions(workspace: Folder = Path()) -> None:
+    """Print the instructions for a coding agent that drives a run."""
+    guides = files("runner") / "agents" / "guides"
+    print("".join((guides / name).read_text(encoding="utf-8") for name in ("outside.md", "features.md")), end="")
+
+
+@app.command()
+def profile(
+    expression: Annotated[str, typer.Argument(metavar="[EXPRESSION]", help="A column, or SQL of one row.")] = "",
+    table: Annotated[str, typer.Option(metavar="NAME", help="base, features or a related table.")] = "base",
+    run: RunName = None,
+    workspace: Folder = Path(),
+) -> None:
+    """Describe a column or an expression, on discovery rows."""
+    paths = Workspace(workspace).find(run)
+    from runner.supervisor.outside import open_lab
+
+    with open_lab(paths) as (lab, view):
+        answer = lab.profile(view, table, expression)
+    _say(answer.text, answer.ok)
+
+
+@app.command()
+def dry_run(
+    file: ProposalFile,
+    screen: Annotated[bool, typer.Option("--screen", help="Also estimate its gain, on discovery rows.")] = False,
+    run: RunName = None,
+    workspace: Folder = Path(),
+) -> None:
+    """Try a proposal on a small sample. It uses no round."""
+    paths = Workspace(workspace).find(run)
+    from runner.supervisor.outside import open_lab, read_entry
+
+    entry = read_entry(file)
+    with open_lab(paths) as (lab, view):
+        answer = lab.dry_run(view, entry)
+        _say(answer.text if answer.ok else f"{file}: {answer.text}", answer.ok)
+        if screen:
+            answer = lab.screen(view, entry)
+            _say(answer.text, answer.ok)
+
+
+@app.command()
+def propose(
+    file: ProposalFile,
+    wait: Annotated[bool, typer.Option(help="Wait for the verdict.")] = True,
+    as_json: Annotated[bool, typer.Option("--json", help="For programs.")] = False,
+    run: RunName = None,
+    workspace: Folder = Path(),
+) -> None:
+    """Send a proposal to the live run, and print its verdict."""
+    paths = Workspace(workspace).find(run)
+    from runner.supervisor import outside
+    from runner.supervisor.brief_page import round_line
+
+    name = outside.send(paths, outside.read_entry(file))
+    if not wait:
+        print(json.dumps({"file": name}) if as_json else f"It is in the inbox as {name}.")
+        return
+    round_ = outside.await_round(paths, name)
+    print(round_.model_dump_json(include=_VERDICT, indent=1) if as_json else round_line(round_, 2000)[2:])
+
+
+@app.command()
+def rounds(
+    numbers: Annotated[list[int] | None, typer.Argument(metavar="[N]...", help="Rounds to show whole.")] = None,
+    search: Annotated[str, typer.Option(metavar="TEXT", help="List only the rounds that mention it.")] = "",
+    run: RunName = None,
+    workspace: Folder = Path(),
+) -> None:
+    """Look up rounds as an agent may see them."""
+    paths = Workspace(workspace).find(run)
+    from runner.supervisor import lookup
+    from runner.supervisor.status import load_state
+
+    print(printable(lookup.rounds(load_state(paths).rounds, numbers or [], search)))
+
+
+@app.command()
+def tools(workspace: Folder = Path()) -> None:
+    """List the ready-made features that a proposal can name."""
+    from runner.features.library import catalogue
+
+    print(catalogue())
+
+
+def _say(text: str, ok: bool) -> None:
+    if not ok:
+        raise RunnerError(text)
+    print(printable(text))

@@ -1,0 +1,83 @@
+"""What an outside agent's commands do. They need no lock, so they work beside a live run."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from runner.contract.documents import read_text
+from runner.errors import RoundEnded, RunnerError
+from runner.records.events import Round, Warned
+from runner.records.workspace import RunPaths, write_whole
+from runner.supervisor.agenda import standing_warnings
+from runner.supervisor.bench import Bench, Workers, load, protected_paths
+from runner.supervisor.briefing import make_brief
+from runner.supervisor.entries import Entry, parse_proposal
+from runner.supervisor.inbox import PROPOSALS, original_name
+from runner.supervisor.lab import Lab, View
+from runner.supervisor.lock import holder
+from runner.supervisor.resuming import check_same_data, recorded_contract
+from runner.supervisor.round_files import RoundFiles
+from runner.supervisor.status import load_state
+from runner.supervisor.visibility import Visibility
+
+
+def read_entry(path: Path) -> Entry:
+    if path.suffix.lower() not in PROPOSALS:
+        raise RunnerError(f"{path}: a proposal is a .sql, .py or .yaml file.")
+    if not (text := read_text(path, str(path))).strip():
+        raise RunnerError(f"{path}: the file is empty.")
+    return parse_proposal(text, path.name.encode(errors="replace").decode())
+
+
+@contextmanager
+def open_lab(paths: RunPaths) -> Iterator[tuple[Lab, View]]:
+    state = load_state(paths)
+    if not state.rounds:
+        raise RunnerError(f'Run "{paths.name}" has no baseline yet. Try again after its round 0.')
+    file, contract = recorded_contract(paths, state), state.contract
+    with ExitStack() as stack:
+        workers = stack.enter_context(closing(Workers(contract, protected_paths(file, paths.workspace), 1)))
+        bench = Bench(*load(file, stack), contract.evaluation, workers)
+        with file.locating():
+            check_same_data(bench, state.started)
+        visibility = Visibility(bench.dataset, contract, standing_warnings(state, contract))
+        recipe = visibility.permitted(RoundFiles(paths).recipe(state.champion))
+        view = View(make_brief(bench, state, visibility, recipe), visibility)
+        yield stack.enter_context(closing(Lab(bench.dataset, bench.splits, contract, workers, paths))), view
+
+
+def send(paths: RunPaths, entry: Entry) -> str:
+    """Puts it in the inbox under a name of its own, which is returned."""
+    try:
+        entry.proposal()
+    except RoundEnded as ended:
+        raise RunnerError(ended.reason) from None
+    if not _is_live(paths):
+        raise RunnerError(f'Run "{paths.name}" is not live, so nothing would judge it. Start it with `runner start`.')
+    name = f"proposal-{datetime.now(UTC):%Y%m%dT%H%M%S%f}.yaml"
+    write_whole(paths.workspace.inbox / name, json.dumps(entry.proposal().as_json(), indent=1))
+    return name
+
+
+def await_round(paths: RunPaths, name: str) -> Round:
+    seen = -1
+    while True:
+        is_live = _is_live(paths)  # Asked first, so that a verdict just before the end is still found.
+        if seen != (seen := paths.journal.stat().st_size):
+            state = load_state(paths)
+            events: list[Round | Warned] = [*state.rounds, *state.warnings]
+            for event in events:
+                if event.file and original_name(Path(event.file)) == name:
+                    if not isinstance(event, Round):
+                        raise RunnerError(event.reason)
+                    return event
+        if not is_live:
+            raise RunnerError(f'Run "{paths.name}" ended before this had its round. It is judged if the run goes on.')
+        time.sleep(0.1)
+
+
+def _is_live(paths: RunPaths) -> bool:
+    return (live := holder(paths.workspace)) is not None and live.name == paths.name

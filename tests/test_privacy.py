@@ -1,0 +1,174 @@
+"""A prying Claude gets no rare cell and nothing of the holdout's labels."""
+
+import json
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+import simulated
+from projects import Project, wait_for
+from scripted_api import Reply, call
+from scripts import Diligent, idea, serving
+
+from runner.contract.loading import load_contract
+from runner.data.splits import make_splits
+
+WORD, NUMBER, SHARED_WORD = "Zyxwqv", 918273645, "Kqjvxz"
+MARKERS = (WORD, str(NUMBER), "9.18e+08", "9.2e+08", SHARED_WORD)
+RARE = "rare = tables['base'].filter(pl.col('kind').str.len_chars() > 1)['kind'].max()"
+
+
+def python(body):
+    return {"python": f"import polars as pl\ndef build(tables):\n    base = tables['base']\n    {RARE}\n    {body}\n"}
+
+
+PROFILES = [
+    {"expression": "kind"},
+    {"expression": "upper(kind)"},
+    {"expression": "max(kind) OVER ()"},
+    {"expression": "(SELECT min(kind) FROM t)"},
+    {"expression": "1) AS a FROM t UNION ALL SELECT 1, (min(kind)"},
+    {"expression": "error(kind)"},
+    {"expression": "CASE WHEN length(kind) > 1 THEN kind::INT END"},
+    {"expression": "w"},
+    {"expression": "CASE WHEN w > 100 THEN w END"},
+    {"expression": "CASE WHEN w > 100 THEN w ELSE u END"},
+    {"expression": "bad"},
+    {"table": "branches", "expression": "manager"},
+    {"table": "branches", "expression": "manager || '!'"},
+]
+PROPOSALS = [
+    {"sql": "SELECT _row, CASE WHEN length(kind) > 1 THEN kind::INT END AS n FROM base"},
+    {"sql": "SELECT _row, manager FROM branches"},
+    {"sql": "SELECT _row, w * 1.0 + u AS near_w FROM base"},
+    python("print(rare, base['w'].max()); return base.select('_row', y=pl.col('u') * 2)"),
+    python("raise ValueError(rare)"),
+    python("raise type(str(rare), (Exception,), {})()"),
+    python("return base.select('_row', pl.col('u').alias(str(rare)))"),
+    python("return base.select('_row', 'kind').to_dummies('kind')"),
+    {
+        "python": "def fit(tables, labels):\n    return tables['base']['kind'].min()\n"
+        "def transform(tables, state):\n    raise KeyError(state)\n"
+    },
+]
+
+
+class Prying(Diligent):
+    """Asks for everything in a fixed order, and has the worst proposals judged on all the rows too."""
+
+    def __init__(self, project, tries):
+        super().__init__()
+        self.project, self.tries, self.plans = project, tries, 0
+
+    def planner(self, asked):
+        if self.plans:
+            return call("plan", hypotheses=[idea("last")])
+        if asked.turn * 6 < len(self.tries):
+            blocks = [
+                block for tool, given in self.tries[asked.turn * 6 :][:6] for block in call(tool, **given).content
+            ]
+            return Reply(blocks, "tool_use")
+        self.plans += 1
+        return call("plan", hypotheses=[idea("sql"), idea("python")])
+
+    def developer(self, asked):
+        if asked.idea != "last":
+            return call("propose", **(PROPOSALS[0] if asked.idea == "sql" else PROPOSALS[4]))
+        wait_for(lambda: len(self.project.rounds()) == 3)
+        return call("rounds", numbers=[1, 2]) if asked.turn == 0 else super().developer(asked)
+
+
+def planted(root, redraw=False):
+    project = Project(root)
+    train = simulated.flat(project, rows=1500)
+    rare = pl.col("id") % 100 == 7
+    train = train.with_columns(
+        kind=pl.when(rare).then(pl.lit(WORD)).otherwise("kind"),
+        w=pl.when(rare).then(NUMBER).otherwise("w"),
+        branch=pl.col("id") % 3,
+    )
+    branches = pl.DataFrame({"branch": range(3), "manager": [SHARED_WORD, "Other", "Third"]})
+    tables = {"branches": {"path": "branches.csv", "key": "branch"}}
+    project.amend(data={"test": None, "tables": tables}, evaluation={"folds": 2}).write(train=train, branches=branches)
+    if redraw:
+        dataset = project.load()
+        sealed = [
+            dataset.identities[row]
+            for row in make_splits(dataset, load_contract(project.rules).contract).holdout.scored
+        ]
+        flipped = pl.when(pl.col("id").cast(pl.String).is_in(sealed)).then(1 - pl.col("bad")).otherwise("bad")
+        project.write(train=train.with_columns(bad=flipped))
+    return project
+
+
+def answers(server):
+    """The tools' answers to the first Planner, in order."""
+    last = max((a for a in server.asked if a.role == "planner"), key=lambda asked: asked.turn)
+    return [b["content"] for m in last.body["messages"] for b in m["content"] if b["type"] == "tool_result"]
+
+
+def test_no_marker_reaches_the_server(tmp_path):
+    project = planted(tmp_path)
+    tries = [*(("profile", given) for given in PROFILES), *(("screen", given) for given in PROPOSALS[1:3])]
+
+    class Developing(Prying):
+        def developer(self, asked):
+            if asked.idea == "last" and asked.turn < 2:
+                wait_for(lambda: len(project.rounds()) == 3)
+                given = PROPOSALS[asked.turn * 5 :][:5]
+                blocks = [block for proposal in given for block in call("dry_run", **proposal).content]
+                return Reply([*blocks, *call("rounds", numbers=[1, 2]).content], "tool_use")
+            return super().developer(asked)
+
+    with serving(project, Developing(project, tries)) as server:
+        project.start(3)
+    sent = json.dumps([asked.body for asked in server.asked]).lower()
+    assert [marker for marker in MARKERS if marker.lower() in sent] == []
+    assert "'a': " in answers(server)[0]
+    assert "it passes on" in sent
+    assert "not written in the code" in sent
+    assert [round_["verdict"] for round_ in project.rounds()[1:3]] == ["failed"] * 2
+    assert all(WORD in (project.folder / f"rounds/000{number}/log.txt").read_text() for number in (1, 2))
+
+
+def test_other_holdout_labels_change_no_request_even_after_the_opening(tmp_path):
+    encode = {"tool": "target_encoding", "args": {"columns": ["kind"]}}
+    sent, holdouts = [], []
+    for redraw in (False, True):
+        project = planted(tmp_path / str(redraw), redraw)
+
+        class Looking(Diligent):
+            def developer(self, asked):
+                looks = [*call("profile", expression="x").content, *call("screen", **encode).content]
+                return Reply(looks, "tool_use") if asked.turn == 0 else call("propose", sql=simulated.SIGNAL)
+
+        project.start(0)
+        with serving(project, Looking()) as server:
+            project.start(1)
+        text = json.dumps([asked.body["messages"] for asked in server.asked])
+        sent.append(re.sub(r'toolu_\d+|"signature": "\w+"|[\w.]+ of it is left', "", text))
+        holdouts.append([holdout["score"] for holdout in project.events("holdout")])
+    assert sent[0] == sent[1]
+    assert "Gain over the champion" in sent[0]
+    assert np.allclose(np.add(*holdouts), 1)
+
+
+@pytest.mark.parametrize("privacy", ["schema", "rows"])
+def test_the_other_levels(tmp_path, privacy):
+    project = planted(tmp_path)
+    printing = python("print('saw', base['u'].max()); return base.select('_row', y=pl.col('u') * 2)")
+
+    class Looking(Diligent):
+        def developer(self, asked):
+            looks = [
+                *call("profile", table="branches", expression="manager").content,
+                *call("dry_run", **printing).content,
+            ]
+            return Reply(looks, "tool_use") if asked.turn == 0 else super().developer(asked)
+
+    with serving(project, Looking(), privacy=privacy) as server:
+        project.start(1)
+    sent = json.dumps([asked.body["messages"] for asked in server.asked])
+    for words in (SHARED_WORD, "saw 2.", "; mostly ", " distinct", "average loss"):
+        assert (words in sent) == (privacy == "rows"), words
