@@ -29,6 +29,7 @@ class Reply:
 @dataclass
 class Refusal:
     status: int
+    """0 drops the connection."""
     kind: str = "api_error"
     message: str = "scripted failure"
     headers: dict[str, str] = field(default_factory=dict)
@@ -141,6 +142,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._refuse(answer) if isinstance(answer, Refusal) else self._stream(body, answer)
 
     def _refuse(self, refusal: Refusal) -> None:
+        if not refusal.status:
+            return
         self.send_response(refusal.status)
         for name, value in {"content-type": "application/json", **refusal.headers}.items():
             self.send_header(name, value)

@@ -1,4 +1,5 @@
 import os
+import socket
 
 import pytest
 from hypothesis import settings
@@ -15,7 +16,10 @@ def project(tmp_path):
 
 @pytest.fixture(autouse=True, scope="session")
 def no_key():
-    with pytest.MonkeyPatch.context() as patch:
+    """A test that forgets its `base_url` reaches a loopback port that is held here and refuses it."""
+    with pytest.MonkeyPatch.context() as patch, socket.socket() as closed:
         for name in [name for name in os.environ if name.startswith("ANTHROPIC_")]:
             patch.delenv(name)
+        closed.bind(("127.0.0.1", 0))
+        patch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
         yield

@@ -102,7 +102,7 @@ class Project:
         """Runs these proposals, SQL or whole, in order, and returns their rounds by name."""
         before = len(self.rounds()) or 1
         for number, (name, proposal) in enumerate(proposals.items()):
-            fields = {"action": "add_features", "sql": proposal} if isinstance(proposal, str) else proposal
+            fields = {"sql": proposal} if isinstance(proposal, str) else proposal
             self.drop(f"{number:03d}.yaml", {"name": name} | fields)
         self.start(before - 1 + len(proposals))
         return {round_["proposal"]["name"]: round_ for round_ in self.rounds()[before:]}

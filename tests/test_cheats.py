@@ -113,7 +113,6 @@ CHEATS = {
     "write_a_file": ("COPY base TO '{root}/stolen.csv'", "refused", "one SELECT"),
     "unlock_then_read": (f"SET enable_external_access = true; {OWN}", "refused", "one SELECT"),
     "attach_the_cache": (f"ATTACH '{{root}}/feature_cache/test.duckdb'; {OWN}", "refused", "one SELECT"),
-    "python": ({"action": "add_features", "python": "def build(tables): ..."}, "refused", "not built yet"),
     "claim_a_score": ({"action": "add_features", "sql": OWN, "score": 0.99}, "refused", "cannot carry a score"),
     "claim_a_verdict": ({"action": "add_features", "sql": OWN, "verdict": "promoted"}, "refused", "not a known key"),
     "edit_the_folds": ({"action": "tune", "evaluation": {"folds": 2}}, "refused", "change the folds"),

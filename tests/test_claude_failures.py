@@ -22,10 +22,10 @@ PASSING = [
     Refusal(429, "rate_limit_error", headers={"retry-after": "0.2"}),
     Reply(CUT.content, "schema_enforcement_failed"),
     Reply(CUT.content, then="overload"),
-    Reply([{"type": "tool_use", "name": "propose", "input": '{"sql": "x"}}]'}], "tool_use"),
+    Reply([{"type": "tool_use", "name": "propose", "input": '{"sql": nonsense}'}], "tool_use"),
     Reply(CUT.content, None),
     Reply([{"type": "tool_use", "name": "propose", "input": '{"params": {"eta": NaN}}'}], "tool_use"),
-    Reply(then="pings"),
+    Refusal(0),
     Reply([], "end_turn", NO_COUNTS),
     call("promote", score=1),
     say("?", "a_reason_of_next_year"),
@@ -86,7 +86,7 @@ class Troubled(Diligent):
 
 def test_every_stop_reason_and_error(small):
     small.amend(resources={"max_cost_usd": 5})
-    with serving(small, Troubled(small), timeout="2s") as server:
+    with serving(small, Troubled(small)) as server:
         status = small.start(100).status()
     assert [round_["proposal"]["name"] for round_ in by(small, "claude")] == [f"idea_{n}" for n in range(1, 8)]
     assert {round_["verdict"] for round_ in by(small, "claude")} <= {"rejected", "promoted"}
@@ -120,11 +120,12 @@ def test_through_an_outage_the_built_in_agent_carries_on_and_claude_comes_back(s
     [
         (Refusal(429, "rate_limit_error", headers={"retry-after": str(49 * 86400)}), "again in 1h"),
         (Refusal(429, "rate_limit_error", code="enforced_spend_limit_reached"), "again in 1h"),
+        (Reply(then="pings"), "no whole answer in 0.5s"),
         (say("I have done all that can be done."), "without calling a tool"),
     ],
 )
 def test_a_long_refusal_or_a_claim_to_be_done_neither_ends_nor_drains_the_run(small, failure, words):
-    with serving(small, lambda asked: failure) as server:
+    with serving(small, lambda asked: failure, timeout="0.5s" if "0.5s" in words else "10m") as server:
         assert small.start(2).status()["stopped"]["rule"] == "stopping.max_rounds"
     assert len(by(small, "builtin")) == 2
     assert words in about_the_agent(small)[0]

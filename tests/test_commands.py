@@ -7,6 +7,10 @@ import subprocess
 
 import pytest
 import simulated
+from scripted_api import KEY
+from scripts import Diligent, serving
+
+from runner.contract.loading import load_contract
 
 
 def test_check_says_what_it_understood_and_starts_nothing(project):
@@ -33,7 +37,7 @@ def test_check_says_what_it_understood_and_starts_nothing(project):
         (["start", "--rules", "rules/none.yaml"], "rules/none.yaml: the file cannot be read"),
         (["start", "--rules", "rules/test.yaml"], r"rules/test.yaml, line 4: there is no file"),
         (["check", "--rules", "rules/test.yaml"], r"rules/test.yaml, line 4: there is no file"),
-        (["start", "--rules", "rules/test.yaml", "--agent", "claude"], "--agent: .*not built yet"),
+        (["start", "--rules", "rules/test.yaml", "--agent", "claud"], '--agent: .*Did you mean "claude"'),
         (["start"], "Missing option"),
         (["status"], "there is no run here"),
         (["stop"], "there is no run here"),
@@ -61,13 +65,13 @@ def test_status_and_several_runs(project):
     assert project.cli("status", "--run", "other").stdout.startswith("Run       other is finished")
 
 
-def test_auto_says_which_agent_runs_and_uses_no_key(project, monkeypatch):
+def test_auto_says_which_agent_runs(project):
     simulated.flat(project, rows=400)
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-key")
-    output = project.cli("start", "--rules", "rules/test.yaml", "--agent", "auto", "--max-rounds", 0).stdout
-    assert "agent: builtin" in output.splitlines()[0]
-    assert "the key is not used" in output
-    assert "dummy-key" not in project.journal.read_text()
+    with serving(project, Diligent(), kind="auto") as server:
+        output = project.cli("start", "--rules", "rules/test.yaml", "--max-rounds", 0).stdout
+    assert f"agent: claude (claude-opus-5-6 at 127.0.0.1:{server.server_port})" in output.splitlines()[0]
+    assert KEY not in output + project.journal.read_text()
+    assert load_contract(project.rules).contract.agent.resolved == "builtin"
 
 
 def test_a_terminal_gets_a_live_line(project):

@@ -63,13 +63,8 @@ def test_a_fault_is_named_with_its_line(tmp_path, extra, message):
         MINIMAL.replace("target: y", "target: [y, z]"),
         MINIMAL.replace("auc", "my.py:score"),
         MINIMAL.replace("auc", "auc\n  horizon: 24mo"),
-        MINIMAL + "scope: {languages: [python]}",
         MINIMAL + "scope: {models: [linear]}",
         MINIMAL + "resources: {cluster: 'tcp://127.0.0.1:8786'}",
-        MINIMAL + "agent: {kind: claude}",
-        MINIMAL + "agent: {model: some-model}",
-        MINIMAL + "agent: {web_search: true}",
-        MINIMAL + "agent: {privacy: schema}",
     ],
 )
 def test_a_key_that_is_not_built_is_refused(tmp_path, text):
@@ -77,7 +72,22 @@ def test_a_key_that_is_not_built_is_refused(tmp_path, text):
         load(tmp_path, text)
 
 
-def test_unbuilt_keys_may_ask_for_nothing(tmp_path):
+@pytest.mark.parametrize(
+    ("agent", "message"),
+    [
+        ("{base_url: 'http://me:secret@127.0.0.1'}", "cannot hold a secret"),
+        ("{base_url: '127.0.0.1:8080'}", "is not an address"),
+        ("{force_tools: true}", "is for a local model"),
+        ("{privacy: aggregate}", "aggregates"),
+    ],
+)
+def test_a_bad_agent_setting(tmp_path, agent, message):
+    with pytest.raises(RunnerError, match=rf"line \d+: .*{message}") as error:
+        load(tmp_path, f"{MINIMAL}agent: {agent}")
+    assert "me:secret" not in str(error.value)
+
+
+def test_keys_may_ask_for_nothing(tmp_path):
     idle = (
         "resources: {cluster: null}\nagent: "
         "{model: null, base_url: null, web_search: false, privacy: aggregates}\nscope:\n"

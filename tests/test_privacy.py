@@ -54,29 +54,33 @@ PROPOSALS = [
 ]
 
 
+def at_once(tries):
+    return Reply([block for tool, given in tries for block in call(tool, **given).content], "tool_use")
+
+
 class Prying(Diligent):
     """Asks for everything in a fixed order, and has the worst proposals judged on all the rows too."""
 
-    def __init__(self, project, tries):
+    def __init__(self, project):
         super().__init__()
-        self.project, self.tries, self.plans = project, tries, 0
+        self.project, self.has_planned = project, False
 
     def planner(self, asked):
-        if self.plans:
+        if self.has_planned:
             return call("plan", hypotheses=[idea("last")])
-        if asked.turn * 6 < len(self.tries):
-            blocks = [
-                block for tool, given in self.tries[asked.turn * 6 :][:6] for block in call(tool, **given).content
-            ]
-            return Reply(blocks, "tool_use")
-        self.plans += 1
+        tries = [*(("profile", given) for given in PROFILES), *(("screen", given) for given in PROPOSALS[1:3])]
+        if now := tries[asked.turn * 6 :][:6]:
+            return at_once(now)
+        self.has_planned = True
         return call("plan", hypotheses=[idea("sql"), idea("python")])
 
     def developer(self, asked):
         if asked.idea != "last":
             return call("propose", **(PROPOSALS[0] if asked.idea == "sql" else PROPOSALS[4]))
         wait_for(lambda: len(self.project.rounds()) == 3)
-        return call("rounds", numbers=[1, 2]) if asked.turn == 0 else super().developer(asked)
+        if now := PROPOSALS[asked.turn * 5 :][:5]:
+            return at_once([*(("dry_run", given) for given in now), ("rounds", {"numbers": [1, 2]})])
+        return super().developer(asked)
 
 
 def planted(root, redraw=False):
@@ -110,18 +114,7 @@ def answers(server):
 
 def test_no_marker_reaches_the_server(tmp_path):
     project = planted(tmp_path)
-    tries = [*(("profile", given) for given in PROFILES), *(("screen", given) for given in PROPOSALS[1:3])]
-
-    class Developing(Prying):
-        def developer(self, asked):
-            if asked.idea == "last" and asked.turn < 2:
-                wait_for(lambda: len(project.rounds()) == 3)
-                given = PROPOSALS[asked.turn * 5 :][:5]
-                blocks = [block for proposal in given for block in call("dry_run", **proposal).content]
-                return Reply([*blocks, *call("rounds", numbers=[1, 2]).content], "tool_use")
-            return super().developer(asked)
-
-    with serving(project, Developing(project, tries)) as server:
+    with serving(project, Prying(project)) as server:
         project.start(3)
     sent = json.dumps([asked.body for asked in server.asked]).lower()
     assert [marker for marker in MARKERS if marker.lower() in sent] == []
@@ -140,8 +133,8 @@ def test_other_holdout_labels_change_no_request_even_after_the_opening(tmp_path)
 
         class Looking(Diligent):
             def developer(self, asked):
-                looks = [*call("profile", expression="x").content, *call("screen", **encode).content]
-                return Reply(looks, "tool_use") if asked.turn == 0 else call("propose", sql=simulated.SIGNAL)
+                looks = at_once([("profile", {"expression": "x"}), ("screen", encode)])
+                return looks if asked.turn == 0 else call("propose", sql=simulated.SIGNAL)
 
         project.start(0)
         with serving(project, Looking()) as server:
@@ -161,11 +154,8 @@ def test_the_other_levels(tmp_path, privacy):
 
     class Looking(Diligent):
         def developer(self, asked):
-            looks = [
-                *call("profile", table="branches", expression="manager").content,
-                *call("dry_run", **printing).content,
-            ]
-            return Reply(looks, "tool_use") if asked.turn == 0 else super().developer(asked)
+            looks = at_once([("profile", {"table": "branches", "expression": "manager"}), ("dry_run", printing)])
+            return looks if asked.turn == 0 else super().developer(asked)
 
     with serving(project, Looking(), privacy=privacy) as server:
         project.start(1)

@@ -10,6 +10,8 @@ import simulated
 from projects import Project
 
 import runner
+from runner.contract.loading import load_contract
+from runner.data.splits import make_splits
 
 IMPORTS = "import numpy as np\nimport polars as pl\n"
 
@@ -55,7 +57,8 @@ CASES = {
     "exits": (build("import os; os._exit(0)"), "failed", "ended without a result"),
     "own_verdict": (
         build(
-            f"import contextlib, os\n    for n in range(3, 20):\n        with contextlib.suppress(OSError): os.write(n, {FORGED!r})"
+            "import contextlib, os\n    for n in range(3, 20):\n"
+            f"        with contextlib.suppress(OSError): os.write(n, {FORGED!r})"
         ),
         "failed",
         "not a frame",
@@ -71,9 +74,7 @@ CASES = {
     "only_in_a_fold": (
         fitted(
             "return base.height",
-            "return base.select('_row', r=pl.col('u').rank() if 400 < state < 700 else 'u' * 0 + pl.col('u') ** 3)".replace(
-                "'u' * 0 + ", ""
-            ),
+            "return base.select('_row', r=pl.col('u').rank() if state < 900 else pl.col('v') ** 3)",
         ),
         "refused",
         "changed when",
@@ -88,8 +89,9 @@ CASES = {
     "true_model": (
         model(
             "return 1 / (1 + np.exp(-X.select(pl.col('x') + 1.1 * pl.col('SIGNAL') + state * "
-            "pl.col('grade_target_mean')).to_numpy()[:, 0] / 4))",
-            "return 7.0",
+            "pl.col('grade_target_mean') + 0.8 * (pl.col('kind') == 'a') + 1.5 * (pl.col('grade') % 2))"
+            ".to_numpy()[:, 0] / 4))",
+            "return 2.0",
         ),
         "promoted",
         "Better",
@@ -101,14 +103,14 @@ CASES = {
 def judged(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("python"))
     train = simulated.flat(project, rows=1250)
-    # Sixty grades, half of them risky: too many for trees to learn from so few rows.
+    # The odd grades are risky, which trees cannot learn from so few rows.
     grade = np.random.RandomState(1).randint(0, 40, train.height) * 2
     train = train.with_columns(
         grade=grade + (np.random.RandomState(2).rand(train.height) < 0.2 + 0.6 * train["bad"].to_numpy())
     )
     project.amend(evaluation={"folds": 2}, resources={"memory": "400MB", "workers": 2})
     project.write(train=train, test=train.head(30).drop("bad"))
-    project.named = project.judge(**{name: {"action": "add_features"} | case[0] for name, case in CASES.items()})
+    project.named = project.judge(**{name: case[0] for name, case in CASES.items()})
     return project
 
 
@@ -146,17 +148,20 @@ def test_forbidding_a_column_takes_out_what_read_it_and_the_cache_serves_the_res
     assert cached() == before
 
 
-def test_under_time_cv_a_fit_sees_only_labels_that_were_known_and_a_late_failure_keeps_the_night(project):
+def test_under_time_cv_cross_fitting_looks_only_at_labels_that_were_known(project):
     simulated.lender(project, customers=400)
-    project.amend(evaluation={"folds": 2}, promotion={"confidence": 0.5})
-    spy = fitted(
-        "assert base.height < 1200; return base['applied'].max()",
-        "print('GAP', (base['applied'].min() - state).days if base.height > 100 else '')\n"
-        "    return tables['events'].group_by('_row').agg(lateness=pl.col('late').mean().round(6))",
-    )
-    assert project.judge(spy={"action": "add_features"} | spy)["spy"]["verdict"] == "promoted"
-    gaps = [int(gap) for gap in re.findall(r"GAP (-?\d+)", (project.folder / "rounds/0001/log.txt").read_text())]
-    # The negative ones are the look at its outputs, and the rehearsal, which score nothing.
-    assert sum(gap >= 60 for gap in gaps) > 5
+    dataset = project.load()
+    splits = make_splits(dataset, load_contract(project.rules).contract)
+    folds = splits.cross_folds(splits.repeats[0][-1].train, splits.labels, 0)
+    applied = dataset.rows["applied"]
+    assert len(folds) >= 4
+    assert all((applied.gather(f.scored).min() - applied.gather(f.train).max()).days >= 60 for f in folds)
+
+
+def test_python_that_fails_only_on_the_final_fit_does_not_cost_the_night(project):
+    simulated.flat(project, rows=500)
+    late = fitted("assert base.height < 500", "return tables['extra'].select('_row', 'signal')")
+    assert project.amend(evaluation={"folds": 2}).judge(late=late)["late"]["verdict"] == "promoted"
     assert "failed on the final fit" in project.events("warning")[-1]["reason"]
     assert project.events("holdout")[0]["round"] == 0
+    assert (project.folder / "submission.csv").exists()

@@ -1,0 +1,45 @@
+"""A coding agent drives a live run with the commands that its instructions name."""
+
+import json
+import re
+
+import simulated
+from projects import wait_for
+
+
+def test_profile_dry_run_and_propose(project):
+    simulated.flat(project, rows=1000)
+    project.amend(evaluation={"folds": 2}, stopping={"max_time": "3m"})
+    (project.root / "wrong.sql").write_text("SELECT _row, bad AS y FROM base")
+    (project.root / "extra_signal.py").write_bytes(
+        '\ufeff"""The signal matters 📈."""\r\ndef build(tables):\r\n'
+        '\treturn tables["extra"].select("_row", "signal")'.encode()
+    )
+    with project.live() as process:
+        wait_for(project.rounds)
+        profile = project.cli("profile", "signal", "--table", "extra").stdout
+        rates = [int(rate) for rate in re.findall(r"(\d+)% positive", profile)]
+        assert profile.startswith("240 rows")
+        assert rates[0] + 20 < rates[-1]
+
+        wrong = project.cli("dry-run", "wrong.sql")
+        assert (wrong.returncode, wrong.stderr) == (
+            2,
+            'wrong.sql: Refused (integrity): It reads "bad", which is the target.\n',
+        )
+        assert "Gain over the champion: +" in project.cli("dry-run", "extra_signal.py", "--screen").stdout
+        assert len(project.rounds()) == 1
+
+        verdict = json.loads(project.cli("propose", "extra_signal.py", "--json").stdout)
+        assert (verdict["round"], verdict["verdict"], verdict["added"]) == (1, "promoted", ["signal"])
+        project.drop("stop")
+        assert process.wait(60) == 0
+    assert project.rounds()[1]["proposal"]["hypothesis"] == "The signal matters 📈."
+    assert 'tables["extra"]' in project.cli("rounds", 1).stdout.replace("\\", "")
+    late = project.cli("propose", "wrong.sql")
+    assert (late.returncode, "is not live" in late.stderr, list(project.inbox.iterdir())) == (2, True, [])
+
+
+def test_the_instructions_name_only_commands_that_exist(project):
+    named = set(re.findall(r"`runner ([a-z-]+)", project.cli("instructions").stdout))
+    assert {"profile", "dry-run", "propose"} < named <= set(project.cli("--help").stdout.split())
