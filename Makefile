@@ -7,6 +7,7 @@ demo: .venv/installed
 	$(BIN)/runner start --rules rules/credit.yaml
 
 test: .venv/installed-dev
+	@$(BIN)/python -m compileall -q runner  # The tests start it hundreds of times.
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/installed-dev
