@@ -37,7 +37,7 @@ data:
 
 scope:                                # what a proposal may do
   actions: [add_features, drop_features, set_model, tune]
-  languages: [sql]
+  languages: [sql, python]            # Python runs in a sandbox
   models: [lightgbm]
   forbidden_columns: [sex]            # absent from all that agents and models see
   monotone: {bureau_score: decreasing}       # a better score never raises the predicted risk
@@ -81,3 +81,5 @@ stopping:                             # whichever comes first. Raise a limit and
 
 agent:
   kind: builtin                       # needs no key and no network; `files` takes only what the inbox brings
+  # kind: claude                      # needs ANTHROPIC_API_KEY, and spends up to resources.max_cost_usd (20)
+  # privacy: aggregates               # no row, and no value that fewer than 20 rows hold, is sent

@@ -38,6 +38,19 @@ def test_the_proposals(credit):
     assert {round_["verdict"] for round_ in rounds} <= {"promoted", "rejected"}
 
 
+def test_the_guide_for_agents(credit):
+    for number, (language, text) in enumerate(examples("../runner/agents/guides/features.md")):
+        credit.drop(f"{number}.{'py' if language == 'python' else language}", text)
+    credit.amend(scope={"monotone": {}, "models": ["lightgbm", "python"]}).start(4, agent="files")
+    assert [r["reason"] for r in credit.rounds()[1:] if r["verdict"] not in ("promoted", "rejected")] == []
+    assert [r["proposal"]["action"] for r in credit.rounds()[1:]] == ["add_features"] * 3 + ["set_model"]
+
+
+def test_the_settings_for_claude(credit):
+    for _, text in examples("claude.md"):
+        assert Contract.model_validate(credit.contract | yaml.safe_load(text)).agent.kind == "claude"
+
+
 def test_the_python_example(credit):
     ((_, code),) = examples("commands.md")
     checked = code + "assert list(scores.columns) == ['application_id', 'defaulted']"
