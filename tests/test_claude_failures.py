@@ -2,11 +2,12 @@
 
 import threading
 
+import polars as pl
 import pytest
 import simulated
 from projects import wait_for
 from scripted_api import Refusal, Reply, call, say
-from scripts import Diligent, idea, serving
+from scripts import Diligent, idea, idea, serving
 
 import runner
 
@@ -130,6 +131,51 @@ def test_a_long_refusal_or_a_claim_to_be_done_neither_ends_nor_drains_the_run(sm
     assert len(by(small, "builtin")) == 2
     assert words in about_the_agent(small)[0]
     assert len(server.asked) <= 7
+
+
+def test_an_outage_at_the_start_does_not_skip_the_reader(small, monkeypatch):
+    monkeypatch.setattr("runner.agents.claude.client._ATTEMPTS", 2)
+    diligent, refusals = Diligent(), iter([Refusal(529)] * 2)
+    small.amend(scope={"actions": ["add_features"], "languages": ["python"]})  # The stand-in has nothing to bring.
+    with serving(small, lambda asked: next(refusals, None) or diligent(asked)):
+        small.start(1)
+    assert len(small.events("reading")) == 1
+
+
+def test_a_name_that_was_taken_while_a_draft_waited_does_not_cost_it_its_round(project):
+    class Parallel(Diligent):
+        def developer(self, asked):
+            return call(
+                "propose", sql=f"SELECT _row, signal {'+' if asked.idea == 'idea_1' else '-'} faint AS y FROM extra"
+            )
+
+        def reviewer(self, asked):
+            both.wait(60)
+            return super().reviewer(asked)
+
+    both = threading.Barrier(2)
+    simulated.flat(project, rows=3000)
+    with serving(project, Parallel()):
+        run = project.start(2)
+    assert [round_["verdict"] for round_ in project.rounds()] == ["promoted"] * 3
+    assert project.rounds()[-1]["champion"]["features"][-2:] == ["y", "y_r2"]
+    expected = pl.read_csv(project.folder / "submission.csv")["bad"].to_list()
+    assert list(run.predict(pl.read_csv(project.data / "test.csv"))["bad"]) == pytest.approx(expected)
+
+
+def test_a_plateau_closes_neither_the_last_family_nor_a_server_without_search(small):
+    class Tuner(Diligent):
+        def planner(self, asked):
+            return call("plan", hypotheses=[idea(f"idea_{next(self.numbers)}", "model")])
+
+        def developer(self, asked):
+            return call("propose", action="set_model", params={"num_leaves": 2 + int(asked.idea[5:])})
+
+    small.amend(scope={"actions": ["set_model"]}, stopping={"patience": 4}, promotion={"min_gain": 1})
+    with serving(small, Tuner(), web_search=True):
+        small.start(4)
+    assert len(by(small, "claude")) == 4
+    assert "without web searches: it did not search" in small.markdown
 
 
 def test_repeats_use_no_round_and_repairs_are_bounded(small):

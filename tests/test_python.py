@@ -64,6 +64,13 @@ CASES = {
         "not a frame",
     ),
     "hungry": (build("kept = [np.ones(10**7) for _ in range(10**3)]"), "failed", "out of memory"),
+    "rare_codes": (build("return base.select('_row', 'grade').to_dummies('grade')"), "failed", "not written"),
+    "counted_names": (
+        build("return base.select('_row', **{f'p{n+40}': pl.col('u') ** 3 for n in [3]})"),
+        "rejected",
+        "",
+    ),
+    "typo_beside_a_hidden_name": (build("return {'bad': 1}['bad'].meen()"), "failed", "AttributeError"),
     "no_function": ({"python": "x = 1"}, "failed", "defines build"),
     "memory": (MEMORY, "rejected", "Inconclusive|Worse"),
     "across_the_batch": (

@@ -28,6 +28,7 @@ _KNOWN_ERRORS = {
     if isinstance(value, type) and issubclass(value, BaseException)
 }
 _MADE_UP_ROWS = 200
+_OUTCOMES = pa.schema({ROW: pa.int64(), "label": pa.float64(), "weight": pa.float64()})
 
 
 def fit(sandbox: Sandbox, source: str, each: Iterable[Tables], limits: Limits) -> list[Any]:
@@ -59,13 +60,23 @@ def conformed(result: pl.DataFrame, group: FeatureSet) -> pl.DataFrame:
     """The set's outputs with their types, whatever a batch's blanks made of them. One that is missing is NULL."""
     columns = [result[ROW]]
     for feature in group.features:
-        dtype, found = DTYPES[feature.kind], result.get_column(feature.name, default=None)
+        dtype, found = DTYPES[feature.kind], result.get_column(feature.output, default=None)
         if found is None or found.null_count() == len(found):
-            found = pl.Series(feature.name, [None] * result.height, dtype)
+            found = pl.Series(feature.output, [None] * result.height, dtype)
         if found.dtype != dtype:
             raise RoundEnded("failed", "python", f'"{feature.name}" changes its type with the rows. Cast it.')
         columns.append(found)
     return pl.DataFrame(columns)
+
+
+def names_without_data(sandbox: Sandbox, group: FeatureSet, like: Tables, limits: Limits) -> list[str]:
+    """What the outputs are called on made-up rows of the same types."""
+    schemas = {name: table.schema for name, table in like.items()}
+    schemas |= {LABELS: _OUTCOMES} if group.learns == "labels" else {}
+    order = {"source": group.python, "calls": ["fit", "transform"] if group.learns else ["build"]}
+    tables = {name: _made_up(name, schema, _MADE_UP_ROWS) for name, schema in schemas.items()}
+    (reply,) = sandbox.run([Message(order, tables)], _Unheard(limits))
+    return list(reply.tables["result"].column_names) if "result" in reply.tables else []
 
 
 def _repeats(names: list[str]) -> bool:
@@ -87,7 +98,9 @@ def _call(
         what = _in_words(failed.values["error"], source)
         message = _reproduced(sandbox, source, function, schemas, what, limits)
         reason = f"{what}: {message}" if message else f"{what} on the data; the round's log has the message."
-        raise UnknownName("python", reason, failed.values["printed"], Source.parse(source).strings)
+        names = Source.parse(source).strings if what.endswith(("ColumnNotFoundError", "KeyError")) else set()
+        names -= {"label", "weight"} if LABELS in schemas else set()
+        raise UnknownName("python", reason, failed.values["printed"], names)
     return replies
 
 
@@ -103,7 +116,7 @@ def _reproduced(
 ) -> str:
     """The message, if the same error comes of made-up rows. That one cannot quote a cell, so anyone may read it."""
     if function == "predict" or (function == "transform" and Source.parse(source).learns == "labels"):
-        schemas[LABELS] = pa.schema({ROW: pa.int64(), "label": pa.float64(), "weight": pa.float64()})
+        schemas = schemas | {LABELS: _OUTCOMES}
     calls = ["fit", function] if function in ("transform", "predict") else [function]
     tasks = [
         Message({"source": source, "calls": calls}, {name: _made_up(name, s, rows) for name, s in schemas.items()})
@@ -131,7 +144,7 @@ def _made_up(name: str, schema: pa.Schema, rows: int) -> pa.Table:
     position = np.arange(rows * each)
     columns = {}
     for number, field in enumerate(schema):
-        values = pa.array(1 + (position * (2 * number + 1)) % 29, mask=position % 17 == 5)
+        values = pa.array(1001 + (position * (2 * number + 1)) % 29, mask=position % 17 == 5)
         if field.name == ROW:
             values = pa.array(position // max(each, 1))
         elif name == LABELS:

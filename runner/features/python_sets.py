@@ -1,6 +1,7 @@
 """What an agent's Python reads and returns, found by running it on a sample."""
 
 import contextlib
+import functools
 import re
 from collections.abc import Callable
 
@@ -22,6 +23,7 @@ from runner.workers.pool import Limits
 
 _SAMPLE = 1500
 _LONGEST_NAME = 120
+_WORD = re.compile(r"[^\W_]+(?:\.\d+)?")
 
 
 def describe_python(
@@ -56,7 +58,12 @@ def describe_python(
     named = {table: [column for column in columns if column in words] for table, columns in named_tables.items()}
     full = result(everything)
     reads = next(r for r in (named, named_tables, everything) if r == everything or _agrees(full, r, result))
-    _check_names([name for name in full.columns if name != ROW], code, tables)
+
+    def on_made_up_rows() -> list[str]:
+        given = engine.tables(as_set(reads), features, Batch(whole[:1], whole[:1]))
+        return python_calls.names_without_data(engine.sandbox, as_set(reads), given, limits)
+
+    _check_names([name for name in full.columns if name != ROW], code, tables, functools.cache(on_made_up_rows))
     behind = sources(reads, parent)
     outputs = [Feature(name=c.name, kind=kind_of(c.dtype), sources=behind) for c in full.drop(ROW)]
     return as_set(reads).model_copy(update={"features": tuple(outputs)})
@@ -68,14 +75,17 @@ def _agrees(full: pl.DataFrame, reads: Reads, result: Callable[[Reads], pl.DataF
     return False
 
 
-def _check_names(names: list[str], code: str, tables: Tables) -> None:
-    """A name goes to the journal and to agents, so it must be made of the code's and the schema's words."""
+def _check_names(names: list[str], code: str, tables: Tables, innocent: Callable[[], list[str]]) -> None:
+    """A name goes to the journal and to agents, so it must be made of the code's and the schema's words.
+
+    A computed one, such as `pca_3`, passes if the code also gives it to made-up rows.
+    """
     if not 0 < len(names) <= MAX_OUTPUTS:
         raise RoundEnded("failed", "python", f"It must return _row and from 1 to {MAX_OUTPUTS:,} new columns.")
     written = " ".join([code, *tables, *(column for columns in tables.values() for column in columns)]).lower()
+    words = set(_WORD.findall(written))
     for position, name in enumerate(names, start=1):
-        parts = re.findall(r"[^\W\d_]+|\d{4,}", name.lower())
-        if len(name) > _LONGEST_NAME or not all(part in written for part in parts):
+        if len(name) > _LONGEST_NAME or not (set(_WORD.findall(name.lower())) <= words or name in innocent()):
             reason = f"The name of its output {position} is not written in the code, so it may hold a cell's value."
             raise RoundEnded("failed", "python", f"{reason} Name each output yourself.")
         if not name or is_reserved(name):

@@ -32,7 +32,7 @@ class FeatureStore:
         computed = dict(rows)
         for group in recipe.fitted_sets():
             values = fitted(group, rows)
-            computed |= {feature.name: values[feature.name] for feature in group.features}
+            computed |= {feature.name: values[feature.output] for feature in group.features}
         raw = {name: self.engine.rows[name] for name in recipe.columns}
         return raw | {name: computed[name] for name in recipe.features}
 
@@ -41,7 +41,7 @@ class FeatureStore:
         for group in recipe.sets:
             if not group.learns:
                 values = self._values(group, computed, limits, None)
-                computed |= {feature.name: values[feature.name] for feature in group.features}
+                computed |= {feature.name: values[feature.output] for feature in group.features}
         return computed
 
     def admit(self, group: FeatureSet, parent: Recipe, secret: str, limits: Limits) -> pl.DataFrame:
@@ -60,7 +60,7 @@ class FeatureStore:
         if values is None and self._cache:
             values = self._cache.get(key)
         # Python is asked only for the outputs that are still in use, and another proposal may want more.
-        if values is not None and not {feature.name for feature in group.features} <= set(values.columns):
+        if values is not None and not {feature.output for feature in group.features} <= set(values.columns):
             values = None
         if values is None:
             try:

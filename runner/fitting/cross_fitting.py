@@ -52,7 +52,7 @@ class CrossFitter:
                 values, found.states[group.definition] = self._compute(group, features, fold, labels, limits, True)
             else:
                 values = self._remembered(group, features, fold, limits, brief=True)
-            found.columns |= {feature.name: values[feature.name] for feature in group.features}
+            found.columns |= {feature.name: values[feature.output] for feature in group.features}
             found.seconds += self._seconds.get(group.identity, 0)
         return found
 
@@ -77,7 +77,7 @@ class CrossFitter:
             subset_test(engine, group, features, frames[0], self.secret, limits, parts[0][0], state, brief)
 
         # The earliest rows under time CV have no past to learn from, and point at a last row of blanks.
-        blanks = pl.DataFrame([pl.Series(f.name, [None], DTYPES[f.kind]) for f in group.features])
+        blanks = pl.DataFrame([pl.Series(f.output, [None], DTYPES[f.kind]) for f in group.features])
         values, position, done = pl.concat([*frames, blanks]), np.full(engine.rows.height, -1), 0
         for rows, _ in parts:
             position[rows], done = done + np.arange(len(rows)), done + len(rows)

@@ -24,5 +24,11 @@ def family_of_action(action: object) -> str | None:
     return _OF_ACTION.get(str(action))
 
 
+def open_families(actions: tuple[str, ...], python: bool) -> list[str]:
+    by_action = {_OF_ACTION.get(action) for action in actions}
+    of_features = [name for name in FAMILIES if name not in _OF_ACTION.values() and (python or name not in FITTED)]
+    return [name for name in FAMILIES if name in by_action or (name in of_features and "add_features" in actions)]
+
+
 def family_of(round_: Round) -> str | None:
     return family_of_action(round_.proposal.get("action")) or round_.family

@@ -27,6 +27,12 @@ class Feature(Value):
     kind: Kind
     sources: tuple[str, ...]
     """Every raw column that its value may depend on. `table.*` stands for the mere presence of a table's rows."""
+    renamed_from: str = ""
+
+    @property
+    def output(self) -> str:
+        """What its code calls it."""
+        return self.renamed_from or self.name
 
 
 class FeatureSet(Value):

@@ -94,7 +94,7 @@ class Bench:
 
 
 def _keys(recipe: Recipe) -> dict[str, str]:
-    computed = {f.name: identity + f.name for g in recipe.sets for identity in [g.identity] for f in g.features}
+    computed = {f.name: identity + f.output for g in recipe.sets for identity in [g.identity] for f in g.features}
     return {name: computed[name] for name in recipe.features} | {name: f":{name}" for name in recipe.columns}
 
 

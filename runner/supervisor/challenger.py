@@ -17,7 +17,7 @@ from runner.fitting.tuning import DEFAULT_TRIALS, tune
 from runner.models.params import checked_params, default_params
 from runner.records.events import Round
 from runner.records.proposal import Proposal
-from runner.records.recipe import FeatureSet, Model, Recipe
+from runner.records.recipe import Feature, FeatureSet, Model, Recipe
 from runner.records.workspace import digest
 from runner.referee import scope
 from runner.supervisor.bench import Bench
@@ -32,6 +32,8 @@ class Draft:
 
     fields: dict[str, Any] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
+    may_rename: bool = False
+    """Its author could not know the names that were promoted while it waited."""
 
     def decide(self, verdict: str, rule: str, reason: str) -> None:
         self.fields |= {"verdict": verdict, "rule": rule}
@@ -109,16 +111,21 @@ class Builder:
             raise self._nothing_new([name for name in copies if name in kept.inputs], kept)
         if idle := len(group.features) - len(fresh):
             self._draft.remarks.append(f"Passed over {counted(idle, 'constant or repeated column')}.")
-        self._draft.fields["added"] = tuple(feature.name for feature in fresh)
 
         # The new set may build on what it replaces, so those features stay computed though they are no inputs.
         beneath = parent.without(replaced, still_read=group.reads.get(FEATURES, ()))
         taken = {name.lower() for name in (*beneath.inputs, *beneath.computed())}
+        if self._draft.may_rename:
+            fresh = [self._renamed(f) if f.name.lower() in taken else f for f in fresh]
+        self._draft.fields["added"] = tuple(feature.name for feature in fresh)
         if clashes := [feature.name for feature in fresh if feature.name.lower() in taken]:
             raise RoundEnded(
                 "failed", "proposal", f"The name {listed(clashes)} is taken. Rename it, or list it in `replaces`."
             )
         return beneath.adding(group.model_copy(update={"features": tuple(fresh)}))
+
+    def _renamed(self, feature: Feature) -> Feature:
+        return feature.model_copy(update={"name": f"{feature.name}_r{self._number}", "renamed_from": feature.name})
 
     def _described(self, proposal: Proposal, parent: Recipe) -> FeatureSet:
         try:
@@ -180,7 +187,9 @@ class Builder:
 
     def _with_directions(self, proposal: Proposal, recipe: Recipe) -> Recipe:
         own = self._draft.fields["added"] if proposal.action == "add_features" else recipe.inputs
-        declared = dict(zip(_known(proposal.monotone, own), proposal.monotone.values(), strict=False))
+        outputs = {recipe.computed()[n][1].output if proposal.action == "add_features" else n: n for n in own}
+        named = (outputs[name] for name in _known(proposal.monotone, outputs))
+        declared = dict(zip(named, proposal.monotone.values(), strict=False))
         scope.check_directions(declared, self._contract.scope)
         if declared and self._bench.dataset.target.task == "multiclass":
             raise RoundEnded("failed", "proposal", "A direction has no meaning with more than two classes.")

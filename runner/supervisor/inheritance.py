@@ -21,7 +21,7 @@ def inherit(paths: RunPaths) -> dict[str, Any]:
     baseline, champion = files.recipe(old.rounds[0]), files.recipe(old.champion)
     proposals: list[dict[str, Any]] = []
     for group in champion.sets:
-        names = [feature.name for feature in group.features]
+        names = [feature.output for feature in group.features]
         proposals.append(
             {
                 "name": group.name,
@@ -30,7 +30,9 @@ def inherit(paths: RunPaths) -> dict[str, Any]:
                 **({"python": group.python} if group.python else {"sql": _without_withheld(group)}),
                 "features": names,
                 "replaces": [name for name in baseline.columns if name.lower() in map(str.lower, names)],
-                "monotone": {name: champion.monotone[name] for name in names if name in champion.monotone},
+                "monotone": {
+                    f.output: champion.monotone[f.name] for f in group.features if f.name in champion.monotone
+                },
             }
         )
     if champion.model.python:

@@ -41,6 +41,7 @@ class Judge:
         state, began = self._state, time.monotonic()
         self._watch.take_printed()
         draft = Draft({"proposal": entry.written, "champion": state.rounds[-1].champion if state.rounds else None})
+        draft.may_rename = "draft" in entry.about or bool(entry.cause and entry.cause.kind == "inherited")
         measured: Measured | None
         if not state.rounds or (entry.cause and entry.cause.kind == "compliance"):
             measured, log = self._impose(entry, visibility, draft), ""

@@ -15,8 +15,6 @@ from runner.supervisor.lab import Lab, View
 from runner.supervisor.recorder import Recorder
 from runner.supervisor.watch import Watch
 
-_LONGEST_WAIT = 3600
-
 
 class Staff:
     """An agent that answers at once."""
@@ -84,18 +82,13 @@ class ClaudeStaff(Staff):
         if (proposal := self._builtin.propose(brief)) is None:
             self._out_of_ideas = brief
             return None
-        about = {"stand_in": True, "notes": (f"The built-in agent stood in, since {absence.why}.",)}
+        about = {"stand_in": True, "notes": (f"The built-in agent stood in, since {absence}.",)}
         return Entry(proposal.as_json(), self._builtin.name, about=about)
 
     def given_up(self) -> stopping.Stop | None:
         if self._researcher.is_out_of_money() and not self._desk.waiting():
             return stopping.out_of_money(self._state)
-        absence, patience = self._researcher.absence(), min(self._state.contract.stopping.max_time / 2, _LONGEST_WAIT)
-        if absence and absence.seconds > patience:
-            return stopping.Stop(
-                stopping.NO_IDEAS.rule, f"The built-in agent has nothing more to try, and {absence.why}."
-            )
-        return None
+        return None  # However long Claude is away, it may come back before `max_time`.
 
     def read_nudge(self, text: str, brief: Brief) -> tuple[tuple[str, ...], str]:
         return self._builtin.read_nudge(text, brief)[0], "Claude plans with it next, and its answers go first."

@@ -2,7 +2,6 @@
 
 import threading
 import time
-from dataclasses import dataclass
 
 from runner.agents.claude.wire import Unavailable
 from runner.agents.service import Closed, Service
@@ -13,26 +12,21 @@ _FIRST_RETRY, _LONGEST_RETRY, _HICCUP = 0.5, 600.0, 5.0
 _MISSES, _FIRST_REST = 3, 30.0
 
 
-@dataclass(frozen=True)
-class Absence:
-    why: str
-    seconds: float
-
-
 class Availability:
     def __init__(self, service: Service, closed: threading.Event) -> None:
         self._service, self._closed, self._lock = service, closed, threading.Lock()
         self._backoff = self._retry_at = 0.0
         self._outage_since: float | None = None
         self._misses = self._rests = 0
-        self._barren_since = self._rest_until = 0.0
+        self._rest_until = 0.0
 
-    def absence(self) -> Absence | None:
-        if (since := self._outage_since) is not None:
-            return Absence("Claude could not be reached", time.monotonic() - since)
-        if self.is_resting():
-            return Absence("Claude had nothing new", time.monotonic() - self._barren_since)
-        return None
+    def absence(self) -> str:
+        if self.is_out():
+            return "Claude could not be reached"
+        return "Claude had nothing new" if self.is_resting() else ""
+
+    def is_out(self) -> bool:
+        return self._outage_since is not None
 
     def is_resting(self) -> bool:
         return time.monotonic() < self._rest_until
@@ -77,7 +71,6 @@ class Availability:
             self._misses += 1
             if self._misses >= _MISSES:
                 rest, now = _FIRST_REST * 2**self._rests, time.monotonic()
-                self._barren_since = self._barren_since if self._rests else now
                 self._misses, self._rests, self._rest_until = 0, self._rests + 1, now + rest
                 reason = (
                     f"Claude brought nothing to measure {_MISSES} times running; the last time, {why}. The built-in "

@@ -12,6 +12,7 @@ from runner.contract.agent_section import Agent
 from runner.records.events import Tokens, Usage
 
 _ATTEMPTS, _FEWEST_TOKENS = 6, 2000
+_PROBE = {"max_tokens": 16, "messages": [{"role": "user", "content": "Say OK."}]}
 
 
 @dataclass
@@ -48,7 +49,10 @@ class Client:
         for _ in range(_ATTEMPTS):
             self.availability.await_turn()
             began = time.monotonic()
-            result = self._once(request, thread)
+            # A stream that hangs is charged as a whole answer, so an outage is probed with a tiny request.
+            result = self._once(_PROBE, Thread("greeting", thread.tab)) if self.availability.is_out() else None
+            if not isinstance(result, Unavailable):
+                result = self._once(request, thread)
             if not isinstance(result, Unavailable):
                 self.availability.answered()
                 break
@@ -57,11 +61,13 @@ class Client:
             self.availability.failed(result, began)
         if isinstance(result, Exception):
             raise result
+        assert result is not None
         return result
 
     def _once(self, request: Request, thread: Thread) -> Reply | Exception:
         settings, prices = self.settings, self.settings.charged_prices
-        fewest, most = min(_FEWEST_TOKENS, settings.max_tokens), settings.max_tokens
+        most = request.get("max_tokens", settings.max_tokens)
+        fewest = min(_FEWEST_TOKENS, most)
         low, high = (pricing.worst_case(request, tokens, prices) for tokens in (fewest, most))
         call = self._service.reserve(thread.role, low, high)
         # The last dollars buy a shorter answer.

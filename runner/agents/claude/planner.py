@@ -11,9 +11,13 @@ from runner.agents.service import Answer, Service
 from runner.errors import listed, suggestion
 from runner.records.brief import Brief
 from runner.records.events import Searched
-from runner.records.families import FAMILIES, FITTED
+from runner.records.families import FAMILIES, open_families
 
 _OBJECTIONS = 3
+
+
+class NoSearch(GaveUp):
+    """A gateway may drop the search tool without a word."""
 
 
 class Hypothesis(tools.Arguments):
@@ -102,9 +106,12 @@ class Planner:
     def _object(self, why: str, demand: str) -> Answer:
         self._objections += 1
         if self._objections >= _OBJECTIONS:
-            raise GaveUp(why)
+            raise NoSearch(why) if self._must_search else GaveUp(why)
         return Answer(demand, ok=False)
 
 
 def closed_families(brief: Brief) -> list[str]:
-    return [*(brief.plateau.avoid if brief.plateau else ()), *(() if brief.python else FITTED)]
+    """A plateau never closes the last family that the contract allows."""
+    allowed = open_families(brief.contract.scope.actions, brief.python)
+    fresh = [family for family in allowed if not brief.plateau or family not in brief.plateau.avoid]
+    return [family for family in FAMILIES if family not in (fresh or allowed)]

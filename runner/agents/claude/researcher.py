@@ -8,11 +8,10 @@ from functools import partial
 from typing import Any
 
 from runner.agents.claude import notes
-from runner.agents.claude.availability import Absence
 from runner.agents.claude.client import Client, Tab
 from runner.agents.claude.conversation import GaveUp
 from runner.agents.claude.developer import Developer, repeats
-from runner.agents.claude.planner import Hypothesis, Planner
+from runner.agents.claude.planner import Hypothesis, NoSearch, Planner
 from runner.agents.claude.wire import Rejected, Unavailable
 from runner.agents.service import Closed, OutOfMoney, Service
 from runner.contract.agent_section import Agent
@@ -22,6 +21,7 @@ from runner.records.events import Drafted, Noted, Warned
 
 _IN_A_PLAN, _MOST_AHEAD, _ROUNDS_FOR_LESSONS = 3, 5, 10
 _SMALLEST_BRIEF, _LONGEST_SILENCE = 1 / 16, 120
+_PLANS_WITHOUT_SEARCH = 2
 
 
 class Researcher:
@@ -36,7 +36,7 @@ class Researcher:
         self._brief_size, self._can_search, self._drafting_seconds = 1.0, settings.web_search, 0.0
         brief = service.brief()
         self._rounds_seen, self._summarized = len(brief.rounds), brief.summaries.through
-        self._nudges_seen = 0
+        self._nudges_seen = self._unsearched = 0
         self._broke_at: float | None = None
         self._fault: Exception | None = None
 
@@ -57,11 +57,11 @@ class Researcher:
         if self._fault:
             raise self._fault
 
-    def absence(self) -> Absence | None:
+    def absence(self) -> str:
         """Why the supervisor should not wait for it, if that is so."""
         patience = min(self._service.brief().contract.stopping.max_time / 4, _LONGEST_SILENCE)
         is_silent = self._client.wire.silence() > patience
-        return self._availability.absence() or (Absence("Claude was slow to answer", 0) if is_silent else None)
+        return self._availability.absence() or "Claude was slow to answer" * is_silent
 
     def is_out_of_money(self) -> bool:
         return self._broke_at == self._service.brief().contract.resources.max_cost_usd and not self._under_way
@@ -70,9 +70,12 @@ class Researcher:
         self._availability.missed(why)
 
     def _coordinate(self) -> None:
-        if self._service.brief().reading is None and self._await_room():
-            self._in_role("Reader", partial(notes.read, self._client, self._service))
+        has_read = self._service.brief().reading is not None
         while self._await_room():
+            if not has_read:
+                self._in_role("Reader", partial(notes.read, self._client, self._service))
+                has_read = not self._availability.is_out()
+                continue
             brief = self._service.brief()
             is_nudged = self._take_stock(brief)
             if self._availability.is_resting():
@@ -118,12 +121,15 @@ class Researcher:
         planner = Planner(self._service, brief, list(self._under_way), count, search, is_nudged)
         try:
             ideas = planner.plan(self._client, pages, tab)
-        except (Rejected, OutOfMoney) as error:
-            if not search or getattr(error, "too_long", False):
+        except (Rejected, OutOfMoney, NoSearch) as error:
+            self._unsearched += isinstance(error, NoSearch)
+            is_early = isinstance(error, NoSearch) and self._unsearched < _PLANS_WITHOUT_SEARCH
+            if not search or is_early or getattr(error, "too_long", False):
                 raise
             why, self._can_search = str(error) or "the money left does not cover one", False
             self._service.record(Warned(rule="agent.web_search", reason=f"Plans go on without web searches: {why}."))
             return
+        self._unsearched = 0
         self._settle(tab)
         for idea in ideas:
             if idea.hand_over:
