@@ -7,7 +7,7 @@ import pytest
 import simulated
 from projects import wait_for
 from scripted_api import Refusal, Reply, call, say
-from scripts import Diligent, idea, idea, serving
+from scripts import Diligent, idea, serving
 
 import runner
 
