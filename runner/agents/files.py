@@ -1,14 +1,14 @@
 """The agent that is somebody else: proposals come through the inbox alone."""
 
+from runner.agents import Wish
 from runner.records.brief import Brief
-from runner.records.proposal import Proposal
 
 
 class FilesAgent:
     name = "files"
     waits = True
 
-    def propose(self, brief: Brief) -> Proposal | None:
+    def propose(self, brief: Brief, seconds: float) -> Wish | None:
         return None
 
     def read_nudge(self, text: str, brief: Brief) -> tuple[tuple[str, ...], str]:

@@ -98,11 +98,17 @@ def rounds(
 
 
 @app.command()
-def tools(workspace: Folder = Path()) -> None:
-    """List the ready-made features that a proposal can name."""
-    from runner.features.library import catalogue
+def tools(run: RunName = None, workspace: Folder = Path()) -> None:
+    """List the tools that a proposal can name."""
+    from runner.records.tools import catalogue
 
-    print(catalogue())
+    here = Workspace(workspace)
+    if run is None and len(here.run_names()) != 1:
+        print(catalogue({}))
+        return
+    from runner.supervisor.outside import tools_of
+
+    print(printable(catalogue(tools_of(here.find(run)))))
 
 
 def _say(text: str, ok: bool) -> None:

@@ -45,6 +45,7 @@ class Agent(Section):
     max_tokens: int = Field(default=16_000, ge=256, le=128_000)
     timeout: Seconds = 600.0
     force_tools: bool = False
+    search: Literal["tree", "greedy"] = "tree"
 
     @field_validator("kind")
     @classmethod

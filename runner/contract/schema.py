@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from runner.contract import units
+from runner.contract import models, units
 from runner.contract.agent_section import Agent
 from runner.contract.data_section import Data
 from runner.contract.documents import fault_at
@@ -18,35 +18,47 @@ LOSSES = ("logloss", "rmse", "rmsle", "mae", "smape")
 REGRESSION_METRICS = ("rmse", "rmsle", "mae", "smape")
 METRICS = ("auc", "gini", "ks", "average_precision", "accuracy", "f1", *LOSSES)
 
-BUILT = {
-    "actions": ("add_features", "drop_features", "set_model", "tune"),
+CHOICES = {
+    "actions": ("add_features", "drop_features", "clean", "set_model", "tune", "ensemble"),
     "languages": ("sql", "python"),
-    "models": ("lightgbm", "python"),
+    "models": models.MODELS,
 }
-UNBUILT = {"actions": ("clean", "ensemble"), "languages": (), "models": ("linear",)}
 
 
 class Scope(Section):
-    actions: Texts = BUILT["actions"]
-    languages: Texts = BUILT["languages"]
-    models: Texts = BUILT["models"]
+    actions: Texts = CHOICES["actions"]
+    languages: Texts = CHOICES["languages"]
+    models: Texts = CHOICES["models"]
     forbidden_columns: Texts = ()
     monotone: dict[str, Direction] = Field(default_factory=dict)
     use_id: bool = False
     unsafe_python: bool = False
+    tools: dict[str, Text] = Field(default_factory=dict)
 
     @field_validator("actions", "languages", "models")
     @classmethod
-    def _permits_something_built(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
-        built, unbuilt = BUILT[str(info.field_name)], UNBUILT[str(info.field_name)]
+    def _known_names(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        known = CHOICES[str(info.field_name)]
         for name in names:
-            if name not in built + unbuilt:
-                raise ValueError(f'"{name}" is not known. {suggestion(name, built)}')
-        if names and not set(names) & set(built):
-            raise ValueError(not_built(f'"{names[0]}"', f"Allow one of: {', '.join(built)}."))
-        if "lightgbm" not in names and info.field_name == "models":
-            raise ValueError("the baseline is a LightGBM model, so nothing could be fitted. Allow lightgbm.")
+            if name not in known:
+                raise ValueError(f'"{name}" is not known. {suggestion(name, known)}')
         return names
+
+    @field_validator("tools")
+    @classmethod
+    def _functions(cls, tools: dict[str, str]) -> dict[str, str]:
+        for name, place in tools.items():
+            if not re.fullmatch(r".+\.py:[^\W\d]\w*", place):
+                raise ValueError(f'"{place}" does not name a function. Write {name}: tools.py:{name}.')
+        return tools
+
+    @model_validator(mode="after")
+    def _allows_a_baseline(self) -> Self:
+        able = models.KEEP_DIRECTIONS if self.monotone else models.MODELS[:-1]
+        if not set(able) & set(self.models):
+            kind = " that can keep a direction" * bool(self.monotone)
+            raise fault_at("models", message=f"the baseline needs a model{kind}. Allow one of: {', '.join(able)}.")
+        return self
 
 
 class Integrity(Section):
@@ -91,6 +103,7 @@ class Promotion(Section):
 class Simplicity(Section):
     tolerance: Margin = units.Margin(0.02, percent=True)
     max_features: int = Field(default=300, ge=1)
+    max_models: int = Field(default=12, ge=1)
 
 
 class Logging(Section):
@@ -98,12 +111,20 @@ class Logging(Section):
 
 
 class Resources(Section):
-    unbuilt: ClassVar[dict[str, tuple[Any, ...]]] = {"cluster": ()}
-
     workers: int = Field(default=2, ge=1, le=256)
     memory: Bytes = 8 * 10**9
     experiment_timeout: Seconds = 20 * 60.0
     max_cost_usd: float = Field(default=20, ge=0)
+    cluster: Text | None = None
+
+    @field_validator("cluster")
+    @classmethod
+    def _scheduler(cls, address: str) -> str:
+        if not re.fullmatch(r"((tcp|tls)://)?([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", address):
+            raise ValueError(
+                f'"{address}" is not the address of a Dask scheduler. Write one such as tcp://10.0.0.5:8786.'
+            )
+        return address
 
 
 class Stopping(Section):

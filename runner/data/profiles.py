@@ -1,5 +1,7 @@
 """What the tables look like to feature code, in aggregates that an agent may be shown."""
 
+from typing import Any
+
 import polars as pl
 
 from runner.contract.data_section import AGE, BASE, ROW
@@ -59,9 +61,27 @@ def _columns(
                 levels=_levels(values, values if source is None else source[name]) if has_levels else (),
                 scale=_number(size),
                 has_digits=kind == "text" and _number(values.head(1000).str.contains("[0-9]").mean()) > 0.6,
+                zeros=_number((values == 0).mean()) if values.dtype.is_numeric() else 0,
+                **(_structure(values.head(_SAMPLE)) if kind == "text" and distinct > _LEVELS else {}),
             )
         )
     return tuple(profiles)
+
+
+def _structure(texts: pl.Series) -> dict[str, Any]:
+    for separator in "/|_-:;, ":
+        split = texts.str.split(separator)
+        count = int(split.list.len().mode().sort()[0])
+        if 2 <= count <= 6 and _number((split.list.len() == count).mean()) > 0.9:
+            parts = [split.list.get(place, null_on_oob=True).str.strip_chars() for place in range(count)]
+            return {"separator": separator, "parts": tuple(map(_kind_of_part, parts))}
+    return {}
+
+
+def _kind_of_part(part: pl.Series) -> str:
+    if _number(part.str.contains(r"^\D{0,2}[0-9][0-9.,]*\D{0,2}$").mean()) > 0.9:
+        return "number"
+    return "text" if part.n_unique() <= len(part) / ROWS_TO_SHOW_A_VALUE else ""
 
 
 def _levels(visible: pl.Series, stored: pl.Series) -> tuple[str | int | bool, ...]:

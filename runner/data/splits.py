@@ -4,6 +4,7 @@ Written on plain arrays rather than with a library's splitters, so that no upgra
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -31,6 +32,10 @@ _CROSS_PARTS, _CROSS_PERIODS, _ROWS_TO_LEARN = 4, 6, 30
 class Fold:
     train: Rows
     scored: Rows
+
+    @cached_property
+    def hash(self) -> str:
+        return digest([digest(self.train.tobytes()), digest(self.scored.tobytes())])
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """The values of a recipe's inputs: from memory, else from the cache, else computed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
@@ -48,10 +48,9 @@ class FeatureStore:
         """The outputs of a proposed row feature, if it passes the subset test."""
         return self._values(group, self.row_features(parent, limits) if FEATURES in group.reads else {}, limits, secret)
 
-    def keep_only(self, recipe: Recipe) -> None:
-        self._held = {
-            group.identity: self._held[group.identity] for group in recipe.sets if group.identity in self._held
-        }
+    def keep_only(self, recipes: Sequence[Recipe]) -> None:
+        wanted = {group.identity for recipe in recipes for group in recipe.sets}
+        self._held = {identity: held for identity, held in self._held.items() if identity in wanted}
 
     def remembered(self, group: FeatureSet, part: str, compute: Callable[[], pl.DataFrame]) -> pl.DataFrame:
         """`part` tells apart the folds of a fitted set. A failed subset test is remembered too."""

@@ -59,7 +59,7 @@ class CrossFitter:
     def _remembered(
         self, group: FeatureSet, features: Columns, fold: Fold, limits: Limits, brief: bool
     ) -> pl.DataFrame:
-        part = digest([digest(fold.train.tobytes()), digest(fold.scored.tobytes()), self._seed, brief])
+        part = digest([fold.hash, self._seed, brief])
         compute = partial(self._compute, group, features, fold, self._splits.labels, limits, brief)
         return self._store.remembered(group, part, lambda: compute()[0])
 

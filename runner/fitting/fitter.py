@@ -1,7 +1,7 @@
 """One way to fit a recipe on some rows and predict others. CV, tuning, the holdout and the final model all use it."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -9,28 +9,33 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from runner.contract.models import COSTS
 from runner.contract.schema import Evaluation
 from runner.data.dataset import Dataset
-from runner.data.labels import Floats
+from runner.data.labels import Floats, Rows
 from runner.data.splits import Fold, Splits
 from runner.fitting import python_model
+from runner.fitting.combining import combine
 from runner.fitting.cross_fitting import CrossFitter, FoldValues
-from runner.fitting.inputs import as_input
+from runner.fitting.inputs import Inputs, as_input, input_table
 from runner.fitting.scoring import Scored, score_folds
-from runner.records.recipe import Recipe
+from runner.models.families import FAMILIES
+from runner.records.recipe import Model, Recipe
+from runner.records.workspace import digest
 from runner.workers.messages import Message
-from runner.workers.pool import Limits, Pool
+from runner.workers.pool import Limits, Tasks
 
 MODEL_TASKS = "runner.models.tasks"
-_ROWS_FOR_ONE_STOP = 2500
+_ROWS_FOR_ONE_STOP, _ROWS_FOR_IMPORTANCES = 2500, 20_000
+_BAG_SHARE = 0.9
+_BYTES_REMEMBERED = 200e6
 _DIRECTIONS = {"increasing": 1, "decreasing": -1}
 
 
 @dataclass(frozen=True)
 class Job:
     recipe: Recipe
-    inputs: pa.Table
-    """For every row. Each fold puts its own values in the place of a fitted feature's."""
+    inputs: Inputs
     fold: Fold
     seed: int = 0
     stopping: Literal["careful", "quick", "never"] = "careful"
@@ -42,100 +47,168 @@ class Fit:
     predictions: Floats
     importances: dict[str, float]
     state: dict[str, Any] | None
-    seconds: float
+    seconds: tuple[float, ...]
+    """What each of its models took, even if it was remembered."""
 
 
 class Fitter:
     def __init__(
-        self, dataset: Dataset, splits: Splits, evaluation: Evaluation, pool: Pool, cross: CrossFitter
+        self, dataset: Dataset, splits: Splits, evaluation: Evaluation, pool: Tasks, cross: CrossFitter
     ) -> None:
-        self.dataset, self.splits, self.evaluation, self._pool = dataset, splits, evaluation, pool
+        self.dataset, self.splits, self.evaluation, self.pool = dataset, splits, evaluation, pool
         self._cross = cross
         decided = dataset.layout.data.time
         self._decisions = dataset.rows[decided] if decided else None
+        self._remembered: dict[str, Fit] = {}
+        self.work = 0.0
+        """Millions of cells asked to be trained on, weighted by family. Unlike time, it is the same in every run."""
 
     def prepared(self, columns: Mapping[str, pl.Series]) -> dict[str, pl.Series]:
         return {name: as_input(column, self._decisions) for name, column in columns.items()}
 
-    def cross_validate(self, recipe: Recipe, inputs: pa.Table, limits: Limits, seed: int = 0) -> tuple[Floats, float]:
-        """Out-of-fold predictions as repeats × rows × outputs, NaN where not scored; and the slowest fit's seconds."""
+    def default_model(self, family: str) -> Model:
+        return Model(family=family, params=FAMILIES[family].defaults(len(self.splits.development)))
+
+    def brisk(self, recipe: Recipe) -> Recipe:
+        """The LightGBM that stands in for any model where only the worth of its inputs is asked."""
+        own = [model for model in recipe.models if model.family == "lightgbm"] or [self.default_model("lightgbm")]
+        rate = max(own[0].params["learning_rate"], 0.1)
+        return recipe.with_model(Model(params=own[0].params | {"learning_rate": rate, "max_bin": 63}))
+
+    def cv_jobs(self, recipe: Recipe, inputs: Inputs, seed: int = 0) -> list[Job]:
+        """Repeat by repeat, and the largest fold first, so that no worker is left with it at the end."""
+        return [
+            Job(recipe, inputs, fold, seed + repeat)
+            for repeat, folds in enumerate(self.splits.repeats)
+            for fold in sorted(folds, key=lambda fold: -len(fold.train))
+        ]
+
+    def gathered(self, jobs: Sequence[Job], fits: Sequence[Fit]) -> Floats:
+        """Out-of-fold predictions as repeats × rows × outputs, NaN where not scored."""
         repeats = self.splits.repeats
-        # The largest first, so that no worker is left with it at the end.
-        order = sorted(
-            ((r, fold) for r, folds in enumerate(repeats) for fold in folds), key=lambda job: -len(job[1].train)
-        )
-        fits = self.fit([Job(recipe, inputs, fold, seed + repeat) for repeat, fold in order], limits)
         predictions = np.full((len(repeats), self.dataset.labelled, self.dataset.target.outputs), np.nan)
-        for (repeat, fold), fit in zip(order, fits, strict=True):
-            predictions[repeat, fold.scored] = fit.predictions
-        return predictions, max(fit.seconds for fit in fits)
+        for number, (job, fit) in enumerate(zip(jobs, fits, strict=True)):
+            predictions[number // len(repeats[0]), job.fold.scored] = fit.predictions
+        return predictions
 
-    def score(self, predictions: Floats) -> Scored:
-        splits = self.splits
-        return score_folds(self.evaluation.metric, splits.repeats, predictions, splits.labels, self.dataset.weights)
+    def score(self, predictions: Floats, metric: str = "") -> Scored:
+        splits, metric = self.splits, metric or self.evaluation.metric
+        return score_folds(metric, splits.repeats, predictions, splits.labels, self.dataset.weights)
 
-    def importances(self, recipe: Recipe, inputs: pa.Table, limits: Limits) -> dict[str, float]:
-        """From the discovery rows alone, because agents prune by them. LightGBM stands in for a Python model."""
-        fold = Fold(self.splits.discovery, self.splits.discovery[:0])
-        fits = self.fit([Job(recipe.with_lightgbm(), inputs, fold, seed) for seed in range(2)], limits)
+    def importances(self, recipe: Recipe, inputs: Inputs, limits: Limits) -> dict[str, float]:
+        """From the discovery rows alone, because agents prune by them."""
+        fold = Fold(self.splits.discovery[:_ROWS_FOR_IMPORTANCES], self.splits.discovery[:0])
+        fits = self.fit([Job(self.brisk(recipe), inputs, fold, seed, "quick") for seed in range(2)], limits)
         return {name: round(sum(fit.importances[name] for fit in fits) / len(fits), 6) for name in recipe.inputs}
 
     def fit(self, jobs: list[Job], limits: Limits, labels: Floats | None = None) -> list[Fit]:
         """`labels` are given only for the final model; otherwise the holdout's are not there to send."""
         known = self.splits.labels if labels is None else labels
         learned = [self._cross.for_fold(job.recipe, job.fold, known, job.keep, limits) for job in jobs]
-        boosted = [number for number, job in enumerate(jobs) if not job.recipe.model.python]
-        tasks = (self._task(jobs[number], learned[number], known) for number in boosted)
-        replies = dict(zip(boosted, self._pool.run(tasks, limits), strict=True))
-        fits = []
-        for number, (job, values) in enumerate(zip(jobs, learned, strict=True)):
-            fit = _as_fit(job, replies[number]) if number in replies else self._in_python(job, values, known, limits)
-            state = fit.state and fit.state | ({"features": values.states} if values.states else {})
-            fits.append(replace(fit, state=state, seconds=fit.seconds + values.seconds))
+        parts = [[replace(job, recipe=part) for part in job.recipe.parts()] for job in jobs]
+        singles = [(part, values) for own, values in zip(parts, learned, strict=True) for part in own]
+        done, fits = iter(self._fit_singles(singles, known, limits)), []
+        for job, own, values in zip(jobs, parts, learned, strict=True):
+            members = [next(done) for _ in own]
+            predictions = combine(
+                job.recipe, self.dataset.target, self.evaluation.metric, [m.predictions for m in members]
+            )
+            state = {"members": [member.state for member in members], "features": values.states} if job.keep else None
+            seconds = tuple(member.seconds[0] + values.seconds / len(members) for member in members)
+            fits.append(Fit(predictions, members[0].importances, state, seconds))
         return fits
 
-    def _rows(self, job: Job, learned: FoldValues) -> tuple[pa.Table, pa.Table]:
-        """The inputs of the rows to train on, and of those to score."""
-        if not job.inputs.num_columns:
-            return job.inputs, job.inputs
-        rows = np.concatenate([job.fold.train, job.fold.scored])
-        table, decisions = job.inputs.take(rows), None if self._decisions is None else self._decisions.gather(rows)
-        for position, name in enumerate(job.recipe.inputs):
-            if name in learned.columns:
-                table = table.set_column(position, str(position), as_input(learned.columns[name], decisions).to_arrow())
-        return table[: len(job.fold.train)], table[len(job.fold.train) :]
+    def is_remembered(self, job: Job) -> bool:
+        return all(self._key(replace(job, recipe=part)) in self._remembered for part in job.recipe.parts())
+
+    def _fit_singles(self, singles: list[tuple[Job, FoldValues]], labels: Floats, limits: Limits) -> list[Fit]:
+        keys = [self._key(job) if labels is self.splits.labels else None for job, _ in singles]
+        fits = {n: self._remembered.pop(key) for n, key in enumerate(keys) if key in self._remembered}
+        costs = [
+            len(job.fold.train) * len(job.recipe.inputs) * COSTS.get(job.recipe.model.family, 1) for job, _ in singles
+        ]
+        self.work += sum(costs) / 1e6
+        # The dearest family first. Among folds of one model the order stands, and so does which one fails first.
+        wanted = sorted(
+            (n for n in range(len(singles)) if n not in fits),
+            key=lambda n: -COSTS.get(singles[n][0].recipe.model.family, 1),
+        )
+        ready_made = [number for number in wanted if not singles[number][0].recipe.model.python]
+        try:
+            replies = self.pool.run((self._task(*singles[number], labels) for number in ready_made), limits)
+            fits |= {n: _as_fit(singles[n][0], reply) for n, reply in zip(ready_made, replies, strict=True)}
+            fits |= {n: self._in_python(*singles[n], labels, limits) for n in wanted if n not in fits}
+        finally:
+            self._remembered |= {key: fits[n] for n, key in enumerate(keys) if key and n in fits}
+        excess = sum(_size(fit) for fit in self._remembered.values()) - _BYTES_REMEMBERED
+        while excess > 0:
+            excess -= _size(self._remembered.pop(next(iter(self._remembered))))
+        return [fits[number] for number in range(len(singles))]
+
+    def _key(self, job: Job) -> str | None:
+        recipe = job.recipe
+        if job.keep or not job.inputs.hashes:
+            return None
+        inputs = [(name, job.inputs.hashes[name], recipe.monotone.get(name)) for name in recipe.inputs]
+        fitted = [group.identity for group in recipe.fitted_sets()]
+        return digest([inputs, fitted, recipe.model.model_dump(), job.fold.hash, job.seed, job.stopping])
+
+    def _rows(self, job: Job, learned: FoldValues) -> tuple[Rows, pa.Table, pa.Table]:
+        """The rows to train on, their inputs, and the inputs of those to score."""
+        train, bag = job.fold.train, job.recipe.model.bag
+        places = np.arange(len(train) + len(job.fold.scored))
+        if bag:
+            left_out = np.random.RandomState([self.evaluation.seed, bag]).permutation(len(train))
+            places = np.delete(places, left_out[: int(len(train) * (1 - _BAG_SHARE))])
+        rows = pl.Series(np.concatenate([train, job.fold.scored])[places]).cast(pl.UInt32)
+        decisions = None if self._decisions is None else self._decisions.gather(rows)
+        table = input_table(
+            as_input(learned.columns[name].gather(places), decisions)
+            if name in learned.columns
+            else job.inputs.columns[name].gather(rows)
+            for name in job.recipe.inputs
+        )
+        count = len(places) - len(job.fold.scored)
+        return train[places[:count]], *((table[:count], table[count:]) if table.num_columns else (table, table))
 
     def _in_python(self, job: Job, learned: FoldValues, labels: Floats, limits: Limits) -> Fit:
-        began, train = time.monotonic(), job.fold.train
+        began, (train, known, scored) = time.monotonic(), self._rows(job, learned)
         model = python_model.PythonModel(self._cross.sandbox, job.recipe, self.dataset.target, self.evaluation.metric)
-        known, scored = self._rows(job, learned)
         state = model.fit(known, labels[train], self.dataset.weights[train], limits)
         predictions = model.predict(scored, state, limits, self._cross.secret)
-        return Fit(predictions, {}, {"python": state} if job.keep else None, time.monotonic() - began)
+        return Fit(predictions, {}, {"python": state} if job.keep else None, (time.monotonic() - began,))
 
     def _task(self, job: Job, learned: FoldValues, labels: Floats) -> Message:
-        train, target = job.fold.train, self.dataset.target
-        seed = (self.evaluation.seed + job.seed) % 2**31
+        (train, known, scored), target, recipe = self._rows(job, learned), self.dataset.target, job.recipe
+        seed = (self.evaluation.seed + job.seed + 100 * recipe.model.bag) % 2**31
         outcomes = {"label": labels[train], "weight": self.dataset.weights[train]}
         if job.stopping != "never":
             # Few rows stop noisily, so each of three parts has a say. With many, the last fifth is enough.
             few = job.stopping == "careful" and len(train) < _ROWS_FOR_ONE_STOP
             count, stopping = (3, range(3)) if few else (5, [4])
             parts = self.splits.parts(train, labels[train], count, seed)
-            outcomes |= {f"stop{k}": parts == k for k in stopping if 0 < (parts == k).sum() < len(train) - 1}
+            outcomes |= {f"stop{k}": parts == k for k in stopping}
         values = {
             "task": "fit",
             "problem": target.task,
             "outputs": target.outputs,
             "metric": self.evaluation.metric,
-            "params": job.recipe.model.params,
-            "monotone": [_DIRECTIONS.get(job.recipe.monotone.get(name, ""), 0) for name in job.recipe.inputs],
+            "family": recipe.model.family,
+            "params": recipe.model.params,
+            "steps": [
+                {"tool": step.tool, "args": step.args, "positions": [recipe.inputs.index(n) for n in step.columns]}
+                for step in recipe.model.steps
+            ],
+            "monotone": [_DIRECTIONS.get(recipe.monotone.get(name, ""), 0) for name in recipe.inputs],
             "seed": seed,
             "scored": len(job.fold.scored),
             "keep": job.keep,
         }
-        known, scored = self._rows(job, learned)
         return Message(values, {"train": known, "scored": scored, "outcomes": pa.table(outcomes)})
+
+
+def _size(fit: Fit) -> int:
+    return fit.predictions.nbytes + 100 * len(fit.importances) + 1000
 
 
 def _as_fit(job: Job, reply: Message) -> Fit:
@@ -143,5 +216,5 @@ def _as_fit(job: Job, reply: Message) -> Fit:
         np.column_stack([column.to_numpy() for column in reply.tables["predictions"].columns]),
         dict(zip(job.recipe.inputs, reply.values["importances"], strict=True)),
         reply.values["state"],
-        reply.values["seconds"],
+        (reply.values["seconds"],),
     )

@@ -1,11 +1,21 @@
 """Typed columns as model inputs: numbers and text. Training and prediction share this."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """For every row. Each fold puts its own values in the place of a fitted feature's."""
+
+    columns: Mapping[str, pl.Series]
+    hashes: Mapping[str, str] = field(default_factory=dict)
+    """Where they are given, fits on these inputs are remembered."""
 
 
 def as_input(column: pl.Series, decisions: pl.Series | None) -> pl.Series:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from runner.contract.schema import Evaluation
 from runner.data.labels import Floats
 
 Measured = tuple[float, Floats]
@@ -40,6 +41,11 @@ def measure(metric: str, labels: Floats, predictions: Floats, weights: Floats) -
         for k in (present if outputs > 1 else [1])
     ]
     return float(np.mean([score for score, _ in each])), np.mean([influence for _, influence in each], axis=0)
+
+
+def smooth(evaluation: Evaluation) -> tuple[str, int]:
+    """The metric that searches follow, and its sign. One that moves in steps says too little about a small change."""
+    return ("logloss", -1) if evaluation.metric in ("accuracy", "f1", "ks") else (evaluation.metric, evaluation.sign)
 
 
 def _mean(values: Floats, weights: Floats) -> Measured:

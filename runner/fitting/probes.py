@@ -8,9 +8,9 @@ import polars as pl
 from runner.data.labels import Floats, Rows, Task
 from runner.data.splits import Fold, Splits
 from runner.fitting.fitter import Fitter, Job
-from runner.fitting.inputs import input_table
+from runner.fitting.inputs import Inputs
 from runner.fitting.metrics import measure
-from runner.models.params import default_params
+from runner.models.families import FAMILIES
 from runner.records.recipe import Model, Recipe
 from runner.workers.pool import Limits
 
@@ -118,7 +118,7 @@ class Peeling:
         self._folds = [Fold(rows[parts != k], rows[parts == k]) for k in range(2)] if np.ptp(parts) else []
         quick = {"learning_rate": 0.12, "num_iterations": 50, "max_bin": 63, "lambda_l2": 3.0}
         quick |= {"feature_fraction": 1.0, "feature_fraction_bynode": 1.0}
-        self._model = Model(params=default_params(len(rows)) | quick)
+        self._model = Model(params=FAMILIES["lightgbm"].defaults(len(rows)) | quick)
 
     def step(self) -> tuple[str, float, float] | None:
         """The most important input left, which then goes; with the model's skill and its `strength` while it had it.
@@ -127,7 +127,7 @@ class Peeling:
         """
         if not self._left or not self._folds:
             return None
-        recipe, inputs = Recipe(columns=tuple(self._left), model=self._model), input_table(self._left.values())
+        recipe, inputs = Recipe(columns=tuple(self._left), model=self._model), Inputs(self._left)
         fits = self._fitter.fit([Job(recipe, inputs, fold, stopping="never") for fold in self._folds], self._limits)
         labels = self._fitter.splits.labels[np.concatenate([fold.scored for fold in self._folds])]
         predictions, task = np.concatenate([fit.predictions for fit in fits]), self._fitter.dataset.target.task

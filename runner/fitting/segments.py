@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from runner.fitting.fitter import Fitter, Job
-from runner.fitting.inputs import input_table
+from runner.fitting.inputs import Inputs
 from runner.fitting.probes import on_metric_scale
 from runner.records.events import Segment
 from runner.records.recipe import Recipe
@@ -29,7 +29,7 @@ def weak_segments(
     folds = splits.quick_folds(splits.discovery[:_ROWS], 2, 0)
     if not folds or not by:
         return []
-    quick, inputs = recipe.with_lightgbm(learning_rate=0.1, num_iterations=60), input_table(columns.values())
+    quick, inputs = recipe.with_model(fitter.brisk(recipe).model.changed(num_iterations=60)), Inputs(columns)
     fits = fitter.fit([Job(quick, inputs, fold, stopping="never") for fold in folds], limits)
     rows, guesses = np.concatenate([fold.scored for fold in folds]), np.concatenate([fit.predictions for fit in fits])
     labels, guesses = on_metric_scale(fitter.evaluation.metric, splits.labels[rows], guesses)

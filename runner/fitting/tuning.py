@@ -1,63 +1,121 @@
-"""Optuna over LightGBM's settings. It trains and scores on discovery rows only, so the promotion test stays honest."""
+"""Optuna over a family's settings. It trains and scores on discovery rows only, so the promotion test stays honest."""
 
+import json
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
+from runner.data.splits import Fold
 from runner.fitting.fitter import Fitter, Job
-from runner.fitting.metrics import measure
-from runner.records.recipe import Recipe
+from runner.fitting.inputs import Inputs
+from runner.fitting.metrics import measure, smooth
+from runner.models.families import FAMILIES, Family
+from runner.records.recipe import Model, Recipe
+from runner.records.workspace import digest, write_json
 from runner.workers.pool import Limits
 
 DEFAULT_TRIALS = 16
-_MOST_ROWS = 20_000
-_PARTS = 3
-_AT_ONCE = 2  # Fixed, so that the search does not depend on the number of workers.
-_STEPPED = ("accuracy", "f1", "ks")
+_MOST_ROWS, _PARTS, _BOOSTED = 12_000, 3, ("lightgbm", "xgboost", "catboost")
+_AT_ONCE = 4  # Fixed, so that the search does not depend on the number of workers.
 
 
-def tune(
-    fitter: Fitter, recipe: Recipe, inputs: pa.Table, trials: int, seed: int, limits: Limits, hurry: Callable[[], bool]
-) -> tuple[Recipe, int]:
-    """The best recipe found, and the number of trials that there was time for."""
-    import optuna
+@dataclass(frozen=True)
+class Tuned:
+    model: Model
+    trials: int
+    pruned: int
+    earlier: int
+    """The trials of earlier rounds that it went on from."""
+
+
+class Study:
+    """The trials of one model on one set of inputs. They are stored as they finish, so that none is run twice."""
+
+    def __init__(self, fitter: Fitter, recipe: Recipe, inputs: Inputs, folder: Path, round_: int) -> None:
+        self._fitter, self._recipe, self._inputs, self._round = fitter, recipe, inputs, round_
+        self._space = _space(FAMILIES[recipe.model.family])
+        fixed = {name: value for name, value in recipe.model.params.items() if name not in self._space}
+        model = recipe.model.model_copy(update={"params": fixed}).model_dump()
+        self._key = digest([[inputs.hashes[name] for name in recipe.inputs], recipe.monotone, model])
+        self._path = folder / f"{self._key[:16]}.json"
+        try:
+            self._trials: list[dict[str, Any]] = [
+                t for t in json.loads(self._path.read_bytes()) if t["round"] <= round_
+            ]
+        except (OSError, ValueError, TypeError, KeyError):
+            self._trials = []
+
+    def run(self, wanted: int, limits: Limits, hurry: Callable[[], bool]) -> Tuned:
+        splits = self._fitter.splits
+        folds = splits.quick_folds(splits.discovery[:_MOST_ROWS], _PARTS, self._fitter.evaluation.seed)
+        earlier = sum(trial["round"] < self._round for trial in self._trials)
+        while folds and (done := len(self._trials) - earlier) < wanted and not (done and hurry()):
+            if not (asked := self._ask(min(_AT_ONCE, wanted - done))):
+                break
+            first = self._scores(asked, folds[:1], limits)
+            # A trial that is below the median of all on its first fold gets no more.
+            median = np.median([trial["first"] for trial in self._trials] + first)
+            going = [params for params, score in zip(asked, first, strict=True) if score >= median]
+            rest = iter(self._scores(going, folds[1:], limits))
+            for params, score in zip(asked, first, strict=True):
+                value = score + next(rest) if score >= median else None
+                self._trials.append({"round": self._round, "params": params, "first": score, "value": value})
+            write_json(self._path, self._trials)
+        own, whole = self._trials[earlier:], [trial for trial in self._trials if trial["value"] is not None]
+        best = max(whole, key=lambda trial: trial["value"], default={"params": {}})
+        return Tuned(
+            self._recipe.model.changed(**best["params"]), len(own), sum(t["value"] is None for t in own), earlier
+        )
+
+    def _ask(self, count: int) -> list[dict[str, Any]]:
+        """A reloaded study would repeat its first trials under one seed, so the seed follows from the trials so far."""
+        import optuna
+
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        seed = int(digest([self._key, self._fitter.evaluation.seed, len(self._trials)])[:7], 16)
+        study = optuna.create_study(
+            direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=8)
+        )
+        for trial in self._trials:
+            state = optuna.trial.TrialState["PRUNED" if trial["value"] is None else "COMPLETE"]
+            known = {"params": trial["params"], "value": trial["value"], "intermediate_values": {0: trial["first"]}}
+            study.add_trial(optuna.trial.create_trial(state=state, distributions=self._space, **known))
+        asked: list[dict[str, Any]] = []
+        for _ in range(20 * count):
+            params = study.ask(self._space).params
+            params = {name: float(f"{v:.3g}") if isinstance(v, float) else v for name, v in params.items()}
+            if params not in asked and all(params != trial["params"] for trial in self._trials):
+                asked.append(params)
+            if len(asked) == count:
+                break
+        return asked
+
+    def _scores(self, asked: list[dict[str, Any]], folds: list[Fold], limits: Limits) -> list[float]:
+        fitter, model = self._fitter, self._recipe.model
+        if model.family in _BOOSTED:
+            model = model.changed(learning_rate=max(model.params["learning_rate"], 0.1))
+        jobs = [Job(self._recipe, self._inputs, fold, stopping="quick") for fold in folds]
+        trials = [replace(job, recipe=job.recipe.with_model(model.changed(**p))) for p in asked for job in jobs]
+        fits, (metric, sign) = iter(fitter.fit(trials, limits)), smooth(fitter.evaluation)
+        known = [(fitter.splits.labels[fold.scored], fitter.dataset.weights[fold.scored]) for fold in folds]
+        return [
+            sign * float(np.nansum([measure(metric, labels, next(fits).predictions, w)[0] for labels, w in known]))
+            for _ in asked
+        ]
+
+
+def _space(family: Family) -> dict[str, Any]:
     from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    splits, evaluation, weights = fitter.splits, fitter.evaluation, fitter.dataset.weights
-    rows = splits.discovery[:_MOST_ROWS]
-    folds = splits.quick_folds(rows, _PARTS, evaluation.seed)
-    # A metric that moves in steps says too little about a small change.
-    metric, sign = ("logloss", -1) if evaluation.metric in _STEPPED else (evaluation.metric, evaluation.sign)
-    space = {
-        "num_leaves": IntDistribution(3, max(int(len(splits.development) ** 0.5), 8), log=True),
-        "min_data_in_leaf": IntDistribution(2, max(len(rows) // 40, 10), log=True),
-        "feature_fraction_bynode": FloatDistribution(0.15, 1, log=True),
-        "bagging_fraction": FloatDistribution(0.5, 1),
-        "lambda_l2": FloatDistribution(0.05, 100, log=True),
-        "extra_trees": CategoricalDistribution([False, True]),
-    }
-    sampler = optuna.samplers.TPESampler(seed=(evaluation.seed + seed) % 2**31, n_startup_trials=8)
-    study = optuna.create_study(direction="maximize", sampler=sampler)
-
-    def with_params(params: dict[str, float]) -> Recipe:
-        rounded = {name: float(f"{value:.3g}") if isinstance(value, float) else value for name, value in params.items()}
-        return recipe.with_lightgbm(**rounded)
-
-    brisk, done = {"learning_rate": max(recipe.model.params["learning_rate"], 0.1)}, 0
-    while done < trials and not (done and hurry()):
-        asked = [study.ask(space) for _ in range(min(_AT_ONCE, trials - done))]
-        fits = iter(
-            fitter.fit(
-                [Job(with_params(t.params | brisk), inputs, fold, stopping="quick") for t in asked for fold in folds],
-                limits,
+    space: dict[str, Any] = {}
+    for name, setting in family.settings.items():
+        if setting.tuned:
+            (low, high), is_wide = setting.tuned, setting.tuned[1] > 3 * setting.tuned[0] > 0
+            ranged: Any = IntDistribution if setting.kind is int else FloatDistribution
+            space[name] = (
+                CategoricalDistribution([False, True]) if setting.kind is bool else ranged(low, high, log=is_wide)
             )
-        )
-        for trial in asked:
-            scores = [
-                measure(metric, splits.labels[f.scored], next(fits).predictions, weights[f.scored])[0] for f in folds
-            ]
-            study.tell(trial, sign * float(np.nansum(scores)))
-        done += len(asked)
-    return with_params(study.best_params), done
+    return space

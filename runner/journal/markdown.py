@@ -9,11 +9,16 @@ from runner.records import events as ev
 from runner.records.text import advice, figure, markdown
 
 _METRIC_NAMES = {"gini": "Gini", "logloss": "log loss", "average_precision": "average precision", "smape": "sMAPE"}
+_MODEL_NAMES = {"lightgbm": "LightGBM", "xgboost": "XGBoost", "catboost": "CatBoost", "scorecard": "A scorecard"}
 _AGENTS = {"builtin": "no key, no network", "files": "the inbox alone"}
 
 
 def metric_name(metric: str) -> str:
     return _METRIC_NAMES.get(metric, metric if metric == "accuracy" else metric.upper())
+
+
+def model_name(family: str) -> str:
+    return _MODEL_NAMES.get(family, f"A {family} model")
 
 
 def _agent(event: ev.Started | ev.Resumed) -> str:
@@ -40,6 +45,9 @@ def _research(event: ev.Research) -> tuple[str, list[str]]:
         case ev.Searched():
             sources = [f"- {source.title}: {source.url}" for source in event.sources] or ["It found nothing."]
             return "Web search", [*(f'Searched for "{query}".' for query in event.queries), *sources]
+        case ev.Screened() if not event.proposal:
+            finding = f"The screen failed. {event.fault}" if event.fault else "None was worth a round."
+            return f"Screened · {counted(event.candidates, 'candidate')}", [f"{event.name}: {finding}"]
         case ev.Noted():
             return "Note", [event.text]
     return "", []
@@ -118,7 +126,7 @@ class Narrator:
             parts.append(f"{self._metric} {figure(test.against)} → {figure(test.score)} ({gain})")
         elif event.score is not None:
             parts.append(f"{self._metric} {figure(event.score)}")
-        elif event.verdict != "duplicate":
+        elif event.verdict not in ("duplicate", "rejected"):
             parts.append(event.rule)
         parts += ["suspect"] * bool(event.suspect) + [format_seconds(event.seconds)]
         if event.tokens:
@@ -129,6 +137,11 @@ class Narrator:
         hypothesis = str(event.proposal.get("hypothesis") or "no hypothesis was given.")
         won = event.verdict == "promoted"
         sentences = [event.cause.text] if event.cause else []
+        sentences += (
+            [f"Builds on round {event.proposal['parent']}."]
+            if "parent" in event.proposal and event.parent is not None
+            else []
+        )
         for verb, names in [
             ("Added" if won else "Tried", event.added),
             ("Dropped" if won else "Left out", event.dropped),

@@ -1,14 +1,12 @@
 """LightGBM, which sees arrays only: names and categories stay outside."""
 
-from dataclasses import dataclass
+import hashlib
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
 
 from runner.errors import RunnerError
-from runner.models.encoding import Encoding
+from runner.models.training import Floats, Matrix, State, Training
 
 try:
     import lightgbm
@@ -18,94 +16,69 @@ except OSError as error:
         "`apt-get install libgomp1` (Debian, Ubuntu), `dnf install libgomp` (Fedora) or `brew install libomp` (macOS)."
     ) from None
 
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
+_BRISK_RATE = 0.15
+_BINNING = {"max_bin": 255, "min_data_in_bin": 3, "bin_construct_sample_cnt": 30_000, "data_random_seed": 0}
+_CELLS_KEPT = 40_000_000
+_binned: dict[str, lightgbm.Dataset] = {}
 
 
-@dataclass(frozen=True)
-class Fitted:
-    encoding: Encoding
-    booster: lightgbm.Booster | None
-    constant: list[float]
-    """The prediction where no input varies."""
-    logarithmic: bool
-
-    def predict(self, inputs: pa.Table, rows: int) -> Floats:
-        """Rows × outputs."""
-        if self.booster is None or not rows:
-            raw = np.tile(self.constant, (rows, 1))
-        else:
-            raw = np.asarray(self.booster.predict(self.encoding.matrix(inputs, rows), num_threads=1)).reshape(rows, -1)
-        return np.expm1(np.maximum(raw, 0)) if self.logarithmic else raw
-
-    def importances(self) -> list[float]:
-        gains = self.booster.feature_importance("gain") if self.booster else np.zeros(len(self.encoding.columns))
-        return [float(gain) for gain in gains / max(gains.sum(), 1e-300)]
-
-    def as_json(self) -> dict[str, Any]:
-        trees = self.booster.model_to_string() if self.booster else None
-        return {
-            "encoding": self.encoding.columns,
-            "constant": self.constant,
-            "logarithmic": self.logarithmic,
-            "trees": trees,
-        }
-
-    @classmethod
-    def from_json(cls, state: dict[str, Any]) -> "Fitted":
-        booster = lightgbm.Booster(model_str=state["trees"]) if state["trees"] else None
-        return cls(Encoding(state["encoding"]), booster, state["constant"], state["logarithmic"])
-
-
-def fit(inputs: pa.Table, labels: Floats, weights: Floats, stops: list[Mask], spec: dict[str, Any]) -> Fitted:
-    """Counts trees by early stopping on `stops`, which are among these rows, then fits on all of them."""
-    if not np.isfinite(labels).all():
-        raise ValueError("a sealed label reached a fit, and LightGBM would have trained on it as 0")
-    logarithmic = spec["metric"] == "rmsle" or (spec["metric"] == "smape" and bool(labels.min() >= 0))
-    labels = np.log1p(labels) if logarithmic else labels
-    if spec["outputs"] > 1:
-        constant = np.bincount(labels.astype(int), weights, spec["outputs"]) / weights.sum()
-    elif spec["metric"] in ("mae", "smape"):
-        constant = np.quantile(labels, [0.5], weights=weights, method="inverted_cdf")
-    else:
-        constant = np.array([np.average(labels, weights=weights)])
-    encoding = Encoding.learn(inputs)
-    matrix = encoding.matrix(inputs, len(labels))
-    comparable = np.nan_to_num(matrix, nan=np.inf)
-    if not (comparable != comparable[0]).any() or np.ptp(labels) == 0:
-        return Fitted(encoding, None, constant.tolist(), logarithmic)
-
-    params = _params(spec)
-    trees = params.pop("num_iterations")
-    data = lightgbm.Dataset(
-        matrix, labels, weight=weights / weights.mean(), categorical_feature=encoding.categorical, params=params
-    )
-    data.construct()
-    if stops:
-        folds = [(np.flatnonzero(~stop), np.flatnonzero(stop)) for stop in stops]
-        patience = max(round(1.5 / params["learning_rate"]), 10)
-        curve = lightgbm.cv(params, data, trees, folds, callbacks=[lightgbm.early_stopping(patience, verbose=False)])
+def fit(training: Training) -> State:
+    """Counts trees by early stopping among these rows, then fits on all of them."""
+    params = _params(training)
+    trees, data = params.pop("num_iterations"), _bins(training, params)
+    if training.stops:
+        # Longer steps cover the same distance in fewer trees, and the distance is all that is asked.
+        rate = params["learning_rate"]
+        brisk = max(rate, min(2.5 * rate, _BRISK_RATE))
+        folds = [(np.flatnonzero(~stop), np.flatnonzero(stop)) for stop in training.stops]
+        stopping = lightgbm.early_stopping(max(round(1.5 / brisk), 10), verbose=False)
+        most = max(round(trees * rate / brisk), 1)
+        curve = lightgbm.cv(params | {"learning_rate": brisk}, data, most, folds, callbacks=[stopping])
+        distance = len(next(iter(curve.values()))) * brisk  # type: ignore[arg-type]
         # All the rows bear a few more trees than some did, and a stop at the very start is mostly noise.
-        trees = min(max(round(1.15 * len(next(iter(curve.values())))), patience), trees)  # type: ignore[arg-type]
-    return Fitted(encoding, lightgbm.train(params, data, trees), constant.tolist(), logarithmic)
+        trees = min(max(round(max(1.2 * distance, 1.5) / rate), 1), trees)
+    booster = lightgbm.train(params, data, trees, keep_training_booster=True)
+    return {"trees": booster.model_to_string(), "gains": booster.feature_importance("gain").tolist()}
 
 
-def _params(spec: dict[str, Any]) -> dict[str, Any]:
-    constrained = any(spec["monotone"])
-    if spec["problem"] != "regression":
-        objective = spec["problem"]
-    else:
-        # LightGBM cannot keep a direction under an absolute loss.
-        objective = "regression_l1" if spec["metric"] in ("mae", "smape") and not constrained else "regression"
+def predict(state: State, matrix: Matrix) -> Floats:
+    return np.asarray(lightgbm.Booster(model_str=state["trees"]).predict(matrix, num_threads=1))
+
+
+def _bins(training: Training, params: dict[str, Any]) -> lightgbm.Dataset:
+    """Trials and other settings come to the same rows again, and binning them is a fifth of a fit."""
+    binning = {name: params[name] for name in (*_BINNING, "feature_pre_filter", "num_threads", "verbosity")}
+    content = hashlib.sha1(repr([binning, training.categorical, training.matrix.shape]).encode())
+    for array in (training.matrix.T, training.labels, training.weights):
+        content.update(np.ascontiguousarray(array).data)
+    data = _binned.pop(content.hexdigest(), None) or lightgbm.Dataset(
+        training.matrix,
+        training.labels,
+        weight=training.weights,
+        categorical_feature=training.categorical,
+        params=binning,
+    )
+    data.construct().params = dict(binning)  # Training leaves its settings behind, and they would reach the next fit.
+    _binned[content.hexdigest()] = data
+    while len(_binned) > 20 or sum(kept.num_data() * kept.num_feature() for kept in _binned.values()) > _CELLS_KEPT:
+        del _binned[next(iter(_binned))]
+    return data
+
+
+def _params(training: Training) -> dict[str, Any]:
+    constrained, objective = any(training.monotone), training.problem
+    # LightGBM cannot keep a direction under an absolute loss.
+    objective = "regression_l1" if training.absolute and not constrained else objective
     return {
         "bagging_freq": 1,
         # Sampling columns is what makes wide data quick. With a dozen or fewer, each tree needs them all.
-        "feature_fraction": min(max(12 / len(spec["monotone"]), 0.4), 1),
-        **spec["params"],
+        "feature_fraction": min(max(12 / len(training.monotone), 0.3), 1),
+        **_BINNING,
+        **training.params,
         "objective": objective,
-        "num_class": spec["outputs"],
-        **({"monotone_constraints": spec["monotone"]} if constrained else {}),
-        "seed": spec["seed"],
+        "num_class": training.outputs,
+        **({"monotone_constraints": training.monotone} if constrained else {}),
+        "seed": training.seed,
         "num_threads": 1,
         "deterministic": True,
         "force_col_wise": True,

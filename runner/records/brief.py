@@ -1,10 +1,13 @@
 """All that an agent is told. It holds no row, and nothing derived from the holdout's labels."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from runner.contract.schema import Contract
-from runner.records.events import Drafted, Lessons, Nudge, Plateau, Reading, Round, Searched, Warned
+from runner.records.events import Drafted, Lessons, Nudge, Plateau, Reading, Round, Screened, Searched, Warned
 from runner.records.recipe import Kind, Recipe
+from runner.records.search_tree import SearchTree
+from runner.records.tools import OwnTool
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,10 @@ class ColumnProfile:
     scale: float
     """The median size of a number; the mean length of a text."""
     has_digits: bool
+    zeros: float = 0.0
+    separator: str = ""
+    parts: tuple[str, ...] = ()
+    """Of a text that nearly always has the same number of them: `number`, `text`, or nothing where it is too varied."""
 
 
 @dataclass(frozen=True)
@@ -66,3 +73,13 @@ class Brief:
     searches: tuple[Searched, ...]
     queue: tuple[Drafted, ...]
     spent_usd: float
+    rows: int
+    """Outside the holdout."""
+    repeats: int
+    opened_at: int
+    """The first round since the run was last extended or amended."""
+    screens: tuple[Screened, ...]
+    tree: SearchTree
+    recipes: Mapping[int, Recipe]
+    """Of the champion and the tree's nodes."""
+    tools: Mapping[str, OwnTool]

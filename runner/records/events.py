@@ -62,6 +62,17 @@ class Comparison(Record):
     fold_gains: tuple[float, ...]
     inputs: int
     inputs_against: int
+    models: int = 1
+    models_against: int = 1
+
+
+class Lift(Record):
+    """A round against its parent, on the smooth metric that searches follow. It steers agents, and decides nothing."""
+
+    merit: float
+    """Its score on that metric, signed so that more is better."""
+    gain: float
+    stderr: float
 
 
 class Cause(Record):
@@ -130,6 +141,11 @@ class Round(Record):
     """How the proposal came about."""
     stand_in: bool = False
     """The built-in agent brought it while Claude had nothing to give."""
+    parent: int | None = None
+    models: tuple[str, ...] = ()
+    """The family of each."""
+    lift: Lift | None = None
+    work: float = 0.0
 
     @property
     def name(self) -> str:
@@ -258,6 +274,19 @@ class Drafted(Record):
     tokens: Tokens = Tokens()
 
 
+class Screened(Record):
+    """Many candidates were tried on discovery rows. It costs no round unless some were worth one."""
+
+    event: Literal["screened"] = "screened"
+    name: str
+    family: str
+    parent: int
+    candidates: int
+    proposal: dict[str, Any] | None
+    work: float
+    fault: str = ""
+
+
 class Noted(Record):
     event: Literal["note"] = "note"
     text: str
@@ -265,7 +294,7 @@ class Noted(Record):
     """The draft that this takes out of the queue."""
 
 
-Research = Call | Usage | Reading | Lessons | Plateau | Searched | Drafted | Noted
+Research = Call | Usage | Reading | Lessons | Plateau | Searched | Drafted | Screened | Noted
 Event = Started | Resumed | Round | Nudge | Amended | Warned | Holdout | Paused | Suspended | Stopped | Research
 
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="event")])

@@ -13,10 +13,18 @@ FAMILIES = {
     "neighbours": "outcomes of similar rows, clusters, projections (fitted)",
     "child_model": "a model over a related table's rows, aggregated to the parent (fitted)",
     "model": "another kind of model, or other settings",
+    "ensemble": "a blend, stack or bag of models",
+    "cleaning": "blanks, outliers, duplicates and types",
     "simplification": "fewer features",
 }
 FITTED = ("encodings", "neighbours", "child_model")
-_OF_ACTION = {"set_model": "model", "tune": "model", "drop_features": "simplification"}
+_OF_ACTION = {
+    "set_model": "model",
+    "tune": "model",
+    "drop_features": "simplification",
+    "clean": "cleaning",
+    "ensemble": "ensemble",
+}
 
 
 def family_of_action(action: object) -> str | None:

@@ -1,6 +1,6 @@
 """What every agent and every person sends. It has no place for a score."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -10,11 +10,11 @@ from runner.contract.sections import Section, Text, Texts
 
 _KEYS_OF_ACTION = {
     "add_features": {"sql", "python", "tool", "args", "features", "replaces", "monotone"},
-    "drop_features": {"features"},
+    "drop_features": {"features", "tool", "args"},
     "set_model": {"model", "params", "monotone", "python"},
     "tune": {"model", "trials"},
-    "clean": {"tool", "args", "python"},
-    "ensemble": {"rounds"},
+    "clean": {"tool", "args"},
+    "ensemble": {"rounds", "method", "bags"},
 }
 
 
@@ -32,7 +32,9 @@ class Proposal(Section):
     model: Text | None = None
     params: dict[str, Any] = Field(default_factory=dict)
     trials: int | None = Field(default=None, ge=1, le=10_000)
-    rounds: int | list[int] | None = None
+    rounds: Annotated[int, Field(ge=2, le=50)] | Annotated[list[int], Field(min_length=1, max_length=50)] | None = None
+    method: Literal["blend", "stack", "bag"] | None = None
+    bags: int | None = Field(default=None, ge=2, le=50)
     parent: int | None = Field(default=None, ge=0)
     answers: tuple[int, ...] = ()
 
@@ -43,8 +45,12 @@ class Proposal(Section):
             raise fault_at(stray[0], message=f"`{stray[0]}` has no meaning for {self.action}. Remove it.")
         if self.action == "add_features" and len(given & {"sql", "python", "tool"}) != 1:
             raise fault_at("action", message="add_features needs exactly one of `sql`, `python` and `tool`.")
-        if self.action == "drop_features" and not self.features:
-            raise fault_at("action", message="drop_features needs `features`, the names to drop.")
+        if self.action == "drop_features" and bool(self.features) == bool(self.tool):
+            raise fault_at("action", message="drop_features needs `features`, the names to drop, or else a `tool`.")
+        if self.action == "clean" and not self.tool:
+            raise fault_at("action", message="clean needs a `tool`. `runner tools` lists them.")
+        if (self.method == "bag" and self.rounds) or (self.method != "bag" and self.bags):
+            raise fault_at("action", message="a blend or a stack takes `rounds`, and `method: bag` takes `bags`.")
         if self.action == "set_model" and not given & _KEYS_OF_ACTION["set_model"]:
             raise fault_at("action", message="set_model needs `model`, `params`, `monotone` or `python`.")
         if self.action == "set_model" and (self.python or self.model == "python"):

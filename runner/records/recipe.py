@@ -61,11 +61,36 @@ class FeatureSet(Value):
         return [name for name in self.reads.get(table, ()) if qualified(table, name) not in self.withheld]
 
 
+class Step(Value):
+    """A cleaning tool, applied to the model's inputs inside each training fold."""
+
+    tool: str
+    columns: tuple[str, ...]
+    args: dict[str, float | str] = Field(default_factory=dict)
+
+
 class Model(Value):
     family: str = "lightgbm"
     params: dict[str, Param] = Field(default_factory=dict)
-    """LightGBM's. A Python model keeps them, for measuring importances and for a return to LightGBM."""
     python: str = ""
+    steps: tuple[Step, ...] = ()
+    bag: int = 0
+    """Above 0, it has a seed and a random part of the training rows of its own."""
+
+    def changed(self, **params: Param) -> "Model":
+        return self.model_copy(update={"params": self.params | params})
+
+    def on(self, inputs: Iterable[str]) -> "Model":
+        """With its steps narrowed to these inputs."""
+        kept = set(inputs)
+        steps = (s.model_copy(update={"columns": tuple(n for n in s.columns if n in kept)}) for s in self.steps)
+        return self.model_copy(update={"steps": tuple(step for step in steps if step.columns)})
+
+
+class Member(Value):
+    model: Model
+    inputs: tuple[str, ...]
+    weight: float
 
 
 class Recipe(Value):
@@ -75,6 +100,11 @@ class Recipe(Value):
     """Inputs computed by `sets`."""
     sets: tuple[FeatureSet, ...] = ()
     model: Model = Model()
+    """Of an ensemble, its first member's."""
+    members: tuple[Member, ...] = ()
+    """An ensemble's, the heaviest first."""
+    intercept: tuple[float, ...] = ()
+    """A stack has one, and sums its members' margins. A blend averages their predictions."""
     monotone: dict[str, Direction] = Field(default_factory=dict)
 
     @property
@@ -98,8 +128,42 @@ class Recipe(Value):
     def fitted_sets(self) -> list[FeatureSet]:
         return [group for group in self.sets if group.learns]
 
-    def with_lightgbm(self, **params: Param) -> "Recipe":
-        return self.model_copy(update={"model": Model(params=self.model.params | params)})
+    @property
+    def models(self) -> tuple[Model, ...]:
+        return tuple(member.model for member in self.members) or (self.model,)
+
+    @property
+    def families(self) -> tuple[str, ...]:
+        return tuple(model.family for model in self.models)
+
+    def with_model(self, model: Model) -> "Recipe":
+        """This one model on all the inputs."""
+        return self.model_copy(update={"model": model.on(self.inputs), "members": (), "intercept": ()})
+
+    def with_members(self, members: Iterable[Member]) -> "Recipe":
+        """Without the inputs that none of them uses. A blend's weights are scaled to sum to 1."""
+        kept = sorted((member for member in members if member.inputs), key=lambda member: -member.weight)
+        if not kept:
+            return self.with_model(self.model)
+        total = sum(member.weight for member in kept)
+        if not self.intercept and abs(total - 1) > 1e-9:
+            kept = [member.model_copy(update={"weight": member.weight / total}) for member in kept]
+        recipe = self.with_model(kept[0].model).without(set(self.inputs).difference(*(m.inputs for m in kept)))
+        ensemble = {"model": kept[0].model, "members": tuple(kept), "intercept": self.intercept}
+        return recipe.model_copy(update=ensemble) if len(kept) > 1 else recipe
+
+    def replacing(self, old: Model, new: Model) -> "Recipe":
+        members = tuple(m.model_copy(update={"model": new.on(m.inputs)}) if m.model == old else m for m in self.members)
+        return self.model_copy(update={"model": members[0].model if members else new, "members": members})
+
+    def parts(self) -> list["Recipe"]:
+        """A recipe of one model for each member."""
+        parts = []
+        for member in self.members:
+            part = self.with_model(member.model).without(set(self.inputs) - set(member.inputs))
+            columns, features = ([n for n in member.inputs if n in own] for own in (part.columns, part.features))
+            parts.append(part.model_copy(update={"columns": tuple(columns), "features": tuple(features)}))
+        return parts or [self]
 
     def sources(self) -> dict[str, tuple[str, ...]]:
         """The raw columns behind each input."""
@@ -108,24 +172,35 @@ class Recipe(Value):
 
     def adding(self, group: FeatureSet) -> "Recipe":
         names = tuple(feature.name for feature in group.features)
-        return self.model_copy(update={"sets": (*self.sets, group), "features": self.features + names})
+        members = tuple(member.model_copy(update={"inputs": member.inputs + names}) for member in self.members)
+        return self.model_copy(
+            update={"sets": (*self.sets, group), "features": self.features + names, "members": members}
+        )
 
-    def without(self, names: Iterable[str], still_read: Iterable[str] = ()) -> "Recipe":
+    def without(self, names: Iterable[str], still_read: Iterable[str] | None = None) -> "Recipe":
         gone = set(names)
         features = tuple(name for name in self.features if name not in gone)
-        needed = {*features, *still_read}
+        needed = {*features, *(still_read or ())}
         sets: list[FeatureSet] = []
         for group in reversed(self.sets):
             if kept := tuple(feature for feature in group.features if feature.name in needed):
                 sets.insert(0, group.model_copy(update={"features": kept}))
                 needed.update(group.open_reads(FEATURES))
-        return Recipe(
+        members = []
+        for member in self.members:
+            inputs = tuple(name for name in member.inputs if name not in gone)
+            members.append(Member(model=member.model.on(inputs), inputs=inputs, weight=member.weight))
+        recipe = Recipe(
             columns=tuple(name for name in self.columns if name not in gone),
             features=features,
             sets=tuple(sets),
-            model=self.model,
+            model=self.model.on(name for name in self.inputs if name not in gone),
+            members=tuple(members),
+            intercept=self.intercept,
             monotone={name: direction for name, direction in self.monotone.items() if name not in gone},
         )
+        # A member that is left with no input goes, unless new ones are about to take the old ones' place.
+        return recipe if still_read is not None or all(m.inputs for m in members) else recipe.with_members(members)
 
     def withholding(self, columns: dict[str, Kind]) -> "Recipe":
         """The recipe with no way to read these columns: their features go, and their siblings stay."""

@@ -52,7 +52,10 @@ class RunState:
         self.lessons = ev.Lessons(through=0, lessons=started.summaries)
         self.plateau: ev.Plateau | None = None
         self.searches: list[ev.Searched] = []
-        self.drafts = 0
+        self.screens: list[ev.Screened] = []
+        self.chosen: ev.Screened | None = None
+        """The screen whose winners wait for their round."""
+        self.drafts = self.opened_at = 0
         self.queue: dict[int, ev.Drafted] = {}
 
     @classmethod
@@ -70,6 +73,7 @@ class RunState:
         match event:
             case ev.Resumed():
                 self.opened, self.finished, self.paused = event, False, False
+                self.opened_at = len(self.rounds) if event.extended else self.opened_at
             case ev.Round():
                 self._apply_round(event)
             case ev.Nudge():
@@ -77,6 +81,7 @@ class RunState:
                 self._refresh()
             case ev.Amended():
                 self.contracts.append(Contract.model_validate(event.contract))
+                self.opened_at = len(self.rounds)
             case ev.Warned():
                 self.warnings.append(event)
             case ev.Holdout():
@@ -108,6 +113,9 @@ class RunState:
                 self.plateau = self.plateau and self.plateau.model_copy(update={"search": False})
             case ev.Drafted():
                 self.drafts, self.queue[event.draft] = event.draft, event
+            case ev.Screened():
+                self.screens.append(event)
+                self.chosen = event if event.proposal else None
             case ev.Noted():
                 self.queue.pop(event.draft or 0, None)
 
@@ -120,6 +128,8 @@ class RunState:
         self.just_opened = False
         self.judged_under.append(self.contract)
         self.queue.pop(event.draft or 0, None)
+        if self.chosen and event.author == "builtin":
+            self.chosen = None
         self.elapsed += event.seconds
         # What is tried while Claude is away does not use up its patience, or an outage would end the run.
         self.stale_rounds += not event.stand_in

@@ -20,6 +20,17 @@ def sql_value(value: str | int | bool) -> str:
     return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value)
 
 
+def number_in(cell: str) -> str:
+    """SQL for the first number inside a text."""
+    digits = rf"regexp_extract({cell}, '(^-)?[0-9]+(,[0-9]{{3}})*(\.[0-9]+)?')"
+    return f"TRY_CAST(replace({digits}, ',', '') AS DOUBLE)"
+
+
+def sheet_text(text: str) -> str:
+    """A cell that no spreadsheet takes for a formula."""
+    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
 def printable(text: str) -> str:
     return _CONTROL.sub("\ufffd", text)
 

@@ -2,25 +2,30 @@
 
 from collections.abc import Mapping
 
-from runner.contract.schema import BUILT, UNBUILT, Direction, Scope
-from runner.contract.sections import not_built
+from runner.contract import models
+from runner.contract.schema import Direction, Scope
 from runner.errors import RoundEnded, listed
 from runner.records.proposal import Proposal
 
 
 def check(proposal: Proposal, scope: Scope) -> None:
-    language = "sql" if proposal.sql else "python" if proposal.python or proposal.tool else None
     model = "python" if proposal.action == "set_model" and proposal.python else proposal.model
-    for key, name in [("actions", proposal.action), ("languages", language), ("models", model)]:
-        allowed = [known for known in getattr(scope, key) if known in BUILT[key]]
-        if name is not None and name not in allowed:
-            offer = f"The contract allows: {listed(allowed) or 'none'}."
-            reason = not_built(f'"{name}"', offer) if name in UNBUILT[key] else f'"{name}" is out of scope. {offer}'
-            raise RoundEnded("refused", f"scope.{key}", reason)
+    require("actions", proposal.action, scope)
+    require("languages", "sql" if proposal.sql else "python" if proposal.python else None, scope)
+    require("models", model, scope)
+    if model and not models.is_installed(model):
+        raise RoundEnded("failed", "scope.models", models.how_to_install(model))
 
 
-def unusable_permissions(scope: Scope) -> list[str]:
-    return [name for key, unbuilt in UNBUILT.items() for name in getattr(scope, key) if name in unbuilt]
+def require(key: str, name: str | None, scope: Scope) -> None:
+    if name is not None and name not in (allowed := getattr(scope, key)):
+        reason = f'"{name}" is out of scope. The contract allows: {listed(allowed, 12) or "none"}.'
+        raise RoundEnded("refused", f"scope.{key}", reason)
+
+
+def allows(family: str, scope: Scope, directed: bool) -> bool:
+    is_able = family in models.KEEP_DIRECTIONS or not directed
+    return family in scope.models and is_able and (family != "python" or "python" in scope.languages)
 
 
 def directions(scope: Scope, inputs: tuple[str, ...]) -> dict[str, Direction]:

@@ -3,12 +3,16 @@
 from runner.contract.schema import Contract, Simplicity
 from runner.errors import RoundEnded, counted
 from runner.records.events import Comparison
+from runner.records.recipe import Recipe
 from runner.records.text import figure
 from runner.referee.promotion import Decision
 
 
-def check_size(inputs: int, simplicity: Simplicity) -> None:
-    if inputs > simplicity.max_features:
+def check_size(recipe: Recipe, simplicity: Simplicity) -> None:
+    if (models := len(recipe.models)) > simplicity.max_models:
+        reason = f"It would have {models} models, and the limit is {simplicity.max_models}."
+        raise RoundEnded("refused", "simplicity.max_models", reason)
+    if (inputs := len(recipe.inputs)) > simplicity.max_features:
         reason = (
             f"It would have {inputs} features, and the limit is {simplicity.max_features}. Add fewer, "
             "or use `replaces`."
@@ -18,9 +22,11 @@ def check_size(inputs: int, simplicity: Simplicity) -> None:
 
 def reconsider(decision: Decision, test: Comparison, best: float, contract: Contract) -> Decision:
     """A loss is measured from the best score so far and not the champion's, or many small ones would add up."""
-    if decision.promoted or test.inputs >= test.inputs_against:
+    saved = {"feature": test.inputs_against - test.inputs, "model": test.models_against - test.models}
+    if decision.promoted or min(saved.values()) < 0 or not any(saved.values()):
         return decision
-    fewer, tolerance = counted(test.inputs_against - test.inputs, "feature"), contract.simplicity.tolerance.of(best)
+    fewer = " and ".join(counted(count, noun) for noun, count in saved.items() if count)
+    tolerance = contract.simplicity.tolerance.of(best)
     loss = contract.evaluation.sign * (best - test.score)
     if loss <= tolerance:
         return Decision(True, "simplicity.tolerance", f"As good as the best score so far, with {fewer} fewer.")

@@ -20,7 +20,6 @@ BASELINE = Entry(
         "name": "baseline",
         "hypothesis": "the raw columns set the mark to beat.",
         "action": "set_model",
-        "model": "lightgbm",
     },
     AUTHOR,
 )
@@ -40,6 +39,16 @@ def compliance(state: RunState, champion: Recipe, visibility: Visibility) -> Ent
         rule, text = hidden.rule, f"{listed(closed)} is now {hidden.why}."
     elif len(permitted.inputs) > limit:
         rule, text = "simplicity.max_features", f"The limit is now {limit} features."
+    elif permitted.families != champion.families:
+        too_many = len(champion.models) > state.contract.simplicity.max_models
+        rule = (
+            "simplicity.max_models"
+            if too_many
+            else "scope.monotone"
+            if permitted.monotone != champion.monotone
+            else "scope.models"
+        )
+        text = f"The contract no longer allows {' with '.join(champion.families)}."
     elif changed := [
         name for name, direction in permitted.monotone.items() if champion.monotone.get(name) != direction
     ]:

@@ -1,13 +1,11 @@
 """Everything that measuring needs, loaded once: the data, its folds, the workers and the features."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
 import polars as pl
-import pyarrow as pa
 
 from runner.contract.loading import ContractFile
 from runner.contract.schema import Contract, Evaluation
@@ -19,22 +17,13 @@ from runner.features.engine import SQL_TASKS, Engine
 from runner.features.store import FeatureStore
 from runner.fitting.cross_fitting import CrossFitter
 from runner.fitting.fitter import MODEL_TASKS, Fitter
-from runner.fitting.inputs import input_table, values_hash
+from runner.fitting.inputs import Inputs, values_hash
 from runner.records.brief import TableProfile
 from runner.records.recipe import Recipe
+from runner.records.tools import OwnTool
 from runner.records.workspace import Workspace, digest
 from runner.workers.pool import Limits, Pool
 from runner.workers.sandbox import Sandbox
-
-
-@dataclass(frozen=True)
-class Inputs:
-    columns: dict[str, pl.Series]
-    hashes: dict[str, str]
-
-    @property
-    def table(self) -> pa.Table:
-        return input_table(self.columns.values())
 
 
 class Workers:
@@ -60,6 +49,7 @@ class Bench:
         self.store = FeatureStore(Engine(dataset.rows, dataset.related, workers.sql, workers.sandbox))
         self.cross = CrossFitter(self.store, splits, dataset.weights, evaluation.seed, self.secret)
         self.fitter = Fitter(dataset, splits, evaluation, workers.models, self.cross)
+        self.own_tools: Mapping[str, OwnTool] = {}
         self._prepared: dict[str, tuple[pl.Series, str]] = {}
 
     def use_cache(self, cache: Cache) -> None:
@@ -87,10 +77,11 @@ class Bench:
             {name: column for name, (column, _) in found.items()}, {name: h for name, (_, h) in found.items()}
         )
 
-    def keep_only(self, recipe: Recipe) -> None:
+    def keep_only(self, recipes: Sequence[Recipe]) -> None:
         """Frees what earlier challengers left in memory."""
-        self.store.keep_only(recipe)
-        self._prepared = {key: self._prepared[key] for key in _keys(recipe).values() if key in self._prepared}
+        self.store.keep_only(recipes)
+        keys = {key for recipe in recipes for key in _keys(recipe).values()}
+        self._prepared = {key: found for key, found in self._prepared.items() if key in keys}
 
 
 def _keys(recipe: Recipe) -> dict[str, str]:

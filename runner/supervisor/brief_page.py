@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from runner.contract.data_section import BASE
-from runner.contract.schema import BUILT
+from runner.contract.models import is_installed
+from runner.contract.schema import CHOICES
 from runner.contract.units import format_seconds
 from runner.errors import counted, listed
-from runner.journal.markdown import metric_name
+from runner.journal.markdown import metric_name, model_name
 from runner.records.brief import Brief, ColumnProfile, TableProfile
 from runner.records.events import Round
-from runner.records.families import family_of
+from runner.records.families import family_of, open_families
 from runner.records.text import advice, figure, markdown
 
 MOST_CHARACTERS = 56_000
@@ -27,8 +28,9 @@ _ROOM = {
     "Nudges": 5000,
     "Lessons": 4500,
     "Earlier promotions": 2000,
-    "Recent rounds": 10_000,
+    "Recent rounds": 9300,
     "Waiting for a round": 1500,
+    "Where to look next": 700,
     "Plateau": 1000,
     "Budget": 300,
 }
@@ -77,6 +79,7 @@ def brief_parts(brief: Brief, size: float) -> tuple[str, str]:
             f"- {markdown(str(d.proposal['name']))}: {markdown(str(d.proposal['hypothesis'])[:200])}"
             for d in brief.queue
         ],
+        "Where to look next": _next(brief),
         "Plateau": _plateau(brief),
         "Budget": _budget(brief),
     }
@@ -117,8 +120,9 @@ def _contract(brief: Brief) -> list[str]:
     contract, scope = brief.contract, brief.contract.scope
     direction = "higher" if contract.evaluation.sign > 0 else "lower"
     usable = {
-        key: listed(n for n in getattr(scope, key) if n in built and (n != "python" or brief.python)) or "none"
-        for key, built in BUILT.items()
+        key: listed((n for n in getattr(scope, key) if is_installed(n) and (n != "python" or brief.python)), 12)
+        or "none"
+        for key in CHOICES
     }
     positive = "" if contract.data.positive is None else f" = {contract.data.positive}"
     return [
@@ -173,10 +177,12 @@ def _champion(brief: Brief) -> list[str]:
     ranked = sorted(champion.importances.items(), key=lambda item: -item[1])
     fitted = set(recipe.features) - set(recipe.row_features())
     settings = listed((f"{name} {value}" for name, value in recipe.model.params.items()), 30)
+    members = listed((f"{member.weight:.2f} {member.model.family}" for member in recipe.members), 12)
     return [
         f"Round {champion.round}, score {figure(champion.champion.score)}, {counted(len(ranked), 'feature')}.",
         *([f"Suspect: {markdown(champion.suspect)}"] if champion.suspect else []),
-        "Its model is Python code." if recipe.model.python else f"LightGBM, with {settings}.",
+        *([f"An ensemble of {members}. New features go to every member. The first is:"] if members else []),
+        "Python code." if recipe.model.python else f"{model_name(recipe.model.family)}, with {settings}.",
         "Shares of LightGBM's gain, on discovery rows:",
         *(f"- {markdown(name)}{' (fitted)' * (name in fitted)}: {share:.1%}" for name, share in ranked),
     ]
@@ -207,6 +213,20 @@ def _tally(rounds: Sequence[Round]) -> list[str]:
     won = Counter(family_of(r) for r in rounds[1:] if r.verdict == "promoted")
     tally = listed((f"{family} {won[family]} of {count}" for family, count in tried.items()), 20)
     return [f"Promoted, by family: {tally}."] * bool(tried) + ["The newest first:"]
+
+
+def _next(brief: Brief) -> list[str]:
+    allowed, parent = open_families(brief.contract.scope.actions, brief.python), brief.tree.parent()
+    closed = brief.plateau.avoid if brief.plateau else ()
+    closed += () if brief.tables else ("child_model",)
+    families = [family for family in brief.tree.families() if family in allowed and family not in closed]
+    lines = [f"By gain for the work spent, and by how little each was tried: {listed(families[:4])}."] * bool(families)
+    if parent is not brief.champion:
+        lines.append(
+            f"Round {parent.round} (score {figure(parent.score or 0)}) is a promising one to build on: "
+            f"`parent: {parent.round}` adds its gains to yours."
+        )
+    return lines
 
 
 def _plateau(brief: Brief) -> list[str]:

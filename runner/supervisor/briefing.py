@@ -1,17 +1,26 @@
 """The one filtered view of a run that agents get. `holdout` and `stopped` events never enter it."""
 
+import contextlib
 import dataclasses
 from typing import Any
 
 from runner.contract.data_section import BASE
+from runner.contract.schema import Contract
+from runner.errors import RunnerError
+from runner.fitting.segments import weak_segments
 from runner.records.brief import Brief, Lesson, TableProfile
 from runner.records.recipe import Recipe
+from runner.records.search_tree import SearchTree
 from runner.records.state import RunState
 from runner.supervisor.bench import Bench
+from runner.supervisor.round_files import RoundFiles
 from runner.supervisor.visibility import Visibility
+from runner.workers.pool import Limits
+
+_SEGMENTED = 30
 
 
-def make_brief(bench: Bench, state: RunState, visibility: Visibility, recipe: Recipe) -> Brief:
+def make_brief(bench: Bench, state: RunState, visibility: Visibility, recipe: Recipe, files: RoundFiles) -> Brief:
     contract, visible = state.contract, visibility.tables()
 
     def shown(table: TableProfile) -> TableProfile:
@@ -22,7 +31,20 @@ def make_brief(bench: Bench, state: RunState, visibility: Visibility, recipe: Re
         return dataclasses.replace(table, columns=tuple(columns))
 
     profiles = {name: shown(profile) for name, profile in bench.profiles.items()}
+    tree = SearchTree(tuple(state.rounds), tuple(state.screens), contract.agent.search)
+    recipes = {state.champion.round: recipe}
+    for node in tree.nodes:
+        with contextlib.suppress(RunnerError):  # A round whose folder was deleted cannot be built on.
+            recipes.setdefault(node.round, visibility.permitted(files.recipe(node)))
+    tree.nodes = [node for node in tree.nodes if node.round in recipes] or [state.champion]
     return Brief(
+        rows=len(bench.splits.development),
+        repeats=len(bench.splits.repeats),
+        opened_at=state.opened_at,
+        screens=tuple(state.screens),
+        tree=tree,
+        recipes=recipes,
+        tools=bench.own_tools,
         contract=contract,
         description=bench.dataset.description,
         base=profiles.pop(BASE),
@@ -36,6 +58,19 @@ def make_brief(bench: Bench, state: RunState, visibility: Visibility, recipe: Re
         python="python" in contract.scope.languages and not bench.workers.sandbox.refusal,
         **research_in(state),
     )
+
+
+def study(bench: Bench, recipe: Recipe, contract: Contract, limits: Limits) -> dict[str, Any]:
+    """What agents are told of a round that they may build on, all from the discovery rows."""
+    inputs = bench.inputs(recipe, limits)
+    importances = bench.fitter.importances(recipe, inputs, limits)
+    if contract.agent.resolved == "builtin":  # It has no use for segments.
+        return {"importances": importances}
+    levels = {column.name: column.levels for column in bench.profiles[BASE].columns}
+    fitted = {feature.name for group in recipe.fitted_sets() for feature in group.features}
+    leading = sorted(importances.keys() - fitted, key=lambda name: (-importances[name], name))[:_SEGMENTED]
+    by = {name: levels[name] if name in recipe.columns else () for name in leading}
+    return {"importances": importances, "segments": weak_segments(bench.fitter, recipe, inputs.columns, by, limits)}
 
 
 def research_in(state: RunState) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from runner.contract.schema import Contract
 from runner.data import table_checks
 from runner.data.labels import Rows
 from runner.errors import counted, listed
+from runner.features.library import own_tools
 from runner.journal.markdown import metric_name
 from runner.records.recipe import Recipe
 from runner.records.state import RunState
@@ -31,6 +32,7 @@ def check_report(file: ContractFile, workspace: Workspace, state: RunState | Non
     with open_bench(file, workspace) as bench:
         with file.locating():
             check_names(bench.dataset, contract)
+            own_tools(file)
             if state is not None:
                 check_same_data(bench, state.started)
         screen = Screen(bench)

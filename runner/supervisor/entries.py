@@ -13,6 +13,7 @@ from runner.errors import RoundEnded, RunnerError
 from runner.features.python_source import Source
 from runner.records.events import Cause
 from runner.records.proposal import Proposal
+from runner.records.tools import action_of
 from runner.supervisor.inbox import MAX_NUDGE, PROPOSALS, original_name
 
 _LEADING_COMMENT = re.compile(r"\s*(?:/\*(.*?)\*/|((?:--[^\n]*\s*)+))", re.DOTALL)
@@ -28,6 +29,8 @@ class Entry:
     document: Document | None = None
     about: dict[str, Any] = field(default_factory=dict)
     """More fields for its round: what it cost, and how it came about."""
+    ahead: tuple[dict[str, Any], ...] = ()
+    """Changes of model that its author means to propose next."""
 
     def proposal(self) -> Proposal:
         try:
@@ -66,6 +69,7 @@ def parse_proposal(text: str, name: str) -> Entry:
     document = parse_document(text, name)
     if not document.values.keys() & {"action", "sql", "python", "tool"}:
         raise RunnerError(f"{name}: this is no proposal, since it has no `action`.")
+    written["action"] = action_of(document.values.get("tool"))
     return Entry(written | document.values, "inbox", document=document)
 
 

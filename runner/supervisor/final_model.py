@@ -22,10 +22,13 @@ from runner.data.submission import Form
 from runner.errors import ContractError, RoundEnded, RunnerError, counted, listed
 from runner.features.engine import SQL_TASKS, Columns, Engine
 from runner.features.store import FeatureStore
+from runner.fitting.combining import combine
 from runner.fitting.inputs import as_input, input_table
 from runner.fitting.python_model import PythonModel
+from runner.models.fitted import Fitted
 from runner.records.recipe import FeatureSet, Recipe, Value, qualified
-from runner.records.workspace import write_json
+from runner.records.text import sheet_text
+from runner.records.workspace import write_json, write_whole
 from runner.workers.pool import Limits, Pool
 from runner.workers.sandbox import Sandbox
 
@@ -51,6 +54,8 @@ class FinalModel(Value):
     def save(self, folder: Path) -> None:
         for part, value in self.model_dump(mode="json").items():
             write_json(folder / f"{_FILES[part]}.json", value)
+        if (points := self._points()) is not None:
+            write_whole(folder / "scorecard.csv", points.write_csv(float_precision=4))
 
     @classmethod
     def load(cls, folder: Path) -> "FinalModel":
@@ -81,9 +86,6 @@ class FinalModel(Value):
         return self.manifest.form.fill(self.manifest.target, ids, predictions), notes
 
     def _score(self, engine: Engine, notes: list[str]) -> Floats:
-        # Imported here, so that a missing system library is an error of `predict` and not of every command.
-        from runner.models.boosting import Fitted
-
         rows, manifest, limits = engine.rows, self.manifest, Limits()
         if not rows.height:
             return np.zeros((0, manifest.target.outputs))
@@ -93,12 +95,29 @@ class FinalModel(Value):
 
         values, time = FeatureStore(engine).inputs(self.recipe, transformed, limits), self.layout.data.time
         columns = {name: as_input(column, rows[time] if time else None) for name, column in values.items()}
-        if self.recipe.model.python:
-            model = PythonModel(engine.sandbox, self.recipe, manifest.target, manifest.metric)
-            return model.predict(input_table(columns.values()), self.state["python"], limits)
-        fitted = Fitted.from_json(self.state)
-        notes += _surprises(columns, fitted.encoding.columns)
-        return fitted.predict(input_table(columns.values()), rows.height)
+        each = []
+        for part, state in zip(self.recipe.parts(), self.state["members"], strict=True):
+            inputs = input_table(columns[name] for name in part.inputs)
+            if part.model.python:
+                model = PythonModel(engine.sandbox, part, manifest.target, manifest.metric)
+                each.append(model.predict(inputs, state["python"], limits))
+                continue
+            fitted = Fitted.from_json(state)
+            cleaned = dict(zip(part.inputs, pl.DataFrame(fitted.cleaned(inputs)), strict=True))
+            notes += [note for note in _surprises(cleaned, fitted.encoding.columns) if note not in notes]
+            each.append(fitted.predict(inputs, rows.height))
+        return combine(self.recipe, manifest.target, manifest.metric, each)
+
+    def _points(self) -> pl.DataFrame | None:
+        if self.recipe.families != ("scorecard",) or not self.state["members"][0]["learned"]:
+            return None
+        from runner.models.scorecard import points_table
+
+        target, state = self.manifest.target, self.state["members"][0]
+        rows = points_table(state["learned"], self.recipe.inputs, state["encoding"])
+        headings = [f"points for {name}" for name in target.classes] if target.outputs > 1 else ["points"]
+        cells = [(sheet_text(name), bin_, *points) for name, bin_, points in rows]
+        return pl.DataFrame(cells, ["feature", "bin", *headings], orient="row")
 
     def _read(
         self, raw: RawTable, tables: Mapping[str, RawTable], data_dir: Path, notes: list[str]

@@ -31,7 +31,7 @@ def final_job(bench: Bench, recipe: Recipe, limits: Limits) -> Job:
     dataset, splits = bench.dataset, bench.splits
     train = np.arange(dataset.labelled) if bench.fitter.evaluation.refit else splits.holdout.train
     fold = Fold(train, np.arange(dataset.labelled, dataset.rows.height))
-    return Job(recipe, bench.inputs(recipe, limits).table, fold, keep=True)
+    return Job(recipe, bench.inputs(recipe, limits), fold, keep=True)
 
 
 def as_model(bench: Bench, name: str, round_: int, job: Job, fit: Fit) -> FinalModel:
@@ -50,7 +50,7 @@ def finish(bench: Bench, state: RunState, paths: RunPaths, visibility: Visibilit
             yield from filter(None, [_finish_with(champion, recipe, bench, state, paths, visibility, limits)])
             return
         except RoundEnded as ended:
-            if not recipe.model.python and not any(group.python for group in recipe.sets):
+            if "python" not in recipe.families and not any(group.python for group in recipe.sets):
                 raise
             write_whole(log := paths.round(champion.round) / "final-fit.txt", printable(ended.log))
             yield Warned(
@@ -75,8 +75,7 @@ def _finish_with(
     if len(sealed.scored) and not state.just_opened:
         baseline = visibility.permitted(files.recipe(state.rounds[0]))
         jobs += [
-            Job(r, bench.inputs(r, limits).table, sealed)
-            for r in ([recipe] if recipe == baseline else [recipe, baseline])
+            Job(r, bench.inputs(r, limits), sealed) for r in ([recipe] if recipe == baseline else [recipe, baseline])
         ]
     final, *opened = bench.fitter.fit(jobs, limits, dataset.labels)
     as_model(bench, paths.name, champion.round, jobs[0], final).save(paths.model(len(state.stops) + 1))

@@ -35,12 +35,15 @@ def inherit(paths: RunPaths) -> dict[str, Any]:
                 },
             }
         )
-    if champion.model.python:
-        about = {"name": "inherited_model", "hypothesis": "the old champion's model still suits."}
-        proposals.append(about | {"action": "set_model", "python": champion.model.python})
-    elif champion.model != baseline.model:
-        about = {"name": "inherited_settings", "hypothesis": "the old champion's settings still suit."}
-        proposals.append(about | {"action": "set_model", "params": champion.model.params})
+    # An ensemble's weights were chosen on the old rows, so only its first member is carried over.
+    about, model = {"name": "inherited_model", "hypothesis": "the old champion's model still suits."}, champion.model
+    if model.python:
+        proposals.append(about | {"action": "set_model", "python": model.python})
+    elif (model.family, model.params) != (baseline.model.family, baseline.model.params):
+        proposals.append(about | {"action": "set_model", "model": model.family, "params": model.params})
+    for step in model.steps:
+        about = {"name": f"inherited_{step.tool}", "hypothesis": "the old champion's cleaning still suits."}
+        proposals.append(about | {"action": "clean", "tool": step.tool, "args": step.args | {"columns": step.columns}})
     lessons = [{"name": r.name, "verdict": r.verdict, "gain": r.gain, "reason": r.reason} for r in old.rounds[1:]]
     kept = [*old.started.lessons, *lessons][-_LESSONS:]
     return {"origin": paths.name, "inherited": proposals, "lessons": kept, "summaries": old.lessons.lessons}

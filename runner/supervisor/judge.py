@@ -2,22 +2,27 @@
 
 import time
 import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from runner.contract.data_section import BASE
 from runner.errors import RoundEnded, RunnerError, counted, listed
-from runner.fitting.segments import weak_segments
+from runner.journal.markdown import model_name
 from runner.records.events import Champion, Comparison, Round
+from runner.records.proposal import Proposal
 from runner.records.recipe import Recipe
+from runner.records.search_tree import is_promising
 from runner.records.state import RunState
 from runner.records.workspace import RunPaths, digest
-from runner.referee import integrity, promotion, scope, simplicity
+from runner.referee import abandonment, integrity, promotion, scope, simplicity
 from runner.referee.promotion import Decision
 from runner.supervisor import measuring
 from runner.supervisor.bench import Bench
-from runner.supervisor.challenger import Builder, Draft, parent_of, raw_recipe
+from runner.supervisor.briefing import study
+from runner.supervisor.challenger import build, raw_recipe
+from runner.supervisor.draft import Draft, Setting
 from runner.supervisor.entries import Entry
 from runner.supervisor.measuring import Measured
 from runner.supervisor.round_files import RoundFiles, predictions_hash
@@ -25,15 +30,14 @@ from runner.supervisor.screening import Screen
 from runner.supervisor.visibility import Visibility
 from runner.supervisor.watch import Called, Watch
 
-_SEGMENTED = 30
-
 
 class Judge:
     def __init__(self, bench: Bench, screen: Screen, state: RunState, paths: RunPaths, watch: Watch) -> None:
         self._bench, self._screen, self._state, self._watch = bench, screen, state, watch
-        self._files = RoundFiles(paths)
+        self.files = RoundFiles(paths)
         self._measured: Measured | None = None
-        self.recipe = self._files.recipe(state.champion) if state.rounds else Recipe()
+        self._recent: list[Recipe] = []
+        self.recipe = self.files.recipe(state.champion) if state.rounds else Recipe()
         """The champion's."""
 
     def judge(self, entry: Entry, visibility: Visibility) -> Round:
@@ -46,7 +50,7 @@ class Judge:
         if not state.rounds or (entry.cause and entry.cause.kind == "compliance"):
             measured, log = self._impose(entry, visibility, draft), ""
         else:
-            measured, log = self._challenge(entry, visibility, draft)
+            measured, log = self._challenge(entry, self.setting(visibility, draft))
         promoted = draft.fields["verdict"] == "promoted"
         if measured is not None:
             draft.fields |= self._record(measured, visibility) | (self._crown(measured, draft) if promoted else {})
@@ -55,16 +59,20 @@ class Judge:
         event = Round(**draft.fields, **about, round=len(state.rounds), reason=" ".join(draft.remarks), seconds=seconds)
         keep = promoted or state.contract.logging.keep_predictions
         log = log or self._watch.take_printed()
-        self._files.write(
+        self.files.write(
             event, log, measured.recipe if measured else None, measured.predictions if measured and keep else None
         )
         return event
 
+    def setting(self, visibility: Visibility, draft: Draft) -> Setting:
+        state = self._state
+        return Setting(self._bench, state.contract, state.rounds, self.files, visibility, self._watch, draft)
+
     def tidy(self) -> None:
-        """After a round is committed."""
-        self._bench.keep_only(self.recipe)
+        """After a round is committed. Its parent and challenger are the likeliest to be built on next."""
+        self._bench.keep_only([self.recipe, *self._recent])
         if not self._state.contract.logging.keep_predictions:
-            self._files.prune_predictions(self._state.champion.round)
+            self.files.prune_predictions(self._state.champion.round)
 
     def _impose(self, entry: Entry, visibility: Visibility, draft: Draft) -> Measured:
         """The baseline, or the champion as an amended contract requires it. Neither has to win."""
@@ -72,40 +80,53 @@ class Judge:
         before = self.recipe if entry.cause else raw_recipe(bench, visibility)
         recipe = visibility.permitted(before)
         if (excess := len(recipe.inputs) - self._state.contract.simplicity.max_features) > 0:
-            importances = bench.fitter.importances(recipe, bench.inputs(recipe, watch).table, watch)
+            importances = bench.fitter.importances(recipe, bench.inputs(recipe, watch), watch)
             recipe = recipe.without(sorted(importances, key=lambda name: importances[name])[:excess])
         dropped = draft.fields["dropped"] = [name for name in before.inputs if name not in recipe.inputs]
         try:
-            measured = self._measure(recipe if recipe.inputs else recipe.with_lightgbm(), entry.written["name"])
+            measured = self._measure(recipe, entry.written["name"])
         except RoundEnded:
-            if not recipe.model.python:
+            if "python" not in recipe.families:
                 raise
-            draft.remarks.append("Its Python model fails without them, so LightGBM takes its place.")
-            measured = self._measure(recipe.with_lightgbm(), entry.written["name"])
+            recipe = recipe.with_model(visibility.first_model(bool(recipe.monotone)))
+            draft.remarks.append(
+                f"Its Python model fails without them, so {model_name(recipe.model.family)} takes its place."
+            )
+            measured = self._measure(recipe, entry.written["name"])
         if entry.cause:
             self._compare(measured, self._champion(), draft)
             if dropped:
                 draft.fields["proposal"] = entry.written | {"action": "drop_features", "features": dropped}
             draft.decide("promoted", str(entry.cause.of), "It replaces the champion whatever its score.")
-        elif recipe.inputs:
-            draft.decide("promoted", "evaluation", f"LightGBM on {counted(len(recipe.inputs), 'raw column')}.")
         else:
-            draft.decide("promoted", "evaluation", "A constant, since the rows hold only keys and times.")
+            draft.fields["proposal"] = entry.written | {"model": recipe.model.family}
+            what = f"{model_name(recipe.model.family)} on {counted(len(recipe.inputs), 'raw column')}."
+            draft.decide(
+                "promoted",
+                "evaluation",
+                what if recipe.inputs else "A constant, since the rows hold only keys and times.",
+            )
+        draft.fields["lift"] = measuring.lift(bench, measured, measured)
         return measured
 
-    def _challenge(self, entry: Entry, visibility: Visibility, draft: Draft) -> tuple[Measured | None, str]:
+    def _challenge(self, entry: Entry, setting: Setting) -> tuple[Measured | None, str]:
         """The challenger, if it got as far as a score; and what belongs in the log."""
-        champion = self._champion()
+        champion, draft, fitter = self._champion(), setting.draft, self._bench.fitter
         self._bench.inputs(self.recipe, self._watch)  # Rebuilding a lost cache is not the challenger's to pay for.
+        fitter.work = 0
         try:
             with self._watch.limiting(self._state.contract):
-                measured, decision = self._try(entry, visibility, champion, draft)
+                measured, decision = self._try(entry, setting, champion)
         except RoundEnded as ended:
             draft.decide(ended.verdict, ended.rule, ended.reason)
-            for name in ("comparison", "gain", "stderr"):
+            for name in ("comparison", "gain", "stderr", "lift"):
                 draft.fields.pop(name, None)
-            if ended.verdict == "rejected":  # It adds only constants, so it is the champion over again.
+            if isinstance(ended, abandonment.Abandoned):
+                draft.fields |= {"gain": ended.gain, "stderr": ended.stderr}
+            elif ended.verdict == "rejected":  # It adds only constants, so it is the champion over again.
                 draft.fields |= {"score": champion.scored.score, "gain": 0.0, "stderr": 0.0}
+            if ended.verdict != "rejected":
+                draft.fields.pop("values", None)
             return None, ended.log
         except (Called, RunnerError, OSError):
             raise
@@ -113,44 +134,85 @@ class Judge:
             # Left to end the run, it would end every resume too, since the proposal is taken again.
             reason = f"The supervisor raised {type(error).__name__} on it; the round's log has the message."
             draft.decide("failed", "error", reason)
+            draft.fields.pop("values", None)
             return None, traceback.format_exc()
+        finally:
+            draft.fields["work"] = round(fitter.work, 3)
         draft.decide("promoted" if decision.promoted else "rejected", decision.rule, decision.reason)
         return measured, ""
 
-    def _try(self, entry: Entry, visibility: Visibility, champion: Measured, draft: Draft) -> tuple[Measured, Decision]:
-        state, contract, proposal = self._state, self._state.contract, entry.proposal()
+    def _try(self, entry: Entry, setting: Setting, champion: Measured) -> tuple[Measured, Decision]:
+        state, contract, draft, proposal = self._state, setting.contract, setting.draft, entry.proposal()
         answers = [number for number in proposal.answers if 0 < number <= len(state.nudges)]
         draft.fields |= {"proposal": proposal.as_json(), "answers": answers}
         if entry.cause is None or entry.cause.kind != "release":
             scope.check(proposal, contract.scope)
-        parent = visibility.permitted(parent_of(proposal, state.rounds, self.recipe, self._files))
-        recipe = Builder(self._bench, contract, len(state.rounds), visibility, self._watch, draft).build(
-            proposal, parent
+        number = state.champion.round if proposal.parent is None else proposal.parent
+        parent = (
+            setting.visibility.permitted(self.recipe) if number == state.champion.round else setting.recipe_of(number)
         )
-        simplicity.check_size(len(recipe.inputs), contract.simplicity)
-        values, added = self._values_hash(recipe), draft.fields.get("added", ())
+        draft.fields["parent"], self._recent = number, [parent]
+        recipe = build(setting, proposal, parent)
+        self._recent.append(recipe)
+        values = draft.fields["values"] = self._values_hash(recipe)
         # What the supervisor brings back is meant to be measured a second time.
         for earlier in [state.champion] if entry.cause else state.rounds:
             if earlier.values == values:
-                raise RoundEnded(
-                    "duplicate", "promotion", f"It has the same features and settings as round {earlier.round}."
-                )
-        flagged: list[str] = []
+                reason = f"It has the same features and settings as round {earlier.round}."
+                raise RoundEnded("duplicate", "promotion", reason)
+        added, flagged = draft.fields.get("added", ()), list[str]()
         if added:
             flagged, how = self._screen.features(added, self._bench.inputs(recipe, self._watch).columns)
             self._quarantine(entry, recipe, flagged, f"The target is given away by {listed(flagged, 4)}, {how}.", draft)
-        measured, task = self._measure(recipe, proposal.name), self._screen.task
+        start, folds = self._as_measured(number, parent, champion), len(self._bench.splits.repeats[0])
+        if not entry.cause and abandonment.applies(len(self._bench.splits.development), folds, recipe, parent):
+            self._watch.doing(f"measuring {proposal.name}")
+            looks = measuring.first_look(self._bench, recipe, [champion, start], self._watch)
+            abandonment.check(looks, champion.scored.score, folds)
+        measured, task = self._measure(recipe, proposal.name, lambda: self._ahead(entry, setting)), self._screen.task
         # Where a person has vouched for a near-perfect feature, a near-perfect model is no news.
         if added and not flagged and integrity.leaps_to_perfection(task, measured.strength, champion.strength):
             finding = (
                 f"With it the model leaps to near perfect ({integrity.strength_in_words(task, measured.strength)})."
             )
             self._quarantine(entry, recipe, list(added), finding, draft)
-        test = self._compare(measured, champion, draft)
-        decision = simplicity.reconsider(promotion.decide(test, contract), test, state.best_score, contract)
-        if decision.promoted and recipe.fitted_sets():
-            draft.fields |= self._study(recipe)  # Here, where its Python can still fail the round and not the run.
-        return measured, decision
+        return measured, self._decide(measured, champion, start, draft)
+
+    def _decide(self, measured: Measured, champion: Measured, parent: Measured, draft: Draft) -> Decision:
+        bench, contract, recipe = self._bench, self._state.contract, measured.recipe
+        test, lift = self._compare(measured, champion, draft), measuring.lift(bench, measured, parent)
+        draft.fields["lift"] = lift
+        decision = simplicity.reconsider(promotion.decide(test, contract), test, self._state.best_score, contract)
+        seconds = measuring.seconds_to_finish(bench, recipe.models, measured.slowest_fits)
+        if decision.promoted and not self._watch.can_finish(seconds):
+            reason = "The run's time would run out before its final model was fitted. A longer run can try it again."
+            raise RoundEnded("failed", "stopping.max_time", reason)
+        # Here, where a fitted feature's Python can still fail the round and not the run.
+        if (decision.promoted and recipe.fitted_sets()) or (
+            is_promising(lift) and recipe.inputs != parent.recipe.inputs
+        ):
+            draft.fields |= study(bench, recipe, contract, self._watch)
+        return decision
+
+    def _as_measured(self, number: int, recipe: Recipe, champion: Measured) -> Measured:
+        """An earlier round's result. Fitting it again, if it was lost, is not counted as the challenger's work."""
+        round_, fitter, before = self._state.rounds[number], self._bench.fitter, self._bench.fitter.work
+        if number == self._state.champion.round:
+            return champion
+        if round_.recipe == recipe.hash and (predictions := self.files.predictions(round_)) is not None:
+            return measuring.from_predictions(self._bench, recipe, predictions)
+        measured = self._measure(recipe, f"round {number} again")
+        fitter.work = before
+        return measured
+
+    def _ahead(self, entry: Entry, setting: Setting) -> list[Recipe]:
+        """Changes of model that are likely to follow, which take no work to build."""
+        recipes = []
+        for written in entry.ahead:
+            proposal = Proposal.model_validate(written)
+            parent = self.recipe if proposal.parent is None else setting.recipe_of(proposal.parent)
+            recipes.append(build(replace(setting, draft=Draft()), proposal, parent))
+        return recipes
 
     def _quarantine(self, entry: Entry, recipe: Recipe, flagged: list[str], finding: str, draft: Draft) -> None:
         """Ends the round, unless nothing is flagged or a person has vouched for it."""
@@ -169,14 +231,13 @@ class Judge:
         )
         raise RoundEnded("quarantined", "integrity", f"{finding} {advice} in `integrity.trusted`.")
 
-    def _measure(self, recipe: Recipe, name: str) -> Measured:
+    def _measure(self, recipe: Recipe, name: str, ahead: Callable[[], Sequence[Recipe]] = tuple) -> Measured:
         self._watch.doing(f"measuring {name}")
-        with self._watch.measuring(len(self._bench.splits.repeats)):
-            return measuring.measure(self._bench, recipe, self._watch)
+        return measuring.measure(self._bench, recipe, self._watch, ahead=ahead)
 
     def _champion(self) -> Measured:
         if self._measured is None:
-            if (predictions := self._files.predictions(self._state.champion)) is None:
+            if (predictions := self.files.predictions(self._state.champion)) is None:
                 self._measured = self._measure(self.recipe, f"round {self._state.champion.round} again")
             else:
                 self._measured = measuring.from_predictions(self._bench, self.recipe, predictions)
@@ -194,32 +255,22 @@ class Judge:
             "recipe": measured.recipe.hash,
             "values": self._values_hash(measured.recipe),
             "predictions": predictions_hash(measured.predictions),
+            "models": measured.recipe.families,
         }
-
-    def _study(self, recipe: Recipe) -> dict[str, Any]:
-        """What agents are told of a champion, all from the discovery rows."""
-        bench, watch = self._bench, self._watch
-        inputs = bench.inputs(recipe, watch)
-        importances = bench.fitter.importances(recipe, inputs.table, watch)
-        if self._state.contract.agent.resolved == "builtin":  # It has no use for segments.
-            return {"importances": importances}
-        levels = {column.name: column.levels for column in bench.profiles[BASE].columns}
-        fitted = {feature.name for group in recipe.fitted_sets() for feature in group.features}
-        leading = sorted(importances.keys() - fitted, key=lambda name: (-importances[name], name))[:_SEGMENTED]
-        by = {name: levels[name] if name in recipe.columns else () for name in leading}
-        return {"importances": importances, "segments": weak_segments(bench.fitter, recipe, inputs.columns, by, watch)}
 
     def _crown(self, measured: Measured, draft: Draft) -> dict[str, Any]:
         bench, watch, recipe = self._bench, self._watch, measured.recipe
-        study = {} if "importances" in draft.fields else self._study(recipe)
+        learned = {} if "importances" in draft.fields else study(bench, recipe, self._state.contract, watch)
         self._measured, self.recipe = measured, recipe
         watch.round_seconds = measured.seconds
-        watch.final_seconds = measuring.seconds_to_finish(bench, measured, self._state.contract.resources.workers)
+        watch.final_seconds = measuring.seconds_to_finish(bench, recipe.models, measured.slowest_fits)
         champion = Champion(round=len(self._state.rounds), score=measured.scored.score, features=recipe.inputs)
-        return {"champion": champion, **study}
+        return {"champion": champion, **learned}
 
     def _values_hash(self, recipe: Recipe) -> str:
-        """The same for two recipes that feed the same numbers to the same model, whatever their names and order."""
-        hashes = self._bench.inputs(recipe, self._watch).hashes
-        columns = sorted((found, recipe.monotone.get(name, "")) for name, found in hashes.items())
-        return digest([columns, recipe.model.model_dump(mode="json", exclude_defaults=True)])
+        """The same for two recipes that feed the same numbers to the same models, whatever their names and order."""
+        hashes, parts = self._bench.inputs(recipe, self._watch).hashes, []
+        for part in recipe.parts():
+            columns = sorted((hashes[name], recipe.monotone.get(name, "")) for name in part.inputs)
+            parts.append([columns, part.model.model_dump(mode="json", exclude_defaults=True)])
+        return digest([parts, [member.weight for member in recipe.members], recipe.intercept])

@@ -22,11 +22,12 @@ from runner.records.brief import Brief
 from runner.records.recipe import Recipe
 from runner.records.text import figure, sql_name
 from runner.records.workspace import RunPaths, digest
-from runner.referee import scope, simplicity
+from runner.referee import scope
 from runner.supervisor import disclosure, measuring
 from runner.supervisor.bench import Bench, Workers
 from runner.supervisor.brief_page import table_lines, within
-from runner.supervisor.challenger import Builder, Draft, parent_of
+from runner.supervisor.challenger import build
+from runner.supervisor.draft import Draft, Setting
 from runner.supervisor.entries import Entry
 from runner.supervisor.measuring import Measured
 from runner.supervisor.round_files import RoundFiles
@@ -102,7 +103,7 @@ class Lab:
         with self._lock:
             trial, ok = _Trial(contract, self._closed), False
             trial.check()
-            bench.workers.sandbox.contract = contract
+            bench.workers.sandbox.contract, bench.own_tools = contract, view.brief.tools
             try:
                 lines, log, ok = work(trial), trial.printed, True
             except RoundEnded as ended:
@@ -111,7 +112,7 @@ class Lab:
                 raise
             except (Exception, pl.exceptions.PanicException) as error:
                 lines, log = [f"The supervisor raised {type(error).__name__} on it."], str(error)
-            bench.keep_only(view.brief.recipe)
+            bench.keep_only([view.brief.recipe])
         shown = [f"Its log:\n{log[-3000:]}"] if log and contract.agent.privacy == "rows" else []
         return Answer("\n".join(within(lines, _ROOM) + shown), ok)
 
@@ -146,15 +147,16 @@ class Lab:
         return disclosure.profile(cells, bench.splits.labels, bench.dataset.target, privacy)
 
     def _challenger(self, view: View, entry: Entry, trial: _Trial) -> tuple[Recipe | None, tuple[str, ...]]:
-        """The recipe and its new features, by the very steps of a round. Tuning has nothing to show beforehand."""
+        """The recipe and its new features, by the very steps of a round. A search has nothing to show beforehand."""
         brief, proposal, draft = view.brief, entry.proposal(), Draft()
         scope.check(proposal, brief.contract.scope)
-        parent = view.visibility.permitted(parent_of(proposal, brief.rounds, brief.recipe, self._files))
-        if proposal.action == "tune":
+        setting = Setting(self._bench, brief.contract, brief.rounds, self._files, view.visibility, trial, draft)
+        parent = (
+            view.visibility.permitted(brief.recipe) if proposal.parent is None else setting.recipe_of(proposal.parent)
+        )
+        if proposal.action in ("tune", "ensemble"):
             return None, ()
-        builder = Builder(self._bench, brief.contract, len(brief.rounds), view.visibility, trial, draft)
-        recipe = builder.build(proposal, parent)
-        simplicity.check_size(len(recipe.inputs), brief.contract.simplicity)
+        recipe = build(setting, proposal, parent)
         return recipe, draft.fields.get("added", ())
 
     def _dry_run(self, view: View, entry: Entry, trial: _Trial) -> list[str]:
@@ -164,7 +166,7 @@ class Lab:
             return lines
         inputs = bench.inputs(recipe, trial)
         if recipe.model.python:
-            bench.fitter.fit([Job(recipe, inputs.table, fold) for fold in bench.splits.repeats[0][:1]], trial)
+            bench.fitter.fit([Job(recipe, inputs, fold) for fold in bench.splits.repeats[0][:1]], trial)
         privacy = view.brief.contract.agent.privacy
         return lines + [disclosure.output(inputs.columns[name].alias(name), privacy) for name in added]
 
@@ -177,7 +179,7 @@ class Lab:
         test = measuring.compare(bench, measuring.measure(bench, recipe, trial), self._reference)
         if not np.isfinite(test.gain):
             return ["There are too few cases among the discovery rows to screen it."]
-        shares = bench.fitter.importances(recipe, bench.inputs(recipe, trial).table, trial) if added else {}
+        shares = bench.fitter.importances(recipe, bench.inputs(recipe, trial), trial) if added else {}
         gain = f"{figure(test.gain, True, test.score)} ± {figure(test.stderr, like=test.score)}"
         return [
             f"Gain over the champion: {gain}. {_ROUGH}",

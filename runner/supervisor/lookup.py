@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from runner.errors import listed
-from runner.features import library
 from runner.records.brief import Brief
 from runner.records.events import Round
+from runner.records.tools import catalogue
 from runner.supervisor.brief_page import round_line, within
 from runner.supervisor.round_files import as_yaml
 
@@ -33,6 +33,4 @@ def _whole(round_: Round) -> list[str]:
 
 
 def tools(brief: Brief) -> str:
-    if not brief.python:
-        return "The tool library needs Python, which is off in this run."
-    return f"Propose one with `tool` and `args`. Each is a fitted feature.\n{library.catalogue()}"
+    return catalogue(brief.tools, brief.python)

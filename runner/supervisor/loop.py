@@ -4,9 +4,11 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from runner.agents import Wish
 from runner.contract.amending import check_amendment, differences
 from runner.contract.loading import ContractFile
-from runner.errors import RunnerError
+from runner.errors import RoundEnded, RunnerError
+from runner.features.library import own_tools
 from runner.records import events as ev
 from runner.records.workspace import RunPaths, write_whole
 from runner.referee import stopping
@@ -14,7 +16,9 @@ from runner.supervisor import agenda, notices
 from runner.supervisor.bench import Bench
 from runner.supervisor.brief_page import render_brief
 from runner.supervisor.briefing import make_brief
+from runner.supervisor.candidates import screened
 from runner.supervisor.challenger import raw_recipe
+from runner.supervisor.draft import Draft
 from runner.supervisor.entries import Entry, read_nudge, read_proposal
 from runner.supervisor.finish import finish
 from runner.supervisor.inbox import NUDGES, Inbox
@@ -69,14 +73,15 @@ class Supervisor:
         owed = agenda.next_owed(state, self._bench.dataset, view.visibility)
         if stop := self._obey_controls() or stopping.by_record(state, is_owed_a_round=owed is not None):
             return stop
-        if self._out_of_time or watch.spare(state.contract) < watch.round_seconds:
+        if self._out_of_time or watch.spare(state.contract) < 0:
             return stopping.out_of_time(state)
-        staff = self._hired()
+        if watch.spare(state.contract) < (staff := self._hired()).least_seconds():
+            return stopping.out_of_time(state)
         staff.see(view)
         if not state.paused and (entry := owed or self._take_proposal() or self._ask(staff)):
-            self._round(entry)
+            self._round(entry) if isinstance(entry, Entry) else self._sift(entry)
             return None
-        stop = None if state.paused else staff.given_up()
+        stop = None if state.paused else staff.given_up(view.brief)
         if stop is None or (stop.rule == stopping.NO_IDEAS.rule and state.contract.stopping.on_plateau == "wait"):
             watch.doing("paused" if state.paused else Staff.activity if stopping.on_plateau(state) else staff.activity)
             with self._recorder.lock:
@@ -84,7 +89,7 @@ class Supervisor:
             return None
         return stop
 
-    def _ask(self, staff: Staff) -> Entry | None:
+    def _ask(self, staff: Staff) -> Entry | Wish | None:
         return None if stopping.on_plateau(self._state) else staff.next_entry(self._current_view().brief)
 
     def _hired(self) -> Staff:
@@ -119,7 +124,7 @@ class Supervisor:
         if self._view is None:
             visibility = self._visibility()
             with self._recorder.lock:
-                brief = make_brief(self._bench, self._state, visibility, self._judge.recipe)
+                brief = make_brief(self._bench, self._state, visibility, self._judge.recipe, self._judge.files)
             self._view = View(brief, visibility)
             write_whole(self._paths.brief, render_brief(brief))
         return self._view
@@ -138,9 +143,18 @@ class Supervisor:
         except Called:
             return
         self._commit(event)
-        self._out_of_time = self._out_of_time or event.rule == "stopping.max_time"
+        self._out_of_time = self._out_of_time or (event.rule == "stopping.max_time" and event.author != "builtin")
         self._follow_up(event)
         self._judge.tidy()
+
+    def _sift(self, wish: Wish) -> None:
+        try:
+            with self._watch.limiting(self._state.contract):
+                self._commit(screened(self._judge.setting(self._visibility(), Draft()), wish))
+        except Called:
+            return
+        except RoundEnded:
+            self._out_of_time = True
 
     def _follow_up(self, event: ev.Round) -> None:
         if any(warning.round == event.round for warning in self._state.warnings):
@@ -173,6 +187,7 @@ class Supervisor:
         with file.locating():
             check_amendment(state.contract, new)
             check_names(self._bench.dataset, new)
+            self._bench.own_tools = own_tools(file)
         self._file = file
         if not (diff := differences(state.contract, new)):
             return

@@ -6,7 +6,6 @@ from runner.contract.schema import Contract
 from runner.data.layout import match_column
 from runner.errors import counted, listed
 from runner.records.events import Warned
-from runner.referee import scope
 from runner.supervisor.bench import Bench
 
 _SHOWN = {
@@ -46,11 +45,6 @@ def at_start(bench: Bench, contract: Contract, origin: str | None = None) -> lis
 
 def about_contract(bench: Bench, contract: Contract) -> list[Warned]:
     notes = []
-    if unbuilt := scope.unusable_permissions(contract.scope):
-        reason = (
-            f"The contract allows {listed(unbuilt)}, which this version has not built yet. Such proposals are refused."
-        )
-        notes.append(Warned(rule="scope", reason=reason))
     if waiting := [
         name for name in contract.scope.monotone if not match_column(name, bench.dataset.layout.types[BASE])
     ]:

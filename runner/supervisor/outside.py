@@ -9,7 +9,9 @@ from pathlib import Path
 
 from runner.contract.documents import read_text
 from runner.errors import RoundEnded, RunnerError
+from runner.features.library import own_tools
 from runner.records.events import Round, Warned
+from runner.records.tools import OwnTool
 from runner.records.workspace import RunPaths, write_whole
 from runner.supervisor.agenda import standing_warnings
 from runner.supervisor.bench import Bench, Workers, load, protected_paths
@@ -43,10 +45,17 @@ def open_lab(paths: RunPaths) -> Iterator[tuple[Lab, View]]:
         bench = Bench(*load(file, stack), contract.evaluation, workers)
         with file.locating():
             check_same_data(bench, state.started)
+        bench.own_tools = tools_of(paths)
         visibility = Visibility(bench.dataset, contract, standing_warnings(state, contract))
         recipe = visibility.permitted(RoundFiles(paths).recipe(state.champion))
-        view = View(make_brief(bench, state, visibility, recipe), visibility)
+        view = View(make_brief(bench, state, visibility, recipe, RoundFiles(paths)), visibility)
         yield stack.enter_context(closing(Lab(bench.dataset, bench.splits, contract, workers, paths))), view
+
+
+def tools_of(paths: RunPaths) -> dict[str, OwnTool]:
+    file = recorded_contract(paths, load_state(paths))
+    with file.locating():
+        return own_tools(file)
 
 
 def send(paths: RunPaths, entry: Entry) -> str:

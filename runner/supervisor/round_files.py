@@ -30,7 +30,7 @@ def as_yaml(proposal: dict[str, Any]) -> str:
 
 class RoundFiles:
     def __init__(self, paths: RunPaths) -> None:
-        self._paths = paths
+        self._paths, self.studies = paths, paths.folder / "tuning"
 
     def write(self, round_: Round, log: str, recipe: Recipe | None, predictions: Floats | None) -> None:
         folder = self._paths.round(round_.round)

@@ -1,11 +1,16 @@
 """Who brings the next proposal: the built-in agent, Claude, or the first standing in for the second."""
 
+import math
+import time
+from dataclasses import replace
 from typing import Any
 
-from runner.agents import Agent, agent_for
+from runner.agents import Agent, Wish
 from runner.agents.builtin.agent import BuiltinAgent
+from runner.agents.files import FilesAgent
 from runner.records import events as ev
 from runner.records.brief import Brief
+from runner.records.state import RunState
 from runner.records.workspace import RunPaths
 from runner.referee import plateau, stopping
 from runner.supervisor.bench import Bench, Workers
@@ -15,25 +20,46 @@ from runner.supervisor.lab import Lab, View
 from runner.supervisor.recorder import Recorder
 from runner.supervisor.watch import Watch
 
+_LONGEST_WAIT, _SHORTEST_ROUND = 300, 0.3
+
 
 class Staff:
     """An agent that answers at once."""
 
     activity = "waiting for the inbox"
 
-    def __init__(self, agent: Agent) -> None:
-        self._agent = agent
+    def __init__(self, agent: Agent, state: RunState, watch: Watch) -> None:
+        self._agent, self._state, self._watch = agent, state, watch
 
     def see(self, view: View) -> None:
         """Told of the run whenever it has changed."""
 
-    def next_entry(self, brief: Brief) -> Entry | None:
-        proposal = self._agent.propose(brief)
-        return Entry(proposal.as_json(), self._agent.name) if proposal else None
+    def least_seconds(self) -> float:
+        """What a round needs. The built-in agent knows better what each of its own does."""
+        return self._watch.round_seconds if self._agent.waits else _SHORTEST_ROUND
 
-    def given_up(self) -> stopping.Stop | None:
+    def next_entry(self, brief: Brief) -> Entry | Wish | None:
+        """A wish is returned as it is if it has candidates to screen first."""
+        return self._screen_winners() or self._from(self._agent.propose(brief, self._watch.spare(brief.contract)))
+
+    def given_up(self, brief: Brief) -> stopping.Stop | None:
         """Asked when there is no entry: why none is to be expected, if that is so."""
-        return None if self._agent.waits else stopping.NO_IDEAS
+        if self._agent.waits:
+            return None
+        is_short_of_time = not stopping.on_plateau(self._state) and self._agent.propose(brief, math.inf)
+        return stopping.out_of_time(self._state) if is_short_of_time else stopping.NO_IDEAS
+
+    def _screen_winners(self) -> Entry | None:
+        if (screen := self._state.chosen) is None or screen.proposal is None:
+            return None
+        note = f"The best of {screen.candidates:,} candidates on discovery rows."
+        return Entry(screen.proposal, BuiltinAgent.name, about={"family": screen.family, "notes": (note,)})
+
+    def _from(self, wish: Wish | None) -> Entry | Wish | None:
+        if wish is None or wish.candidates:
+            return wish
+        ahead = tuple(proposal.as_json() for proposal in wish.ahead)
+        return Entry(wish.proposal.as_json(), self._agent.name, about={"family": wish.family}, ahead=ahead)
 
     def read_nudge(self, text: str, brief: Brief) -> tuple[tuple[str, ...], str]:
         return self._agent.read_nudge(text, brief)
@@ -49,12 +75,13 @@ class ClaudeStaff(Staff):
         from runner.agents.claude.researcher import Researcher
 
         contract, self._builtin = recorder.state.contract, BuiltinAgent()
-        super().__init__(self._builtin)
-        self._recorder, self._state = recorder, recorder.state
+        super().__init__(self._builtin, recorder.state, watch)
+        self._recorder = recorder
         workers = Workers(contract, bench.workers.sandbox.protected, 1)
         self._desk = Desk(view, Lab(bench.dataset, bench.splits, contract, workers, paths), recorder, watch, paths)
         self._researcher = Researcher(self._desk, contract.agent)
         self._out_of_ideas: Brief | None = None
+        self._waited = self._last_asked = 0.0
 
     def see(self, view: View) -> None:
         if demand := plateau.demand(self._state):
@@ -62,30 +89,34 @@ class ClaudeStaff(Staff):
         self._desk.view = view
         self._researcher.start()
 
-    def next_entry(self, brief: Brief) -> Entry | None:
+    def least_seconds(self) -> float:
+        return self._watch.round_seconds
+
+    def next_entry(self, brief: Brief) -> Entry | Wish | None:
         self._researcher.raise_fault()
         with self._recorder.lock:
             queue = sorted(self._state.queue.values(), key=lambda drafted: not drafted.proposal.get("answers"))
         for drafted in queue:
             if entry := self._as_entry(drafted, brief):
+                self._waited = 0
                 return entry
             text = f'Claude handed over "{drafted.handed}", and the built-in agent has no such idea left.'
             self._recorder.commit(ev.Noted(text=text, draft=drafted.draft))
             self._researcher.came_to_nothing("its work for the built-in agent was done already")
-        absence = self._researcher.absence()
+        absence = self._researcher.absence() or "Claude was slow to bring a proposal" * self._has_waited_long(brief)
         if (
             not absence
             or brief is self._out_of_ideas
             or self._state.stale_stand_ins >= brief.contract.stopping.patience
         ):
             return None
-        if (proposal := self._builtin.propose(brief)) is None:
-            self._out_of_ideas = brief
-            return None
-        about = {"stand_in": True, "notes": (f"The built-in agent stood in, since {absence}.",)}
-        return Entry(proposal.as_json(), self._builtin.name, about=about)
+        if not isinstance(entry := super().next_entry(brief), Entry):
+            self._out_of_ideas = None if entry else brief
+            return entry
+        notes = (*entry.about.get("notes", ()), f"The built-in agent stood in, since {absence}.")
+        return replace(entry, about=entry.about | {"stand_in": True, "notes": notes})
 
-    def given_up(self) -> stopping.Stop | None:
+    def given_up(self, brief: Brief) -> stopping.Stop | None:
         if self._researcher.is_out_of_money() and not self._desk.waiting():
             return stopping.out_of_money(self._state)
         return None  # However long Claude is away, it may come back before `max_time`.
@@ -98,12 +129,20 @@ class ClaudeStaff(Staff):
         self._desk.close()
         self._researcher.join()
 
-    def _as_entry(self, drafted: ev.Drafted, brief: Brief) -> Entry | None:
+    def _has_waited_long(self, brief: Brief) -> bool:
+        """A model that answers all the time, but slowly and to no purpose, must not leave the workers idle."""
+        now = time.monotonic()
+        self._waited, self._last_asked = self._waited + min(now - self._last_asked, 1), now
+        return self._waited > min(brief.contract.stopping.max_time / 4, _LONGEST_WAIT)
+
+    def _as_entry(self, drafted: ev.Drafted, brief: Brief) -> Entry | Wish | None:
         written, author, notes = drafted.proposal, "claude", list(drafted.notes)
         if drafted.handed is not None:
-            if (proposal := self._builtin.take_over(drafted.handed, brief)) is None:
-                return None
-            written, author = proposal.as_json() | {"answers": written.get("answers", [])}, self._builtin.name
+            entry = self._screen_winners() or self._from(self._builtin.take_over(drafted.handed, brief))
+            if not isinstance(entry, Entry):
+                return entry
+            written, author = entry.written | {"answers": written.get("answers", [])}, self._builtin.name
+            notes += entry.about.get("notes", ())
             notes.append(f'Claude handed over "{drafted.handed}".')
         elif drafted.against != brief.champion.round:
             notes.append(f"Drafted against round {drafted.against}, and judged against round {brief.champion.round}.")
@@ -115,4 +154,4 @@ def hire(view: View, bench: Bench, recorder: Recorder, watch: Watch, paths: RunP
     contract = recorder.state.contract
     if contract.agent.resolved == "claude":
         return ClaudeStaff(view, bench, recorder, watch, paths)
-    return Staff(agent_for(contract.agent.resolved))
+    return Staff(FilesAgent() if contract.agent.resolved == "files" else BuiltinAgent(), recorder.state, watch)

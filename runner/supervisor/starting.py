@@ -10,6 +10,7 @@ from runner.contract.amending import check_amendment
 from runner.contract.loading import ContractFile
 from runner.errors import RunnerError
 from runner.features.cache import Cache
+from runner.features.library import own_tools
 from runner.journal.store import Journal, read_chain
 from runner.records import events as ev
 from runner.records.state import RunState, Spending
@@ -64,6 +65,7 @@ def start_run(
         with open_bench(file, workspace) as bench:
             with file.locating():
                 check_names(bench.dataset, file.contract)
+                own_tools(file)
                 if state is not None:
                     check_same_data(bench, state.started)
             agent = file.contract.agent

@@ -3,13 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from runner.contract.data_section import BASE
+from runner.contract import models
+from runner.contract.data_section import BASE, FEATURES
 from runner.contract.schema import Contract
 from runner.data.dataset import Dataset
 from runner.data.layout import refers_to
 from runner.errors import ContractError, suggestion
+from runner.models.families import FAMILIES
 from runner.records.events import Warned
-from runner.records.recipe import Kind, Recipe, qualified
+from runner.records.recipe import Kind, Model, Recipe, qualified
 from runner.referee import integrity, scope
 
 FORBIDDEN = "scope.forbidden_columns"
@@ -28,6 +30,7 @@ class Visibility:
         self._contract, self._kinds = contract, layout.kinds()
         self.hidden: dict[str, Hidden] = {}
         self.suspects: list[str] = []
+        self._rows = round(dataset.labelled * (1 - contract.evaluation.holdout))
         for warning in [*dataset.notes, *warnings]:
             for column in warning.columns:
                 if warning.rule == "integrity" and self.trusts(column):
@@ -61,6 +64,9 @@ class Visibility:
             for table, types in self._layout.types.items()
         }
 
+    def tables_over(self, parent: Recipe) -> dict[str, dict[str, Kind]]:
+        return self.tables() | {FEATURES: {name: feature.kind for name, feature in parent.row_features().items()}}
+
     def raw_inputs(self) -> tuple[str, ...]:
         return tuple(name for name in self.tables()[BASE] if name not in self._layout.keys(BASE))
 
@@ -77,8 +83,27 @@ class Visibility:
         recipe = recipe.withholding({name: self._kinds[name] for name in self.hidden if name in self._kinds})
         ordered = tuple(name for name, kind in self.kinds_in(recipe).items() if kind != "text")
         monotone = recipe.monotone | scope.directions(self._contract.scope, ordered)
-        # No one can hold a Python model to a direction.
-        return (recipe.with_lightgbm() if monotone else recipe).model_copy(update={"monotone": monotone})
+        recipe, allowed = recipe.model_copy(update={"monotone": monotone}), self._contract.scope
+        if recipe.members:
+            able = [m for m in recipe.members if scope.allows(m.model.family, allowed, bool(monotone))]
+            able = able[: self._contract.simplicity.max_models if "ensemble" in allowed.actions else 1]
+            # A stack's weights mean nothing once a member has gone, so what is left of it is a blend.
+            whole = len(able) == len(recipe.members)
+            recipe = recipe if whole else recipe.model_copy(update={"intercept": ()}).with_members(able)
+        is_able = scope.allows(recipe.model.family, allowed, bool(monotone)) and (
+            recipe.inputs or not recipe.model.python
+        )
+        return recipe if is_able else recipe.with_model(self.first_model(bool(monotone)))
+
+    @property
+    def has_directions(self) -> bool:
+        return bool(self._contract.scope.monotone)
+
+    def first_model(self, directed: bool) -> Model:
+        """The baseline's family, which also takes the place of a model that the contract no longer allows."""
+        allowed = self._contract.scope.models
+        family = (models.usable(allowed, directed) or models.usable(allowed, False))[0]
+        return Model(family=family, params=FAMILIES[family].defaults(self._rows))
 
 
 def check_names(dataset: Dataset, contract: Contract) -> None:
@@ -88,6 +113,9 @@ def check_names(dataset: Dataset, contract: Contract) -> None:
         if not any(refers_to(name, table, column) for table, header in dataset.headers.items() for column in header):
             message = f'no table has a column "{name}" to forbid. {suggestion(name, kinds)}'
             raise ContractError(("scope", "forbidden_columns", position), message)
+    if not models.usable(contract.scope.models, bool(contract.scope.monotone)):
+        missing = next(name for name in contract.scope.models if not models.is_installed(name))
+        raise ContractError(("scope", "models"), models.how_to_install(missing))
     if contract.scope.monotone and dataset.target.task == "multiclass":
         raise ContractError(("scope", "monotone"), "a direction has no meaning with more than two classes. Remove it.")
     for name in scope.directions(contract.scope, tuple(layout.types[BASE])):

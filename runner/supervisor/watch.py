@@ -15,7 +15,6 @@ from runner.supervisor.inbox import Inbox
 from runner.workers.pool import Limits
 
 _SECONDS_TO_CLOSE = 2.5
-_FINISH_PER_CV = 1.7
 _PRINTED = 40_000
 
 
@@ -31,7 +30,6 @@ class Watch(Limits):
         self._activity = self._printed = ""
         self._contract: Contract | None = None
         self._deadline = 0.0
-        self._measuring: tuple[float, float] | None = None
         self.round_seconds = 0.0
         """What it took to cross-validate the champion."""
         self.final_seconds = 0.0
@@ -73,14 +71,8 @@ class Watch(Limits):
         finally:
             self._contract = self.memory = None
 
-    @contextmanager
-    def measuring(self, repeats: int) -> Iterator[None]:
-        """A challenger that is slow to cross-validate would be slow to finish too, so it must leave more time."""
-        self._measuring = time.monotonic(), _FINISH_PER_CV / repeats
-        try:
-            yield
-        finally:
-            self._measuring = None
+    def can_finish(self, seconds: float) -> bool:
+        return self._contract is None or seconds < self.spare(self._contract) + self.final_seconds
 
     def is_half_gone(self, since: float) -> bool:
         """Whether a search that began then has had its share of the round's time, or of the run's."""
@@ -104,13 +96,9 @@ class Watch(Limits):
         if now > self._deadline:
             limit = format_seconds(contract.resources.experiment_timeout)
             raise RoundEnded("failed", "resources.experiment_timeout", f"It ran out of time: the limit is {limit}.")
-        own_final = (now - self._measuring[0]) * self._measuring[1] if self._measuring else 0
-        if self.spare(contract) < max(own_final - self.final_seconds, 0):
-            raise RoundEnded(
-                "failed",
-                "stopping.max_time",
-                "The run's time ran out before it had a score. A longer run can try it again.",
-            )
+        if self.spare(contract) < 0:
+            reason = "The run's time ran out before it had a score. A longer run can try it again."
+            raise RoundEnded("failed", "stopping.max_time", reason)
 
     def pulse(self) -> None:
         times = {"elapsed": self.elapsed, "round_seconds": self.round_seconds, "final_seconds": self.final_seconds}

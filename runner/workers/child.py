@@ -12,10 +12,12 @@ from runner.workers.messages import Message, receive, send
 
 
 class _Unwanted:
-    """LightGBM and Arrow spend seconds importing these wherever they are installed, and no task uses them."""
+    """LightGBM and Arrow spend seconds importing these wherever they are installed, and most tasks use neither."""
+
+    names: tuple[str, ...] = ("pandas", "sklearn")
 
     def find_spec(self, name: str, *_: object) -> None:
-        if name in ("pandas", "sklearn"):
+        if name in self.names:
             raise ModuleNotFoundError(name, name=name)
 
 
@@ -30,12 +32,13 @@ def serve(module_name: str, parent: int) -> None:
     threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not land in the replies.
-    sys.meta_path.insert(0, _Unwanted())
+    sys.meta_path.insert(0, unwanted := _Unwanted())
     try:
         module = importlib.import_module(module_name)
     except RunnerError as error:
         send(replies, Message({"cannot_start": str(error)}))
         return
+    unwanted.names = getattr(module, "UNWANTED", unwanted.names)
     send(replies, Message({}))
     while True:
         try:

@@ -43,6 +43,19 @@ class Limits:
         """Whether a search that began then has had its share of the time."""
         return False
 
+    def can_finish(self, seconds: float) -> bool:
+        """Whether the run would end on time with a champion whose final fits take so long."""
+        return True
+
+
+class Tasks(Protocol):
+    """Workers here or on a cluster."""
+
+    @property
+    def size(self) -> int: ...
+
+    def run(self, tasks: Iterable[Message], limits: Limits) -> list[Message]: ...
+
 
 class Worker(Protocol):
     ready: Future[Any]
@@ -131,6 +144,10 @@ class Pool:
     def of(cls, module: str, size: int) -> "Pool":
         """Runs the functions of one module, named by each task's `task`."""
         return cls(lambda: _ModuleWorker(module), size)
+
+    @property
+    def size(self) -> int:
+        return len(self._workers)
 
     def resize(self, size: int) -> None:
         while len(self._workers) > size:

@@ -20,6 +20,18 @@ KINDS = {
     "blanks": r"missing|blanks?|nulls?",
     "pruning": r"prun\w*|drop\w*|simpl\w*|fewer",
     "tuning": r"tun(e|es|ed|ing)|hyper-?param\w*|regulari[sz]\w*|optuna",
+    "sums": r"sums?|totals?",
+    "encodings": r"encod\w*",
+    "neighbours": r"neighbou?rs?|k-?nn",
+    "sequences": r"sequences?|embeddings?",
+    "child_model": r"child (models?|rows)",
+    "cleaning": r"clean\w*",
+    "models": r"(other|another|different) (models?|famil(y|ies))",
+    "linear": r"linear|logistic",
+    "scorecard": r"score ?cards?",
+    "forest": r"forests?",
+    "neural": r"neural|networks?",
+    "blends": r"blend\w*|ensembl\w*|bagging",
     "bundles": r"near miss(es)?|bundles?",
 }
 

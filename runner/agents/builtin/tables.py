@@ -1,12 +1,9 @@
 """Ideas about related tables: aggregates over each row's own past."""
 
-import itertools
-import math
-from collections.abc import Iterator
-
-from runner.agents.builtin.ideas import Idea, Output, is_amount, is_date, label, names_things
+from runner.agents.builtin.ideas import Ground, Idea, is_amount, is_date, label, names_things
 from runner.errors import listed
 from runner.records.brief import ColumnProfile, TableProfile
+from runner.records.candidates import Output
 from runner.records.text import sql_name, sql_value
 
 _WINDOWS = (1, 7, 30, 90, 365, 1825)
@@ -14,8 +11,8 @@ _OUTPUTS = 56
 
 
 class TableIdeas:
-    def __init__(self, table: TableProfile) -> None:
-        self._table, self._name = table, table.name
+    def __init__(self, ground: Ground, table: TableProfile) -> None:
+        self._ground, self._table, self._name = ground, table, table.name
         columns = [column for column in table.columns if not column.is_key]
         self._amounts = sorted(filter(is_amount, columns), key=lambda column: column.missing > 0.5)
         self._categories = [c for c in columns if c.levels and (c.kind != "integer" or names_things(c))]
@@ -39,28 +36,9 @@ class TableIdeas:
         hypothesis = f"the outcome depends on how many {self._name} rows there are{amounts}{recent}."
         return self._idea("history", hypothesis, ("aggregates",), outputs)
 
-    def deeper(self) -> Iterator[Idea]:
-        if self._table.most_rows == 1:
-            return
-        name = self._name
-        yield self._idea(
-            "mix", f"the kinds of {name} rows matter, not only their number.", ("aggregates", "categories"), self._mix()
-        )
-        if self._windows:
-            hypothesis = f"a recent change in {name} says more than its long-run level."
-            yield self._idea("trend", hypothesis, ("aggregates", "trends", "recency"), self._trends(self._amounts[:12]))
-        hypothesis = f"the columns of a {name} row mean more when set against each other."
-        yield self._idea("pairs", hypothesis, ("aggregates", "ratios"), self._pairs())
-        if self._windows:
-            hypothesis = f"the last few {name} rows weigh more than older ones."
-            yield self._idea("latest", hypothesis, ("aggregates", "recency"), self._latest(self._amounts[:12]))
-        spread = [output for column in self._amounts[:12] for output in self._spread(column)]
-        yield self._idea(
-            "spread",
-            f"erratic {name} values differ from steady ones with the same mean.",
-            ("aggregates", "spread"),
-            spread,
-        )
+    def mix(self) -> Idea:
+        claim = f"the kinds of {self._name} rows matter, not only their number."
+        return self._idea("mix", claim, ("aggregates", "categories"), self._mix())
 
     def about(self, column: ColumnProfile) -> Idea:
         """Everything about one column, for a nudge that names it."""
@@ -68,7 +46,7 @@ class TableIdeas:
             outputs = [output for output in self._lookup().outputs if f"{self._name}.{column.name}" in output.columns]
         elif column in self._amounts:
             outputs = self._statistics(column) + self._spread(column)
-            outputs += self._trends([column])[1:] + self._latest([column]) if self._windows else []
+            outputs += self._lately(column) if self._windows else []
         else:
             outputs = [self._variety(column, days) for days in (None, *self._windows)]
             outputs += [self._share(column, level, days) for level in column.levels for days in self._spans]
@@ -81,7 +59,17 @@ class TableIdeas:
 
     def _idea(self, suffix: str, hypothesis: str, kinds: tuple[str, ...], outputs: list[Output]) -> Idea:
         source = f"FROM {sql_name(self._name)} GROUP BY _row"
-        return Idea(label(self._name, suffix), hypothesis, kinds, self._name, tuple(outputs[: _OUTPUTS + 8]), source)
+        return Idea(
+            self._ground,
+            label(self._name, suffix),
+            hypothesis,
+            "aggregates",
+            kinds,
+            self._name,
+            tuple(outputs[: _OUTPUTS + 8]),
+            source,
+            cost=2,
+        )
 
     def _output(
         self, columns: list[ColumnProfile], parts: tuple[object, ...], expression: str, days: int | None = None
@@ -149,37 +137,13 @@ class TableIdeas:
             self._output([c], ("blank",), "avg(({0} IS NULL)::INT)") for c in self._columns if 0.02 < c.missing < 0.98
         ]
 
-    def _trends(self, columns: list[ColumnProfile]) -> list[Output]:
-        short, longer = self._middle, 4 * (self._middle or 0)
-        outputs = [self._output([], ("recent_share",), "count(*)@ / count(*)", short)]
-        for column in columns:
-            change = f"avg({{0}})@ - avg({{0}}) FILTER (_age_days > {short})"
-            outputs.append(self._output([column], ("change",), change, short))
-            outputs.append(self._output([column], ("slope",), "-regr_slope({0}, floor(_age_days))@", longer))
-        return outputs
-
-    def _latest(self, columns: list[ColumnProfile]) -> list[Output]:
-        decay = f"exp(-least(_age_days / {self._middle}, 30))"
-        outputs = []
-        for column in columns:
-            faded = f"sum({{0}} * {decay}) / sum({decay}) FILTER ({{0}} IS NOT NULL)"
-            outputs.append(self._output([column], ("faded",), faded))
-            for count in (3, 10):
-                newest = f"list_avg(list({{0}}::DOUBLE ORDER BY _age_days, {{0}})[:{count}])"
-                outputs.append(self._output([column], (f"last{count}",), newest))
-        return outputs
-
-    def _pairs(self) -> list[Output]:
-        outputs = []
-        for a, b in itertools.islice(itertools.combinations(self._amounts[:8], 2), 16):
-            alike = a.scale > 0 and b.scale > 0 and abs(math.log(a.scale / b.scale)) < 0.7
-            for days in self._spans:
-                outputs.append(self._output([a, b], ("ratio",), "sum({0})@ / nullif(sum({1})@, 0)", days))
-                name, expression = (
-                    ("gap", "avg({0}::DOUBLE - {1})@") if alike else ("product", "sum({0}::DOUBLE * {1})@")
-                )
-                outputs.append(self._output([a, b], (name,), expression, days))
-        return outputs
+    def _lately(self, column: ColumnProfile) -> list[Output]:
+        short, decay = self._middle, f"exp(-least(_age_days / {self._middle}, 30))"
+        return [
+            self._output([column], ("change",), f"avg({{0}})@ - avg({{0}}) FILTER (_age_days > {short})", short),
+            self._output([column], ("slope",), "-regr_slope({0}, floor(_age_days))@", 4 * (short or 0)),
+            self._output([column], ("faded",), f"sum({{0}} * {decay}) / sum({decay}) FILTER ({{0}} IS NOT NULL)"),
+        ]
 
     def _spread(self, column: ColumnProfile) -> list[Output]:
         shapes = {"std": "stddev_pop({0})", "median": "median({0})", "share_positive": "avg(({0} > 0)::INT)"}

@@ -107,7 +107,7 @@ def _essence(written: dict[str, Any]) -> str:
 def _strays(idea: Hypothesis, given: Propose) -> str:
     """As far as code can tell, whether it is of another family than was planned, which would dodge a plateau."""
     actual = family_of_action(given.action)
-    if (actual or idea.family in ("model", "simplification")) and actual != idea.family:
+    if (actual or idea.family in ("model", "ensemble", "cleaning", "simplification")) and actual != idea.family:
         return f"The plan is of the family {idea.family}, and {given.action} is not."
     if idea.family in FITTED and not (given.tool or "def fit" in given.python):
         return (

@@ -35,11 +35,11 @@ class Rounds(Arguments):
 
 
 class Library(Arguments):
-    """Lists the ready-made features that a proposal can name as its `tool`."""
+    """Lists the ready-made features, cleaning steps and selections that a proposal can name as its `tool`."""
 
 
 class Experiment(Arguments):
-    action: Literal["add_features", "drop_features", "set_model", "tune"] = "add_features"
+    action: Literal["add_features", "drop_features", "clean", "set_model", "tune", "ensemble"] = "add_features"
     sql: str = Field("", description="One DuckDB SELECT.")
     python: str = Field("", description="Source of a row feature, a fitted feature or, with set_model, a model.")
     tool: str = Field("", description="A name from the library.")
@@ -47,7 +47,10 @@ class Experiment(Arguments):
     features: list[str] = Field([], description="The features to drop. With add_features, the outputs to keep.")
     replaces: list[str] = Field([], description="Features that the new ones take the place of.")
     monotone: dict[str, Direction] = {}
-    params: dict[str, Any] = Field({}, description="LightGBM settings, with set_model.")
+    model: str = Field("", description="A family that the contract allows, with set_model or tune.")
+    params: dict[str, Any] = Field({}, description="The family's settings, with set_model.")
+    rounds: list[int] = Field([], description="With ensemble, the measured rounds to blend or stack.")
+    method: str = Field("", description="With ensemble: blend (the default), stack, or bag, which bags the parent.")
     trials: int = Field(0, description="With tune.")
     parent: int = Field(-1, description="A measured round to build on. Leave it out for the champion.")
 

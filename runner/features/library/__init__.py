@@ -1,58 +1,78 @@
-"""Ready-made fitted features. A tool is the source of a module here, run in the sandbox with a proposal's `args`."""
+"""Tools that make features. One in Python is the source of a module here, run in the sandbox like an agent's own."""
 
+import ast
+import json
+from collections.abc import Mapping
 from importlib.resources import files
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field, ValidationError
-
-from runner.contract.documents import explain
-from runner.contract.sections import Section, Texts
-from runner.errors import RoundEnded, suggestion
+from runner.contract.data_section import BASE, FEATURES
+from runner.contract.documents import read_text
+from runner.contract.loading import ContractFile
+from runner.errors import ContractError, RoundEnded, RunnerError, suggestion
+from runner.features.library import queries
 from runner.features.python_source import Source
+from runner.features.sql_sets import Tables
+from runner.records.tools import TOOLS, OwnTool, Tool
+
+_ROW_FEATURE = """
+
+def build(tables):
+    return _own_function(tables, **{args!r})
+"""
+_FITTED_FEATURE = """
+
+def fit(tables, labels):
+    return tables, labels
 
 
-class _Columns(Section):
-    columns: Annotated[Texts, Field(min_length=1, max_length=100)]
+def transform(tables, state):
+    return _own_function(tables, *state, **{args!r})
+"""
 
 
-class _TargetEncoding(_Columns):
-    smoothing: float = Field(default=20, gt=0)
-
-
-class _Neighbours(_Columns):
-    neighbours: int = Field(default=50, ge=1, le=5000)
-
-
-_TOOLS: dict[str, type[_Columns]] = {
-    "target_encoding": _TargetEncoding,
-    "frequency_encoding": _Columns,
-    "neighbour_target_mean": _Neighbours,
-}
-
-
-def catalogue() -> str:
-    lines = []
-    for name, arguments in _TOOLS.items():
-        options = "".join(
-            f", {key} ({field.default})" for key, field in arguments.model_fields.items() if key != "columns"
-        )
-        lines.append(f"- {name}: {Source.parse(_text(name)).summary} args: columns (of base or features){options}.")
-    return "\n".join(lines)
-
-
-def as_python(tool: str, args: dict[str, Any], columns: list[str], classes: int) -> str:
-    """`columns` are those that it may be given. `classes` counts a target's, where there are more than two."""
-    if tool not in _TOOLS:
-        raise RoundEnded("failed", "proposal", f'There is no tool "{tool}". {suggestion(tool, _TOOLS)}')
-    try:
-        checked = _TOOLS[tool].model_validate(args).model_dump(mode="json")
-    except ValidationError as error:
-        raise RoundEnded("failed", "proposal", f"In the args of {tool}: {explain(error, _TOOLS[tool])}") from None
-    spelled = {name.lower(): name for name in columns}
-    checked["columns"] = list(dict.fromkeys(spelled.get(name.lower(), name) for name in checked["columns"]))
+def written_out(name: str, tool: Tool, tables: Tables, classes: int) -> dict[str, Any]:
+    """The proposal's `sql` or `python`. `classes` counts a target's, where there are more than two."""
+    args = tool.model_dump(mode="json")
+    if (table := args.get("table")) is not None and table not in (related := tables.keys() - {BASE, FEATURES}):
+        raise RoundEnded("failed", "proposal", f'There is no related table "{table}". {suggestion(table, related)}')
+    kinds = tables[table] if table else {**tables[BASE], **tables[FEATURES]}
+    spelled = {column.lower(): column for column in kinds}
+    for key in args.keys() & {"columns", "by"}:
+        args[key] = list(dict.fromkeys(spelled.get(column.lower(), column) for column in args[key]))
+    if tool.kind == "sql":
+        return {"sql": queries.query(name, args, tables)}
+    text = files(__name__).joinpath(f"{name}.py").read_text(encoding="utf-8")
     # Written as a Python literal, so that a column's name stays text.
-    return _text(tool).replace("ARGS: dict[str, Any] = {}", f"ARGS = {checked | {'classes': classes}!r}")
+    return {"python": text.replace("ARGS: dict[str, Any] = {}", f"ARGS = {args | {'classes': classes}!r}")}
 
 
-def _text(tool: str) -> str:
-    return files(__name__).joinpath(f"{tool}.py").read_text(encoding="utf-8")
+def own_python(tool: OwnTool, args: Mapping[str, Any]) -> str:
+    call = (_FITTED_FEATURE if tool.is_fitted else _ROW_FEATURE).format(args=json.loads(json.dumps(args)))
+    return f"{tool.source.rstrip()}\n\n\n_own_function = {tool.function}\n{call}"
+
+
+def own_tools(file: ContractFile) -> dict[str, OwnTool]:
+    """Read, and not run: only the sandbox runs them."""
+    found = {}
+    for name, place in file.contract.scope.tools.items():
+        key, (path, _, function) = ("scope", "tools", name), place.rpartition(":")
+        if name in TOOLS:
+            raise ContractError(key, f'the library has a tool "{name}" already. Give yours another name.')
+        try:
+            source = Source.parse(read_text(file.path.parent / path, path))
+        except (RoundEnded, RunnerError) as error:
+            raise ContractError(key, f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
+        defined = {node.name: node for node in source.tree.body if isinstance(node, ast.FunctionDef)}
+        if function not in defined:
+            raise ContractError(key, f'{path} defines no function "{function}". {suggestion(function, defined)}')
+        if taken := sorted(defined.keys() & {"build", "fit", "transform"}):
+            raise ContractError(key, f'{path} defines "{taken[0]}", which runner adds to it. Rename that function.')
+        node = defined[function]
+        if not (summary := " ".join((ast.get_docstring(node) or "").split())):
+            raise ContractError(key, f'"{function}" has no docstring, which is all that agents learn of it. Add one.')
+        is_fitted = [parameter.arg for parameter in node.args.args[1:3]] == ["train", "labels"]
+        found[name] = OwnTool(
+            source.text, function, is_fitted, f"{summary[:1000]} Its parameters: {ast.unparse(node.args)}."
+        )
+    return found

@@ -1,0 +1,43 @@
+"""CatBoost, where the `boosters` extra is installed."""
+
+import tempfile
+from pathlib import Path
+
+import catboost
+import numpy as np
+
+from runner.models.training import Floats, Matrix, State, Training, respond
+
+_LOSSES = {"binary": "Logloss", "multiclass": "MultiClass", "regression": "RMSE"}
+
+
+def fit(training: Training) -> State:
+    params = dict(training.params, loss_function="MAE" if training.absolute else _LOSSES[training.problem])
+    params |= {"random_seed": training.seed, "thread_count": 1, "verbose": False, "allow_writing_files": False}
+    params |= {"one_hot_max_size": 16, "max_ctr_complexity": 1, "border_count": 127}
+    params |= {"classes_count": training.outputs} if training.outputs > 1 else {}
+    trees, data = params.pop("num_iterations"), _data(training.matrix, training.categorical)
+    data.set_label(training.labels).set_weight(training.weights)
+    if training.stops and np.ptp(training.labels[~training.stops[-1]]):
+        known, held = (data.slice(np.flatnonzero(rows)) for rows in (~training.stops[-1], training.stops[-1]))
+        pilot = catboost.CatBoost(params | {"iterations": trees, "learning_rate": min(3 * params["learning_rate"], 1)})
+        pilot.fit(known, eval_set=held, early_stopping_rounds=15)
+        trees = min(max(4 * pilot.tree_count_, 50), trees)
+    model = catboost.CatBoost(params | {"iterations": trees}).fit(data)
+    with tempfile.TemporaryDirectory() as folder:
+        model.save_model(path := str(Path(folder, "model.cbm")))
+        content = np.frombuffer(Path(path).read_bytes(), np.uint8)
+    return {"problem": training.problem, "categorical": training.categorical, "trees": content}
+
+
+def predict(state: State, matrix: Matrix) -> Floats:
+    model = catboost.CatBoost().load_model(blob=state["trees"].tobytes())
+    margins = model.predict(_data(matrix, state["categorical"]), "RawFormulaVal", thread_count=1)
+    return respond(state["problem"], np.reshape(margins, (len(matrix), -1)))
+
+
+def _data(matrix: Matrix, categorical: list[int]) -> catboost.Pool:
+    cells = matrix.astype(object) if categorical else matrix.copy()
+    if categorical:
+        cells[:, categorical] = np.nan_to_num(matrix[:, categorical], nan=-1).astype(int).astype(object)
+    return catboost.Pool(cells, cat_features=categorical, thread_count=1)

@@ -1,0 +1,112 @@
+"""What is the same for every family: cleaning, encoding, the scale of the labels, and state as JSON."""
+
+import base64
+import importlib
+import io
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from runner.contract.models import how_to_install, is_installed
+from runner.errors import RunnerError
+from runner.models import cleaning
+from runner.models.encoding import Encoding
+from runner.models.families import FAMILIES
+from runner.models.training import Floats, Mask, State, Training
+
+_ROWS_AT_ONCE = 20_000
+
+
+@dataclass(frozen=True)
+class Fitted:
+    family: str
+    steps: list[dict[str, Any]]
+    encoding: Encoding
+    learned: State | None
+    constant: list[float]
+    """The prediction where no input varies."""
+    logarithmic: bool
+
+    def predict(self, inputs: pa.Table, rows: int) -> Floats:
+        """Rows × outputs."""
+        if self.learned is None or not rows:
+            raw = np.tile(self.constant, (rows, 1))
+        else:
+            matrix, predict = self.encoding.matrix(self.cleaned(inputs), rows), _module(self.family).predict
+            chunks = (matrix[at : at + _ROWS_AT_ONCE] for at in range(0, rows, _ROWS_AT_ONCE))
+            raw = np.concatenate([predict(self.learned, chunk).reshape(len(chunk), -1) for chunk in chunks])
+        return np.expm1(np.maximum(raw, 0)) if self.logarithmic else raw
+
+    def cleaned(self, inputs: pa.Table) -> pa.Table:
+        return cleaning.apply(self.steps, inputs)
+
+    def importances(self) -> list[float]:
+        gains = np.asarray((self.learned or {}).get("gains", np.zeros(len(self.encoding.columns))))
+        return [float(gain) for gain in gains / max(gains.sum(), 1e-300)]
+
+    def as_json(self) -> dict[str, Any]:
+        learned = self.learned and {name: _stored(value) for name, value in self.learned.items()}
+        return vars(self) | {"encoding": self.encoding.columns, "learned": learned}
+
+    @classmethod
+    def from_json(cls, state: dict[str, Any]) -> "Fitted":
+        learned = state["learned"] and {name: _restored(value) for name, value in state["learned"].items()}
+        return cls(**state | {"encoding": Encoding(state["encoding"]), "learned": learned})
+
+
+def is_logarithmic(metric: str, labels: Floats) -> bool:
+    return metric == "rmsle" or (metric == "smape" and bool(labels.min() >= 0))
+
+
+def fit(inputs: pa.Table, labels: Floats, weights: Floats, stops: list[Mask], spec: dict[str, Any]) -> Fitted:
+    if not np.isfinite(labels).all():
+        raise ValueError("a sealed label reached a fit, and LightGBM would have trained on it as 0")
+    steps, inputs, kept = cleaning.learn(spec["steps"], inputs, labels)
+    labels, weights = labels[kept], weights[kept]
+    logarithmic, absolute = is_logarithmic(spec["metric"], labels), spec["metric"] in ("mae", "smape")
+    labels = np.log1p(labels) if logarithmic else labels
+    if spec["outputs"] > 1:
+        constant = np.bincount(labels.astype(int), weights, spec["outputs"]) / weights.sum()
+    elif absolute:
+        constant = np.quantile(labels, [0.5], weights=weights, method="inverted_cdf")
+    else:
+        constant = np.array([np.average(labels, weights=weights)])
+    encoding, learned = Encoding.learn(inputs), None
+    matrix = encoding.matrix(inputs, len(labels))
+    if np.ptp(labels) and any(_varies(column) for column in matrix.T):
+        training = Training(
+            matrix=matrix,
+            categorical=encoding.categorical,
+            labels=labels,
+            weights=weights / weights.mean(),
+            stops=[stop[kept] for stop in stops if 0 < stop[kept].sum() < len(labels) - 1],
+            absolute=absolute,
+            **{name: spec[name] for name in ("problem", "outputs", "params", "monotone", "seed")},
+        )
+        learned = _module(spec["family"]).fit(training)
+    return Fitted(spec["family"], steps, encoding, learned, constant.tolist(), logarithmic)
+
+
+def _varies(column: np.ndarray) -> bool:
+    return bool(len(np.unique(column[:200])) > 1 or len(np.unique(column)) > 1)
+
+
+def _module(family: str) -> Any:
+    if not is_installed(family):
+        raise RunnerError(how_to_install(family))
+    return importlib.import_module(f"runner.models.{FAMILIES[family].module}")
+
+
+def _stored(value: Any) -> Any:
+    if not isinstance(value, np.ndarray):
+        return value
+    content = io.BytesIO()
+    np.savez_compressed(content, value, allow_pickle=False)
+    return {"npz": base64.b64encode(content.getvalue()).decode()}
+
+
+def _restored(value: Any) -> Any:
+    is_array = isinstance(value, dict) and "npz" in value
+    return np.load(io.BytesIO(base64.b64decode(value["npz"])), allow_pickle=False)["arr_0"] if is_array else value

@@ -1,0 +1,227 @@
+"""The tool library by name. A class holds a tool's `args`, and its docstring is what agents read about it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field, ValidationError
+
+from runner.contract.documents import explain
+from runner.contract.sections import Section, Text, Texts
+from runner.errors import RoundEnded, suggestion
+
+
+@dataclass(frozen=True)
+class OwnTool:
+    """A function that `scope.tools` names."""
+
+    source: str
+    function: str
+    is_fitted: bool
+    summary: str
+
+
+class Tool(Section):
+    action: ClassVar[str] = "add_features"
+    kind: ClassVar[Literal["python", "sql", "step", "selection"]] = "python"
+
+
+class _OfColumns(Tool):
+    columns: Annotated[Texts, Field(min_length=1, max_length=100)]
+
+
+class _OfEvents(_OfColumns):
+    table: Text
+
+
+class _Step(Tool):
+    action, kind = "clean", "step"
+    columns: Texts = ()
+
+
+class _Selection(Tool):
+    action, kind = "drop_features", "selection"
+
+
+class FillMissing(_Step):
+    """Fills blanks from the training fold. Text gets its commonest value."""
+
+    method: Literal["median", "mean", "mode", "zero"] = "median"
+
+
+class ZscoreOutliers(_Step):
+    """Clips numbers beyond so many deviations from the mean, or drops their rows from training folds."""
+
+    threshold: float = Field(default=3, gt=0)
+    treatment: Literal["clip", "drop"] = "clip"
+
+
+class IqrOutliers(_Step):
+    """Clips numbers beyond so many interquartile ranges from the quartiles, or drops their rows from training folds."""
+
+    threshold: float = Field(default=1.5, gt=0)
+    treatment: Literal["clip", "drop"] = "clip"
+
+
+class DropDuplicates(_Step):
+    """Drops training rows that repeat another's columns and label."""
+
+
+class DropSparse(_Selection):
+    """Drops inputs that are blank in more than this share of the rows."""
+
+    action = "clean"
+    threshold: float = Field(default=0.9, ge=0, lt=1)
+
+
+class ConvertTypes(_OfColumns):
+    """Replaces text by the number in it, or a number by a category."""
+
+    action, kind = "clean", "sql"
+    to: Literal["number", "category"] = "number"
+
+
+class ParseDates(_OfColumns):
+    """Replaces text or numbers by the dates that they spell."""
+
+    action, kind = "clean", "sql"
+    format: Text = "%Y-%m-%d"
+
+
+class CorrelationSelection(_Selection):
+    """Of two numbers whose ranks correlate above the threshold, drops the less important."""
+
+    threshold: float = Field(default=0.98, gt=0, le=1)
+
+
+class VarianceSelection(_Selection):
+    """Drops inputs in which fewer than this share of the rows differ from the commonest value."""
+
+    threshold: float = Field(default=0.01, gt=0, lt=1)
+
+
+class RecursiveElimination(_Selection):
+    """Refits and drops the least important fifth, until this share of the inputs is left."""
+
+    keep: float = Field(default=0.5, gt=0, lt=1)
+
+
+class Polynomials(_OfColumns):
+    """Powers and products of numbers."""
+
+    kind = "sql"
+    degree: int = Field(default=2, ge=2, le=4)
+
+
+class Combinations(_OfColumns):
+    """For each pair of columns, their sum, difference, product and ratio; or, if one is text, their cross."""
+
+    kind = "sql"
+
+
+class OneHotEncoding(_OfColumns):
+    """A flag for each of the commonest values, numbered by frequency."""
+
+    levels: int = Field(default=8, ge=1, le=100)
+
+
+class OrdinalEncoding(_OfColumns):
+    """A value's place among the training fold's sorted values, or in `order`."""
+
+    order: Texts = ()
+
+
+class FrequencyEncoding(_OfColumns):
+    """The share of the training rows that have each column's value."""
+
+
+class TargetEncoding(_OfColumns):
+    """The mean outcome of the rows that share a value, drawn toward the overall mean where they are few."""
+
+    smoothing: float = Field(default=20, gt=0)
+
+
+class GroupStatistics(_OfColumns):
+    """The mean and deviation of numbers among the training rows that share `by`, and each row's gap from that mean."""
+
+    by: Annotated[Texts, Field(min_length=1, max_length=5)]
+
+
+class Scaling(_OfColumns):
+    """Numbers on a common scale."""
+
+    method: Literal["standard", "minmax", "robust"] = "standard"
+
+
+class Pca(_OfColumns):
+    """The leading principal components of standardised numbers."""
+
+    components: int = Field(default=3, ge=1, le=50)
+
+
+class NeighbourTargetMean(_OfColumns):
+    """The mean outcome of the most similar training rows, by their ranks in these numbers."""
+
+    neighbours: int = Field(default=50, ge=1, le=5000)
+
+
+class ChildModel(_OfEvents):
+    """Predicts the outcome from each row of a related table, then takes the mean, extremes and latest of that."""
+
+
+class SequenceEmbedding(_OfEvents):
+    """Turns each event into a word and each history into its words and word pairs, recent first; then compresses it."""
+
+    components: int = Field(default=6, ge=1, le=50)
+
+
+TOOLS: dict[str, type[Tool]] = {
+    "fill_missing": FillMissing,
+    "drop_sparse": DropSparse,
+    "zscore_outliers": ZscoreOutliers,
+    "iqr_outliers": IqrOutliers,
+    "drop_duplicates": DropDuplicates,
+    "convert_types": ConvertTypes,
+    "parse_dates": ParseDates,
+    "one_hot_encoding": OneHotEncoding,
+    "ordinal_encoding": OrdinalEncoding,
+    "frequency_encoding": FrequencyEncoding,
+    "target_encoding": TargetEncoding,
+    "group_statistics": GroupStatistics,
+    "scaling": Scaling,
+    "pca": Pca,
+    "polynomials": Polynomials,
+    "combinations": Combinations,
+    "neighbour_target_mean": NeighbourTargetMean,
+    "child_model": ChildModel,
+    "sequence_embedding": SequenceEmbedding,
+    "correlation_selection": CorrelationSelection,
+    "variance_selection": VarianceSelection,
+    "recursive_elimination": RecursiveElimination,
+}
+
+
+def action_of(tool: object) -> str:
+    return TOOLS.get(str(tool), Tool).action
+
+
+def checked(name: str, args: Mapping[str, Any], action: str, others: Mapping[str, OwnTool]) -> Tool:
+    if name not in TOOLS:
+        raise RoundEnded("failed", "proposal", f'There is no tool "{name}". {suggestion(name, [*TOOLS, *others])}')
+    if TOOLS[name].action != action:
+        raise RoundEnded("failed", "proposal", f"{name} is a tool for `action: {TOOLS[name].action}`.")
+    try:
+        return TOOLS[name].model_validate(args)
+    except ValidationError as error:
+        raise RoundEnded("failed", "proposal", f"In the args of {name}: {explain(error, TOOLS[name])}") from None
+
+
+def catalogue(own: Mapping[str, OwnTool], python: bool = True) -> str:
+    lines = ["Propose one with its `action`, `tool` and `args`. To clean, `columns` may be left out for all inputs."]
+    for name, tool in TOOLS.items():
+        args = (
+            key if f.is_required() or not f.default else f"{key} ({f.default})" for key, f in tool.model_fields.items()
+        )
+        if python or tool.kind != "python":
+            lines.append(f"- {name} ({tool.action}): {tool.__doc__} args: {', '.join(args)}.")
+    return "\n".join(lines + [f"- {name} (add_features): {tool.summary}" for name, tool in own.items() if python])
