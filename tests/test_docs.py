@@ -7,10 +7,10 @@ import sys
 import pytest
 import yaml
 from projects import REPOSITORY, Project
+from runner.models.params import SETTINGS
 
 from runner.contract.data_section import Table
 from runner.contract.schema import Contract
-from runner.models.params import SETTINGS
 
 
 def page(name):

@@ -16,12 +16,11 @@ from runner.features import python_calls
 from runner.features.outputs import aligned
 from runner.records.recipe import FeatureSet, qualified
 from runner.workers.messages import LABELS, Message
-from runner.workers.pool import Limits, Pool, out_of_memory
+from runner.workers.pool import Limits, Tasks, out_of_memory
 from runner.workers.sandbox import Sandbox
 
 Columns = Mapping[str, pl.Series]
 
-SQL_TASKS = "runner.features.confined"
 _CHUNK_ROWS = 12_000
 
 
@@ -38,7 +37,7 @@ class Batch:
 
 
 class Engine:
-    def __init__(self, rows: pl.DataFrame, related: Related, pool: Pool, sandbox: Sandbox) -> None:
+    def __init__(self, rows: pl.DataFrame, related: Related, pool: Tasks, sandbox: Sandbox) -> None:
         self.rows, self.data = rows, related.layout.data
         self.related, self.pool, self.sandbox = related, pool, sandbox
         self.cohorts: Rows = np.arange(rows.height)

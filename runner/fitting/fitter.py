@@ -25,7 +25,6 @@ from runner.records.workspace import digest
 from runner.workers.messages import Message
 from runner.workers.pool import Limits, Tasks
 
-MODEL_TASKS = "runner.models.tasks"
 _ROWS_FOR_ONE_STOP, _ROWS_FOR_IMPORTANCES = 2500, 20_000
 _BAG_SHARE = 0.9
 _BYTES_REMEMBERED = 200e6

@@ -65,7 +65,7 @@ class Study:
                 self._trials.append({"round": self._round, "params": params, "first": score, "value": value})
             write_json(self._path, self._trials)
         own, whole = self._trials[earlier:], [trial for trial in self._trials if trial["value"] is not None]
-        best = max(whole, key=lambda trial: trial["value"], default={"params": {}})
+        best: dict[str, Any] = max(whole, key=lambda trial: trial["value"], default={"params": {}})
         return Tuned(
             self._recipe.model.changed(**best["params"]), len(own), sum(t["value"] is None for t in own), earlier
         )

@@ -16,8 +16,7 @@ def fit(training: Training) -> State:
     params |= {"random_seed": training.seed, "thread_count": 1, "verbose": False, "allow_writing_files": False}
     params |= {"one_hot_max_size": 16, "max_ctr_complexity": 1, "border_count": 127}
     params |= {"classes_count": training.outputs} if training.outputs > 1 else {}
-    trees, data = params.pop("num_iterations"), _data(training.matrix, training.categorical)
-    data.set_label(training.labels).set_weight(training.weights)
+    trees, data = params.pop("num_iterations"), _data(training.matrix, training.categorical, training)
     if training.stops and np.ptp(training.labels[~training.stops[-1]]):
         known, held = (data.slice(np.flatnonzero(rows)) for rows in (~training.stops[-1], training.stops[-1]))
         pilot = catboost.CatBoost(params | {"iterations": trees, "learning_rate": min(3 * params["learning_rate"], 1)})
@@ -36,8 +35,9 @@ def predict(state: State, matrix: Matrix) -> Floats:
     return respond(state["problem"], np.reshape(margins, (len(matrix), -1)))
 
 
-def _data(matrix: Matrix, categorical: list[int]) -> catboost.Pool:
+def _data(matrix: Matrix, categorical: list[int], training: Training | None = None) -> catboost.Pool:
     cells = matrix.astype(object) if categorical else matrix.copy()
     if categorical:
         cells[:, categorical] = np.nan_to_num(matrix[:, categorical], nan=-1).astype(int).astype(object)
-    return catboost.Pool(cells, cat_features=categorical, thread_count=1)
+    labels, weights = (training.labels, training.weights) if training else (None, None)
+    return catboost.Pool(cells, labels, categorical, weight=weights, thread_count=1)

@@ -63,7 +63,7 @@ def _edges(known: np.ndarray, ramps: int) -> list[float]:
 
 
 def spread(plans: Plan, matrix: Matrix, dtype: type = np.float64) -> np.ndarray:
-    design = np.empty((len(matrix), len(origins(plans))), dtype=dtype, order="F")
+    design: np.ndarray = np.empty((len(matrix), len(origins(plans))), dtype=dtype, order="F")
     columns = iter(design.T)
     for entry, values in zip(plans, matrix.T, strict=True):
         blank = np.isnan(values)

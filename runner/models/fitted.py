@@ -53,7 +53,8 @@ class Fitted:
     @classmethod
     def from_json(cls, state: dict[str, Any]) -> "Fitted":
         learned = state["learned"] and {name: _restored(value) for name, value in state["learned"].items()}
-        return cls(**state | {"encoding": Encoding(state["encoding"]), "learned": learned})
+        encoding = Encoding(state["encoding"])
+        return cls(state["family"], state["steps"], encoding, learned, state["constant"], state["logarithmic"])
 
 
 def is_logarithmic(metric: str, labels: Floats) -> bool:

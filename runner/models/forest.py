@@ -11,7 +11,7 @@ _PILOT_TREES, _ROWS_FOR_A_TREE = 24, 30_000
 
 
 def fit(training: Training) -> State:
-    """Each split's step is shrunk by how few rows it rests on, so one deep forest suits clean and noisy labels alike."""
+    """Each step is shrunk by how few rows it rests on, so one deep forest suits clean and noisy labels alike."""
     plans = design.plan(training, "rank", levels=16)
     columns, shrinkage = design.spread(plans, training.matrix, np.float32), 0.0
     if training.stops and not any(training.monotone):  # Shrinking could undo a direction.
@@ -39,7 +39,7 @@ def _grow(training: Training, plans: design.Plan, columns: np.ndarray, rows: np.
         rows.sum() > _ROWS_FOR_A_TREE,
     )
     width = columns.shape[1]
-    usual = 0.3 if training.problem == "regression" else min(1.5 / max(width, 1) ** 0.5, 1.0)
+    usual = min(1.5 / max(width, 1) ** 0.5, 1.0)
     forest = (ExtraTreesRegressor if params["extra_trees"] else RandomForestRegressor)(
         count,
         min_samples_leaf=params["min_data_in_leaf"],

@@ -1,5 +1,7 @@
 """A small neural network on NumPy, with dropout, averaged weights and early stopping on the loss."""
 
+import itertools
+
 import numpy as np
 
 from runner.models import design
@@ -41,7 +43,7 @@ class _Network:
         targets, self._centre, self._scale = training.standard_targets()
         self._targets, self._weights = targets.astype(np.float32), training.weights.astype(np.float32)[:, None]
         sizes = [columns.shape[1], self._params["width"], max(self._params["width"] // 2, 2), training.outputs]
-        self._shapes = [shape for pair in zip(sizes, sizes[1:], strict=False) for shape in (pair, pair[1:])]
+        self._shapes = [shape for pair in itertools.pairwise(sizes) for shape in (pair, pair[1:])]
         parts = [self._random.normal(0, (len(s) - 1) * 0.5 / max(s[0], 1) ** 0.5, s).ravel() for s in self._shapes]
         if training.problem != "regression":
             mean = np.clip(targets.mean(axis=0), 1e-4, 1 - 1e-4)

@@ -1,5 +1,6 @@
 """A scorecard: each input in a few bins, each bin worth its weight of evidence, and one slope for each input."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -58,7 +59,7 @@ def points_table(
             bins = [f"is {level}" for level in known["categories"][: card["levels"]]] + ["blank or other"]
         else:
             ends = [-math.inf, *card["edges"], math.inf]
-            bins = [f"({low:.9g}, {high:.9g}]" for low, high in zip(ends, ends[1:], strict=False)] + ["blank"]
+            bins = [f"({low:.9g}, {high:.9g}]" for low, high in itertools.pairwise(ends)] + ["blank"]
         worth = list(card["worth"])
         if known.get("fill") is not None:
             worth[-1] = worth[_bins(card, np.array([known["fill"]], np.float32))[0]]
@@ -69,7 +70,7 @@ def points_table(
 def _bins(card: dict[str, Any], values: np.ndarray) -> np.ndarray:
     """The last is for blanks."""
     if "levels" in card:
-        return np.fmin(values, card["levels"]).astype(int)
+        return np.asarray(np.fmin(values, card["levels"]), int)
     return np.where(np.isnan(values), len(card["edges"]) + 1, np.searchsorted(card["edges"], values))
 
 
@@ -92,7 +93,7 @@ def _edges(training: Training, values: np.ndarray, targets: Floats) -> list[floa
     while len(cuts) <= training.params["bins"]:
         options = [
             (explained(low, cut) + explained(cut, high) - max(explained(low, high), 0), cut)
-            for low, high in zip(cuts, cuts[1:], strict=False)
+            for low, high in itertools.pairwise(cuts)
             for cut in range(low + 1, high)
         ]
         gain, cut = max(options, default=(0, 0))

@@ -62,7 +62,7 @@ def _evidence(bins: list[np.ndarray], ranks: Matrix, errors: Floats) -> Floats:
         for error, square in zip(errors.T, squares.T, strict=True):
             spread = np.bincount(own, square)
             shapes[at] += (np.bincount(own, error) ** 2 / (spread + 1e-30)).sum()
-        freedom[at] = max(np.count_nonzero(spread) - 1, 1)
+        freedom[at] = max(int(np.count_nonzero(spread)) - 1, 1)
     return np.maximum(_normal(trends.sum(axis=1) * share, outputs), _normal(shapes * share, freedom * outputs))
 
 

@@ -52,7 +52,7 @@ def respond(problem: str, margins: NDArray[Any]) -> NDArray[Any]:
     if problem == "regression":
         return margins
     if problem == "binary":
-        return 1 / (1 + np.exp(-np.clip(margins, -35, 35)))
+        return np.asarray(1 / (1 + np.exp(-np.clip(margins, -35, 35))))
     odds = np.exp(margins - margins.max(axis=1, keepdims=True))
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 

@@ -1,5 +1,7 @@
 """XGBoost, where the `boosters` extra is installed."""
 
+from typing import Any
+
 import numpy as np
 import xgboost
 
@@ -10,7 +12,9 @@ _OBJECTIVES = {"binary": "binary:logistic", "multiclass": "multi:softprob", "reg
 
 def fit(training: Training) -> State:
     types = ["c" if position in training.categorical else "q" for position in range(len(training.monotone))]
-    params = dict(training.params, objective=_OBJECTIVES[training.problem], seed=training.seed, nthread=1)
+    params: dict[str, Any] = dict(
+        training.params, objective=_OBJECTIVES[training.problem], seed=training.seed, nthread=1
+    )
     params |= {"num_class": training.outputs} if training.outputs > 1 else {}
     if any(training.monotone):
         params["monotone_constraints"] = tuple(training.monotone)

@@ -76,6 +76,8 @@ class Brief:
     rows: int
     """Outside the holdout."""
     repeats: int
+    outputs: int
+    """Of a prediction: one, or one for each of several classes."""
     opened_at: int
     """The first round since the run was last extended or amended."""
     screens: tuple[Screened, ...]

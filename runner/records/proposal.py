@@ -14,7 +14,7 @@ _KEYS_OF_ACTION = {
     "set_model": {"model", "params", "monotone", "python"},
     "tune": {"model", "trials"},
     "clean": {"tool", "args"},
-    "ensemble": {"rounds", "method", "bags"},
+    "ensemble": {"rounds", "models", "method", "bags"},
 }
 
 
@@ -33,6 +33,7 @@ class Proposal(Section):
     params: dict[str, Any] = Field(default_factory=dict)
     trials: int | None = Field(default=None, ge=1, le=10_000)
     rounds: Annotated[int, Field(ge=2, le=50)] | Annotated[list[int], Field(min_length=1, max_length=50)] | None = None
+    models: Texts = ()
     method: Literal["blend", "stack", "bag"] | None = None
     bags: int | None = Field(default=None, ge=2, le=50)
     parent: int | None = Field(default=None, ge=0)
@@ -49,8 +50,10 @@ class Proposal(Section):
             raise fault_at("action", message="drop_features needs `features`, the names to drop, or else a `tool`.")
         if self.action == "clean" and not self.tool:
             raise fault_at("action", message="clean needs a `tool`. `runner tools` lists them.")
-        if (self.method == "bag" and self.rounds) or (self.method != "bag" and self.bags):
-            raise fault_at("action", message="a blend or a stack takes `rounds`, and `method: bag` takes `bags`.")
+        if (self.method == "bag" and (self.rounds or self.models)) or (self.method != "bag" and self.bags):
+            raise fault_at(
+                "action", message="a blend or a stack takes `rounds` or `models`, and `method: bag` takes `bags`."
+            )
         if self.action == "set_model" and not given & _KEYS_OF_ACTION["set_model"]:
             raise fault_at("action", message="set_model needs `model`, `params`, `monotone` or `python`.")
         if self.action == "set_model" and (self.python or self.model == "python"):

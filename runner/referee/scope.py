@@ -12,9 +12,10 @@ def check(proposal: Proposal, scope: Scope) -> None:
     model = "python" if proposal.action == "set_model" and proposal.python else proposal.model
     require("actions", proposal.action, scope)
     require("languages", "sql" if proposal.sql else "python" if proposal.python else None, scope)
-    require("models", model, scope)
-    if model and not models.is_installed(model):
-        raise RoundEnded("failed", "scope.models", models.how_to_install(model))
+    for family in filter(None, (model, *proposal.models)):
+        require("models", family, scope)
+        if not models.is_installed(family):
+            raise RoundEnded("failed", "scope.models", models.how_to_install(family))
 
 
 def require(key: str, name: str | None, scope: Scope) -> None:

@@ -8,37 +8,22 @@ from pathlib import Path
 import polars as pl
 
 from runner.contract.loading import ContractFile
-from runner.contract.schema import Contract, Evaluation
+from runner.contract.schema import Evaluation
 from runner.data.dataset import Dataset, load_dataset
 from runner.data.profiles import profile_tables
 from runner.data.splits import Splits, make_splits
 from runner.features.cache import Cache
-from runner.features.engine import SQL_TASKS, Engine
+from runner.features.engine import Engine
 from runner.features.store import FeatureStore
 from runner.fitting.cross_fitting import CrossFitter
-from runner.fitting.fitter import MODEL_TASKS, Fitter
+from runner.fitting.fitter import Fitter
 from runner.fitting.inputs import Inputs, values_hash
 from runner.records.brief import TableProfile
 from runner.records.recipe import Recipe
 from runner.records.tools import OwnTool
 from runner.records.workspace import Workspace, digest
-from runner.workers.pool import Limits, Pool
-from runner.workers.sandbox import Sandbox
-
-
-class Workers:
-    """They start warming up at once, but for the sandbox's, which start when Python is first run."""
-
-    def __init__(self, contract: Contract, protected: list[Path], size: int) -> None:
-        self.models, self.sql = Pool.of(MODEL_TASKS, size), Pool.of(SQL_TASKS, size)
-        self.sandbox = Sandbox(protected, contract, size)
-
-    def resize(self, size: int) -> None:
-        for pool in (self.models, self.sql, self.sandbox):
-            pool.resize(size)
-
-    def close(self) -> None:
-        self.resize(0)
+from runner.workers.crew import Workers
+from runner.workers.pool import Limits
 
 
 class Bench:
@@ -57,10 +42,6 @@ class Bench:
         layout = dataset.layout.model_dump(mode="json", exclude={"data": {"dir"}})
         key = digest([dataset.fingerprints, dataset.test_fingerprint, layout, dataset.identities])
         self.store.use_cache(cache, key)
-
-    def follow(self, contract: Contract) -> None:
-        self.workers.sandbox.contract = contract
-        self.workers.resize(contract.resources.workers)
 
     @cached_property
     def profiles(self) -> dict[str, TableProfile]:

@@ -40,6 +40,7 @@ def make_brief(bench: Bench, state: RunState, visibility: Visibility, recipe: Re
     return Brief(
         rows=len(bench.splits.development),
         repeats=len(bench.splits.repeats),
+        outputs=bench.dataset.target.outputs,
         opened_at=state.opened_at,
         screens=tuple(state.screens),
         tree=tree,

@@ -47,7 +47,7 @@ def screened(setting: Setting, wish: Wish) -> Screened:
 def values_of(setting: Setting, candidates: Candidates, parent: Recipe) -> dict[str, pl.Series]:
     """They take no subset test and are not cached: the few that are proposed get both in their round."""
     bench, limits, engine = setting.bench, setting.limits, setting.bench.store.engine
-    rows, time, values = screen_rows(bench.fitter), engine.data.time, {}
+    rows, time, values = screen_rows(bench.fitter), engine.data.time, dict[str, pl.Series]()
     whole = np.flatnonzero(np.isin(engine.cohorts, engine.cohorts[rows]))
     decisions = engine.rows[time].gather(rows) if time else None
     for start in range(0, len(candidates.outputs), _IN_A_QUERY):

@@ -33,7 +33,7 @@ def build(setting: Setting, proposal: Proposal, parent: Recipe) -> Recipe:
 
 def _changed(setting: Setting, proposal: Proposal, parent: Recipe) -> Recipe:
     bench, name, args = setting.bench, proposal.tool, proposal.args or {}
-    if name in bench.own_tools and proposal.action == "add_features":
+    if name and name in bench.own_tools and proposal.action == "add_features":
         proposal = proposal.model_copy(update={"python": library.own_python(bench.own_tools[name], args)})
     elif name is not None:
         tool = tools.checked(name, args, proposal.action, bench.own_tools)

@@ -1,12 +1,17 @@
 """Blends, stacks and bags of earlier rounds' models, which may each have features of their own."""
 
+from collections.abc import Iterator
+
 from runner.errors import RoundEnded, counted, listed
 from runner.fitting.blending import weigh
-from runner.fitting.fitter import Job
+from runner.fitting.inputs import Inputs
 from runner.records.proposal import Proposal
 from runner.records.recipe import Member, Recipe
 from runner.supervisor import measuring
+from runner.supervisor.bench import Bench
 from runner.supervisor.draft import Setting
+from runner.supervisor.new_models import of_family
+from runner.workers.pool import Limits
 
 DEFAULT_BAGS, DEFAULT_ROUNDS = 3, 5
 _LEAST_SHARE = 0.04
@@ -17,8 +22,7 @@ def ensemble(setting: Setting, proposal: Proposal, parent: Recipe) -> Recipe:
     if proposal.method == "bag":
         return _bagged(parent, proposal.bags or DEFAULT_BAGS)
     parts, union, left_out = dict[str, tuple[int, Recipe]](), Recipe(), list[int]()
-    for number in _rounds(setting, proposal):
-        recipe = setting.recipe_of(number)
+    for number, recipe in _sources(setting, proposal, parent):
         wider = _joined(union, recipe)
         if wider is None or len(wider.inputs) > setting.contract.simplicity.max_features:
             left_out.append(number)
@@ -31,7 +35,9 @@ def ensemble(setting: Setting, proposal: Proposal, parent: Recipe) -> Recipe:
             f"Left out round {listed(map(str, left_out))}: its features clash by name, or pass `max_features`."
         )
     if len(parts) < 2:
-        raise RoundEnded("failed", "proposal", "An ensemble needs two different models. Name more `rounds`.")
+        raise RoundEnded(
+            "failed", "proposal", "An ensemble needs two different models. Name more `rounds` or `models`."
+        )
     members = [part.model_copy(update={"monotone": union.monotone}) for _, part in parts.values()]
     return _weighted(setting, [n for n, _ in parts.values()], members, union, proposal.method == "stack")
 
@@ -47,9 +53,9 @@ def _weighted(setting: Setting, numbers: list[int], parts: list[Recipe], union: 
         if is_slight or len(parts) > contract.simplicity.max_models:
             worst = weights.index(min(weights))
         else:
-            first = bench.fitter.cv_jobs(union, inputs)[0].fold
-            seconds = [fit.seconds[0] for fit in bench.fitter.fit([Job(p, inputs, first) for p in parts], limits)]
-            if limits.can_finish(measuring.seconds_to_finish(bench, [p.model for p in parts], seconds)):
+            seconds, to_measure = _timed(bench, parts, inputs, limits)
+            to_finish = measuring.seconds_to_finish(bench, [part.model for part in parts], seconds)
+            if limits.can_finish(to_finish, to_measure):
                 break
             worst = min(range(len(parts)), key=lambda n: weights[n] ** 2 / seconds[n])
         if len(parts) == 2 and is_slight:
@@ -64,6 +70,31 @@ def _weighted(setting: Setting, numbers: list[int], parts: list[Recipe], union: 
     return union.model_copy(update={"intercept": intercept}).with_members(members)
 
 
+def _timed(bench: Bench, parts: list[Recipe], inputs: Inputs, limits: Limits) -> tuple[list[float], float]:
+    """What each takes on the largest fold, a fit that the CV reuses; and from that, what the rest of the CV will."""
+    fitter, before = bench.fitter, bench.fitter.work
+    each = [fitter.cv_jobs(part, inputs) for part in parts]
+    seconds = [fit.seconds[0] for fit in fitter.fit([jobs[0] for jobs in each], limits)]
+    fitter.work = before
+    left = [
+        took * len(job.fold.train) / len(jobs[0].fold.train)
+        for jobs, took in zip(each, seconds, strict=True)
+        for job in jobs
+        if not fitter.is_remembered(job)
+    ]
+    return seconds, 1.1 * sum(left) / fitter.pool.size + 1
+
+
+def _sources(setting: Setting, proposal: Proposal, parent: Recipe) -> Iterator[tuple[int, Recipe]]:
+    """The recipes to draw members from, each with the round that it comes from."""
+    if "python" in proposal.models:
+        raise RoundEnded("failed", "proposal", "A Python model joins by the round that measured it. Use `rounds`.")
+    for family in proposal.models:
+        yield setting.draft.fields.get("parent", 0), parent.with_model(of_family(setting, family, parent))
+    if proposal.rounds or not proposal.models:
+        yield from ((number, setting.recipe_of(number)) for number in _rounds(setting, proposal))
+
+
 def _rounds(setting: Setting, proposal: Proposal) -> list[int]:
     if isinstance(proposal.rounds, list):
         return list(dict.fromkeys(proposal.rounds))
@@ -71,7 +102,8 @@ def _rounds(setting: Setting, proposal: Proposal) -> list[int]:
     single = [r for r in setting.rounds if r.recipe and r.score is not None and len(r.models) == 1]
     ranked = sorted(single, key=lambda round_: -sign * (round_.score or 0))
     # The best of each family first: a blend gains from difference.
-    ranked.sort(key=lambda r, order=tuple(ranked): [o.models for o in order[: order.index(r)]].count(r.models))  # type: ignore[misc]
+    places = {r.round: [o.models for o in ranked[:at]].count(r.models) for at, r in enumerate(ranked)}
+    ranked.sort(key=lambda round_: places[round_.round])
     return [round_.round for round_ in ranked[: proposal.rounds or DEFAULT_ROUNDS]]
 
 
@@ -80,7 +112,7 @@ def _joined(one: Recipe, other: Recipe) -> Recipe | None:
 
     def meanings(recipe: Recipe) -> dict[str, object]:
         computed = {n.lower(): (n, group.identity, f.output) for n, (group, f) in recipe.computed().items()}
-        return {name.lower(): name for name in recipe.columns} | computed
+        return {**{name.lower(): name for name in recipe.columns}, **computed}
 
     ours, theirs = meanings(one), meanings(other)
     if any(ours[name] != theirs[name] for name in ours.keys() & theirs.keys()):

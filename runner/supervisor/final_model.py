@@ -20,7 +20,7 @@ from runner.data.layout import Layout, match_column
 from runner.data.point_in_time import Related
 from runner.data.submission import Form
 from runner.errors import ContractError, RoundEnded, RunnerError, counted, listed
-from runner.features.engine import SQL_TASKS, Columns, Engine
+from runner.features.engine import Columns, Engine
 from runner.features.store import FeatureStore
 from runner.fitting.combining import combine
 from runner.fitting.inputs import as_input, input_table
@@ -29,6 +29,7 @@ from runner.models.fitted import Fitted
 from runner.records.recipe import FeatureSet, Recipe, Value, qualified
 from runner.records.text import sheet_text
 from runner.records.workspace import write_json, write_whole
+from runner.workers.crew import SQL_TASKS
 from runner.workers.pool import Limits, Pool
 from runner.workers.sandbox import Sandbox
 

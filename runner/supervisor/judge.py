@@ -182,7 +182,10 @@ class Judge:
         bench, contract, recipe = self._bench, self._state.contract, measured.recipe
         test, lift = self._compare(measured, champion, draft), measuring.lift(bench, measured, parent)
         draft.fields["lift"] = lift
-        decision = simplicity.reconsider(promotion.decide(test, contract), test, self._state.best_score, contract)
+        decision = promotion.decide(test, contract)
+        # The best of many single models on another branch would catch up with an ensemble by luck alone.
+        if parent is champion or not champion.recipe.members:
+            decision = simplicity.reconsider(decision, test, self._state.best_score, contract)
         seconds = measuring.seconds_to_finish(bench, recipe.models, measured.slowest_fits)
         if decision.promoted and not self._watch.can_finish(seconds):
             reason = "The run's time would run out before its final model was fitted. A longer run can try it again."

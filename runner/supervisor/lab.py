@@ -24,7 +24,7 @@ from runner.records.text import figure, sql_name
 from runner.records.workspace import RunPaths, digest
 from runner.referee import scope
 from runner.supervisor import disclosure, measuring
-from runner.supervisor.bench import Bench, Workers
+from runner.supervisor.bench import Bench
 from runner.supervisor.brief_page import table_lines, within
 from runner.supervisor.challenger import build
 from runner.supervisor.draft import Draft, Setting
@@ -32,6 +32,7 @@ from runner.supervisor.entries import Entry
 from runner.supervisor.measuring import Measured
 from runner.supervisor.round_files import RoundFiles
 from runner.supervisor.visibility import Visibility
+from runner.workers.crew import Workers
 from runner.workers.messages import Message
 from runner.workers.pool import Limits
 

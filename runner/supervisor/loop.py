@@ -187,8 +187,9 @@ class Supervisor:
         with file.locating():
             check_amendment(state.contract, new)
             check_names(self._bench.dataset, new)
-            self._bench.own_tools = own_tools(file)
-        self._file = file
+            tools = own_tools(file)
+        self._bench.workers.follow(new)
+        self._file, self._bench.own_tools = file, tools
         if not (diff := differences(state.contract, new)):
             return
         if state.rounds and diff.keys() & {"integrity.trusted", "scope.forbidden_columns"}:
@@ -198,7 +199,6 @@ class Supervisor:
         if any(key.startswith(("agent.", "scope.forbidden_columns")) for key in diff):
             self._dismiss()  # Its conversations began under the old rules of what may be sent, and to whom.
         self._commit(ev.Amended(diff=diff, contract=new.as_json()))
-        self._bench.follow(new)
         self._warn(notices.about_contract(self._bench, new))
         self._out_of_time = False
 

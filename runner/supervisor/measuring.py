@@ -117,4 +117,4 @@ def seconds_to_finish(bench: Bench, models: Sequence[Model], seconds: Sequence[f
         for model, took in zip(models, seconds, strict=True)
         for size in sizes
     ]
-    return 1.1 * (sum(fits) + min(fits)) / min(bench.fitter.pool.size, len(fits)) + 0.3 * max(fits)
+    return float(1.1 * (sum(fits) + min(fits)) / min(bench.fitter.pool.size, len(fits)) + 0.3 * max(fits))

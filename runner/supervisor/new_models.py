@@ -20,7 +20,7 @@ def with_model(setting: Setting, proposal: Proposal, parent: Recipe) -> Recipe:
         return parent.with_model(Model(family="python", python=proposal.python))
     if proposal.model is None and not proposal.params:
         return parent
-    own = _of_family(setting, proposal.model, parent)
+    own = of_family(setting, proposal.model, parent)
     changed = own.changed(**checked_params(own.family, proposal.params))
     return (
         parent.replacing(own, changed)
@@ -35,7 +35,7 @@ def tuned(setting: Setting, proposal: Proposal, parent: Recipe) -> Recipe:
         raise RoundEnded("failed", "proposal", "A Python model has no settings to tune.")
     bench, limits, began, wanted = setting.bench, setting.limits, time.monotonic(), proposal.trials or DEFAULT_TRIALS
     limits.doing(f"tuning for {proposal.name}")
-    own = _of_family(setting, proposal.model, parent)
+    own = of_family(setting, proposal.model, parent)
     alone = next((part for part in parent.parts() if part.model == own), parent.with_model(own))
     study = Study(bench.fitter, alone, bench.inputs(alone, limits), setting.files.studies, len(setting.rounds))
     found = study.run(wanted, limits, lambda: limits.is_half_gone(began))
@@ -64,7 +64,7 @@ def cleaned(name: str, tool: Tool, parent: Recipe) -> Recipe:
     return recipe
 
 
-def _of_family(setting: Setting, family: str | None, parent: Recipe) -> Model:
+def of_family(setting: Setting, family: str | None, parent: Recipe) -> Model:
     """The parent's own model of that family, or else the family's defaults with the parent's cleaning."""
     ready_made = [model for model in parent.models if not model.python]
     family = family or (

@@ -14,7 +14,7 @@ from runner.records.events import Round, Warned
 from runner.records.tools import OwnTool
 from runner.records.workspace import RunPaths, write_whole
 from runner.supervisor.agenda import standing_warnings
-from runner.supervisor.bench import Bench, Workers, load, protected_paths
+from runner.supervisor.bench import Bench, load, protected_paths
 from runner.supervisor.briefing import make_brief
 from runner.supervisor.entries import Entry, parse_proposal
 from runner.supervisor.inbox import PROPOSALS, original_name
@@ -24,6 +24,7 @@ from runner.supervisor.resuming import check_same_data, recorded_contract
 from runner.supervisor.round_files import RoundFiles
 from runner.supervisor.status import load_state
 from runner.supervisor.visibility import Visibility
+from runner.workers.crew import Workers
 
 
 def read_entry(path: Path) -> Entry:

@@ -13,12 +13,13 @@ from runner.records.brief import Brief
 from runner.records.state import RunState
 from runner.records.workspace import RunPaths
 from runner.referee import plateau, stopping
-from runner.supervisor.bench import Bench, Workers
+from runner.supervisor.bench import Bench
 from runner.supervisor.desk import Desk
 from runner.supervisor.entries import Entry
 from runner.supervisor.lab import Lab, View
 from runner.supervisor.recorder import Recorder
 from runner.supervisor.watch import Watch
+from runner.workers.crew import Workers
 
 _LONGEST_WAIT, _SHORTEST_ROUND = 300, 0.3
 

@@ -82,6 +82,7 @@ def start_run(
                     path.unlink(missing_ok=True)
                 observer.already_finished(state)
                 return paths
+            bench.workers.follow(file.contract)
             if state is None:
                 _set_aside_leftovers(paths)
             greeting = None if stop_at_once else _greet(file, paths, state)

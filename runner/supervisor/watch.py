@@ -71,8 +71,12 @@ class Watch(Limits):
         finally:
             self._contract = self.memory = None
 
-    def can_finish(self, seconds: float) -> bool:
-        return self._contract is None or seconds < self.spare(self._contract) + self.final_seconds
+    def can_finish(self, seconds: float, after: float = 0) -> bool:
+        if self._contract is None:
+            return True
+        spare = self.spare(self._contract)
+        fits_round = not after or after < min(spare, self._deadline - time.monotonic())
+        return fits_round and seconds + after < spare + self.final_seconds
 
     def is_half_gone(self, since: float) -> bool:
         """Whether a search that began then has had its share of the round's time, or of the run's."""

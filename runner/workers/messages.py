@@ -1,5 +1,6 @@
 """What crosses the pipe to a worker and back: JSON and Arrow, never a pickle."""
 
+import io
 import json
 from dataclasses import dataclass, field
 from typing import IO, Any
@@ -42,3 +43,12 @@ def receive(pipe: IO[bytes], most: int = 2**62) -> Message:
         most -= size
         tables[name] = pa.ipc.open_stream(content).read_all()
     return Message(header["values"], tables)
+
+
+def as_bytes(message: Message) -> bytes:
+    send(content := io.BytesIO(), message)
+    return content.getvalue()
+
+
+def from_bytes(content: bytes) -> Message:
+    return receive(io.BytesIO(content))

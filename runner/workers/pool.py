@@ -43,8 +43,8 @@ class Limits:
         """Whether a search that began then has had its share of the time."""
         return False
 
-    def can_finish(self, seconds: float) -> bool:
-        """Whether the run would end on time with a champion whose final fits take so long."""
+    def can_finish(self, seconds: float, after: float = 0) -> bool:
+        """Whether the run would end on time with a champion whose final fits take so long, `after` its round."""
         return True
 
 

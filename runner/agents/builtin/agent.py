@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator
 
 from runner.agents import Wish
-from runner.agents.builtin import budget, columns, distant, ensembles, nudges, pairs, revisions, series
+from runner.agents.builtin import budget, columns, distant, ensembles, models, nudges, pairs, revisions, series
 from runner.agents.builtin.ideas import Ground, Idea
 from runner.agents.builtin.table_pools import TablePools
 from runner.agents.builtin.tables import TableIdeas
@@ -27,7 +27,12 @@ class BuiltinAgent:
             if answered < _ROUNDS_FOR_A_NUDGE and (wish := self._answer(nudge.matched, brief, (nudge.nudge,))):
                 return wish
         best, plan = Ground(brief, brief.tree.nodes[0]), budget.Budget(brief, seconds)
-        exploring = itertools.chain(_opening(best), _exploring(Ground(brief, brief.tree.parent())))
+        exploring = itertools.chain(
+            _opening(best),
+            # Before many tries have made a lucky single model the champion, which no blend could then be shown to beat.
+            filter(None, [ensembles.blend(best, plan)] if plan.blends_early else []),
+            _exploring(Ground(brief, brief.tree.parent())),
+        )
         closing = _closing(best, plan)
         stages = (closing, exploring) if plan.is_closing else (exploring, closing)
         return _first(itertools.chain(*stages), plan)
@@ -64,13 +69,13 @@ class BuiltinAgent:
                     pairs.about(best, column.name) if table is brief.base else [TableIdeas(best, table).about(column)]
                 )
         everything = [*focused, *_opening(best), *_exploring(best), *_closing(best, budget.Budget(brief, math.inf))]
-        everything += [*distant.ideas(best), *filter(None, [ensembles.blend(best)])]
+        everything += [*distant.ideas(best), *models.families(best), models.tuning(best)]
         fitting = (idea for idea in everything if idea.topics().intersection(topics))
         return _first(sorted(fitting, key=lambda idea: -len(idea.topics().intersection(topics))), answers=answers)
 
 
 def _first(ideas: Iterable[Idea], plan: budget.Budget | None = None, answers: tuple[int, ...] = ()) -> Wish | None:
-    wishes = filter(None, (as_wish(idea, answers) for idea in ideas if plan is None or plan.affords(idea)))
+    wishes = filter(None, (as_wish(idea, answers) for idea in ideas if plan is None or plan.affords(idea.cost)))
     if (wish := next(wishes, None)) is None or wish.proposal.action != "set_model":
         return wish
     following = itertools.takewhile(lambda later: later.proposal.action == "set_model", wishes)
@@ -93,15 +98,22 @@ def _exploring(ground: Ground) -> Iterator[Idea]:
     ideas: list[Idea | None] = [*itertools.chain.from_iterable(itertools.zip_longest(*each))]
     ideas += [series.details(ground), *pairs.ideas(ground), *columns.ideas(ground)]
     ideas += [*revisions.shapes(ground), *revisions.cleaning(ground), revisions.prune(ground), revisions.bundle(ground)]
-    ideas += distant.ideas(ground) if distant.are_due(brief) else []
+    ideas += distant.ideas(ground) if distant.are_due(ground) else []
     ideas += [*(TableIdeas(ground, table).first() for table in ground.tables), series.levels(ground)]
     order = brief.tree.families()
     yield from sorted(filter(None, ideas), key=lambda idea: order.index(idea.family))
 
 
 def _closing(ground: Ground, plan: budget.Budget) -> Iterator[Idea]:
-    """One blend of everything, and last: each member alone adds too little to pass the gate."""
-    if not plan.is_last_round:
-        yield from ensembles.members(ground, plan)
-    yield from filter(None, [ensembles.blend(ground)])
-    yield from ensembles.refinements(ground)
+    """One blend of every family: each member alone adds too little to pass the gate."""
+    if not ground.recipe.inputs:
+        return
+    blend = ensembles.blend(ground, plan)
+    if not plan.is_last_round and models.is_untuned(ground):
+        tuning = models.tuning(ground)
+        yield from [tuning] * plan.affords(tuning.cost + (blend.cost if blend else 0))
+    yield from filter(None, [blend])
+    if not ground.brief.recipe.members:
+        yield from models.families(ground)
+    champion = Ground(ground.brief, ground.brief.champion)
+    yield from filter(None, [revisions.prune(champion), *models.refinements(champion), ensembles.bag(champion)])

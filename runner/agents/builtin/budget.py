@@ -5,43 +5,47 @@ The clock has no say in the first 40% of `max_time`, so a run that its rounds st
 
 import statistics
 
-from runner.agents.builtin.ideas import Idea
 from runner.records.brief import Brief
 
-_ROUNDS_TO_CLOSE, _FEWEST_ROUNDS, _ROUNDS_BETWEEN_BLENDS = 7, 12, 35
-_CVS_TO_CLOSE, _LEAST_SHARE, _MOST_SHARE = 17, 0.15, 0.6
-_FINISH_PER_CV = 0.7
-"""Weighing a member, and fitting it for the holdout and the final model."""
+_ROUNDS_TO_CLOSE, _FEWEST_ROUNDS, _ROUNDS_BETWEEN_BLENDS, _ROUNDS_FOR_TWO_BLENDS = 3, 10, 35, 30
+_CVS_TO_CLOSE, _LEAST_SHARE, _MOST_SHARE = 20, 0.15, 0.6
+_WORK_A_SECOND = 0.8
+"""About what two cores get through, in the unit of a round's `work`."""
 
 
 class Budget:
     def __init__(self, brief: Brief, seconds: float) -> None:
         stopping, rounds, self._seconds = brief.contract.stopping, brief.rounds, seconds
         stale = len(rounds) - 1 - brief.champion.round
-        left = [
+        limits = [
             (stopping.max_rounds, stopping.max_rounds - len(rounds) + 1),
             (stopping.patience, stopping.patience - stale),
         ]
-        left = [(limit, count) for limit, count in left if limit >= _FEWEST_ROUNDS and count > 0]
+        left = [count for limit, count in limits if limit >= _FEWEST_ROUNDS and count > 0]
         blended = max((r.round for r in rounds if r.proposal.get("action") == "ensemble"), default=0)
-        alike = [r.seconds for r in rounds if r.models == brief.tree.root.models and r.proposal.get("action") != "tune"]
-        self._cv = statistics.median(alike[-5:])
+        best = brief.tree.nodes[0]
+        alike = [r for r in rounds if r.models == best.models and r.proposal.get("action") != "tune"] or [best]
+        # Computing and testing new features is a third of such a round.
+        self._cv = statistics.median(r.seconds * (0.7 if r.added else 1) for r in alike[-5:])
         self._is_early = seconds > _MOST_SHARE * stopping.max_time
-        # Each model that waits for the blend will need its share of the time after it.
-        waiting = {
-            r.models: r.seconds for r in rounds[blended + 1 :] if r.models and r.models != brief.tree.root.models
-        }
-        self._owed = _FINISH_PER_CV / brief.repeats * sum(waiting.values()) + (1 + 0.5 * self._cv) * bool(waiting)
-        self.is_last_round = any(count == 1 for _, count in left)
+        self.is_last_round = 1 in left
         self.is_closing = (
-            any(count <= min(_ROUNDS_TO_CLOSE, limit // 3) for limit, count in left)
+            any(count <= _ROUNDS_TO_CLOSE for count in left)
             or len(rounds) - blended > _ROUNDS_BETWEEN_BLENDS
             or (not self._is_early and seconds < max(_CVS_TO_CLOSE * self._cv + 8, _LEAST_SHARE * stopping.max_time))
         )
-        self._finish = _FINISH_PER_CV / brief.repeats
+        self.blends_early = (
+            not blended
+            and min(limit for limit, _ in limits) >= _ROUNDS_FOR_TWO_BLENDS
+            and is_cheap(brief, 4 * _CVS_TO_CLOSE)
+        )
 
-    def affords(self, idea: Idea) -> bool:
-        if self._is_early or "rounds" in idea.other:
-            return True
-        joins = "model" in idea.other or "bags" in idea.other
-        return (idea.cost * self._cv + 0.5) * (1.1 + self._finish * joins) + self._owed < self._seconds
+    def affords(self, cvs: float) -> bool:
+        return self._is_early or 1.1 * cvs * self._cv + 0.5 < self._seconds
+
+
+def is_cheap(brief: Brief, cvs: float) -> bool:
+    """Whether `max_time` holds so many cross-validations of the best model. It goes by counted work, not the clock."""
+    inputs, folds = len(brief.recipes[brief.tree.nodes[0].round].inputs), brief.contract.evaluation.folds
+    work = brief.rows * max(inputs, 15) * (folds - 1) * brief.repeats * brief.outputs / 1e6
+    return cvs * work < _WORK_A_SECOND * brief.contract.stopping.max_time

@@ -6,13 +6,13 @@ from typing import Any
 from runner.agents.builtin import pairs
 from runner.agents.builtin.ideas import Ground, Idea, is_amount, label
 from runner.errors import listed
-from runner.records.brief import Brief
 
 _ROUNDS_FIRST, _SHORTEST_RUN, _COST = 10, 300, 10
 
 
-def are_due(brief: Brief) -> bool:
+def are_due(ground: Ground) -> bool:
     """Each is fitted five times in every fold, and so is every later challenger that keeps it."""
+    brief = ground.brief
     return len(brief.rounds) > _ROUNDS_FIRST and brief.contract.stopping.max_time > _SHORTEST_RUN
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from runner.contract.models import COSTS
 from runner.records.brief import Brief, ColumnProfile, TableProfile
 from runner.records.candidates import Output
 from runner.records.events import Round
@@ -25,6 +26,11 @@ class Ground:
     @property
     def recipe(self) -> Recipe:
         return self.brief.recipes[self.round.round]
+
+    @property
+    def cost(self) -> float:
+        """Of its CV, as a multiple of one LightGBM's."""
+        return sum(COSTS.get(family, 1) for family in self.recipe.families)
 
     @cached_property
     def importances(self) -> dict[str, float]:
@@ -79,7 +85,7 @@ class Idea:
     other: dict[str, Any] = field(default_factory=dict)
     """The rest of the proposal."""
     cost: float = 1.3
-    """Roughly, in cross-validations of its ground."""
+    """Roughly, in cross-validations of one model."""
 
     def topics(self) -> set[str]:
         columns = {f"column {name}" for output in self.outputs for name in output.columns}

@@ -48,8 +48,8 @@ def prune(ground: Ground) -> Idea | None:
     hypothesis = (
         f"the {counted(len(dropped), 'feature')} that the model uses least ({share:.1%} of its gain) only add noise."
     )
-    other = {"action": "drop_features", "features": dropped}
-    return Idea(ground, ground.numbered("prune"), hypothesis, "simplification", ("pruning",), other=other)
+    other, cost = {"action": "drop_features", "features": dropped}, ground.cost
+    return Idea(ground, ground.numbered("prune"), hypothesis, "simplification", ("pruning",), other=other, cost=cost)
 
 
 def bundle(ground: Ground) -> Idea | None:

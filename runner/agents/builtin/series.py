@@ -101,7 +101,7 @@ def _series(ground: Ground) -> dict[str, tuple[str, ...]]:
 
 
 def _parts(ground: Ground) -> dict[str, tuple[str, ...]]:
-    """Columns that end in the same word; and amounts or counts that are mostly zero, as ways to spend or to be late are."""
+    """Columns that end in the same word; and those that are mostly zero, as ways to spend or to be late are."""
     in_series = {name for names in _series(ground).values() for name in names}
     found: dict[str, list[str]] = {}
     for column in (c for c in ground.columns if is_amount(c) and c.name not in in_series):

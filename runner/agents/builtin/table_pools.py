@@ -28,7 +28,8 @@ class TablePools(TableIdeas):
     def ideas(self) -> Iterator[Idea]:
         name, table, whole = self._name, sql_name(self._name), f"FROM {sql_name(self._name)} GROUP BY _row"
         if self._windows:
-            ranked = f"SELECT _row, dense_rank() OVER (PARTITION BY _row ORDER BY _age_days) AS _runner_nth{NEEDS} FROM {table}"
+            nth = "dense_rank() OVER (PARTITION BY _row ORDER BY _age_days) AS _runner_nth"
+            ranked = f"SELECT _row, {nth}{NEEDS} FROM {table}"
             claim = f"the last few {name} rows say more than a window of fixed length."
             yield self._pool(
                 "last_few", claim, "sequences", "recency", self._last_few(), f"FROM ({ranked}) GROUP BY _row"

@@ -1,5 +1,7 @@
 """From an idea to what the supervisor is asked for."""
 
+from typing import Any
+
 from runner.agents import Wish
 from runner.agents.builtin.ideas import Idea
 from runner.records.candidates import Candidates, Output, select
@@ -11,7 +13,8 @@ _MOST_CANDIDATES = 1000
 def as_wish(idea: Idea, answers: tuple[int, ...] = ()) -> Wish | None:
     """Unless it was tried, is empty, or is out of scope."""
     brief, name = idea.ground.brief, idea.name[:120]
-    scope, fields, candidates = brief.contract.scope, {"action": "add_features"} | idea.other, None
+    scope, candidates = brief.contract.scope, None
+    fields: dict[str, Any] = {"action": "add_features"} | idea.other
     if any(screen.name == name for screen in brief.screens):
         return None
     # What the clock cut short gets another go, and so does what is left of an idea that touched a leak.
@@ -35,7 +38,7 @@ def as_wish(idea: Idea, answers: tuple[int, ...] = ()) -> Wish | None:
         and any(r.proposal.get(code) == fields[code] and (code == "sql" or r.name == name) for r in earlier)
     ):
         return None
-    parent = None if idea.ground.round is brief.champion or fields.get("rounds") else idea.ground.round.round
+    parent = None if idea.ground.round is brief.champion else idea.ground.round.round
     proposal = Proposal(name=name, hypothesis=idea.hypothesis[:4000], parent=parent, answers=answers, **fields)
     return Wish(proposal, idea.family, candidates)
 

@@ -50,6 +50,7 @@ class Experiment(Arguments):
     model: str = Field("", description="A family that the contract allows, with set_model or tune.")
     params: dict[str, Any] = Field({}, description="The family's settings, with set_model.")
     rounds: list[int] = Field([], description="With ensemble, the measured rounds to blend or stack.")
+    models: list[str] = Field([], description="With ensemble, families to fit on the parent's features as members.")
     method: str = Field("", description="With ensemble: blend (the default), stack, or bag, which bags the parent.")
     trials: int = Field(0, description="With tune.")
     parent: int = Field(-1, description="A measured round to build on. Leave it out for the champion.")

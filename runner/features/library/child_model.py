@@ -41,7 +41,7 @@ def fit(tables: dict[str, pl.DataFrame], labels: pl.DataFrame) -> dict[str, Any]
 
 
 def transform(tables: dict[str, pl.DataFrame], state: dict[str, Any]) -> pl.DataFrame:
-    events, summaries = _events(tables), {}
+    events, summaries = _events(tables), dict[str, pl.Expr]()
     matrix, scored = _matrix(events, state["levels"]), events.select("_row")
     for k, trees in enumerate(state["models"]):
         is_usable = trees and len(matrix)

@@ -14,8 +14,8 @@ def fit(tables: dict[str, pl.DataFrame]) -> pl.DataFrame:
         "minmax": (x.min(), x.max() - x.min()),
         "robust": (x.median(), x.quantile(0.75) - x.quantile(0.25)),
     }[ARGS["method"]]
-    each = (rows[name].cast(pl.Float64).to_frame("x").select(centre=centre, scale=scale) for name in ARGS["columns"])
-    return pl.concat(each)
+    each: list[pl.DataFrame] = [rows[name].cast(pl.Float64).to_frame("x") for name in ARGS["columns"]]
+    return pl.concat([values.select(centre=centre, scale=scale) for values in each])
 
 
 def transform(tables: dict[str, pl.DataFrame], state: pl.DataFrame) -> pl.DataFrame:
