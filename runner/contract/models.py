@@ -4,7 +4,7 @@ import importlib.util
 from functools import cache
 
 MODELS = ("lightgbm", "linear", "scorecard", "forest", "neural", "kernel", "xgboost", "catboost", "python")
-COSTS = {"linear": 0.5, "scorecard": 0.3, "forest": 1.5, "neural": 1.5, "kernel": 1.5, "xgboost": 1.5, "catboost": 4}
+COSTS = {"linear": 0.5, "scorecard": 0.3, "forest": 2.0, "neural": 1.0, "kernel": 2.0, "xgboost": 1.2, "catboost": 2.5}
 """Roughly what a fit takes, as a multiple of LightGBM's."""
 KEEP_DIRECTIONS = ("lightgbm", "linear", "scorecard", "forest", "xgboost")
 

@@ -62,6 +62,7 @@ def _columns(
                 scale=_number(size),
                 has_digits=kind == "text" and _number(values.head(1000).str.contains("[0-9]").mean()) > 0.6,
                 zeros=_number((values == 0).mean()) if values.dtype.is_numeric() else 0,
+                is_unique=source is not None and distinct > 50 and source[name].head(_SAMPLE).is_unique().all(),
                 **(_structure(values.head(_SAMPLE)) if kind == "text" and distinct > _LEVELS else {}),
             )
         )

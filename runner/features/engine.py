@@ -21,7 +21,7 @@ from runner.workers.sandbox import Sandbox
 
 Columns = Mapping[str, pl.Series]
 
-_CHUNK_ROWS = 12_000
+_CHUNK_ROWS, _FEWEST_ROWS = 12_000, 200
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,8 @@ class Engine:
     ) -> list[pl.DataFrame]:
         """A frame for each part's rows under that part's state, worked out in chunks that keep each cohort whole."""
         most = self.rows_at_once(group, _CHUNK_ROWS)
+        if group.sql and len(parts) == 1 and group.reads.keys() & self.data.tables.keys():
+            most = min(most, max(len(parts[0][0]) // 2 + 1, _FEWEST_ROWS))  # So that no worker does it alone.
         chunks = [self._chunks(rows, most) for rows, _ in parts]
         batches = [
             Batch(rows[at], rows[at], state=state)

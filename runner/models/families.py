@@ -128,7 +128,7 @@ _KERNEL = Family(
         "reach": Setting(float, 0.01, 100, tuned=(0.2, 8)),
         "focus": Setting(float, 0, 1, tuned=(0, 0.5)),
     },
-    lambda rows: {"rows": 6000, "reach": 1.5, "focus": 0.25},
+    lambda rows: {"rows": 6000, "reach": 1.5, "focus": 0.2},
     growth=2.2,
 )
 _XGBOOST = Family(

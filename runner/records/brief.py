@@ -24,6 +24,8 @@ class ColumnProfile:
     """The median size of a number; the mean length of a text."""
     has_digits: bool
     zeros: float = 0.0
+    is_unique: bool = False
+    """Of a related table's column, that no two of its rows share a value."""
     separator: str = ""
     parts: tuple[str, ...] = ()
     """Of a text that nearly always has the same number of them: `number`, `text`, or nothing where it is too varied."""
@@ -76,6 +78,8 @@ class Brief:
     rows: int
     """Outside the holdout."""
     repeats: int
+    can_screen: bool
+    """Whether there are discovery rows apart from those that the promotion test scores."""
     outputs: int
     """Of a prediction: one, or one for each of several classes."""
     opened_at: int

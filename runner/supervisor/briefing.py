@@ -40,6 +40,7 @@ def make_brief(bench: Bench, state: RunState, visibility: Visibility, recipe: Re
     return Brief(
         rows=len(bench.splits.development),
         repeats=len(bench.splits.repeats),
+        can_screen=len(bench.splits.discovery) < len(bench.splits.development),
         outputs=bench.dataset.target.outputs,
         opened_at=state.opened_at,
         screens=tuple(state.screens),

@@ -14,7 +14,7 @@ from runner.errors import listed
 from runner.records.brief import Brief
 from runner.records.recipe import qualified
 
-_ROUNDS_FOR_A_NUDGE, _AHEAD = 3, 8
+_ROUNDS_FOR_A_NUDGE, _AHEAD, _CVS_FOR_FAMILIES = 3, 8, 10
 
 
 class BuiltinAgent:
@@ -69,6 +69,7 @@ class BuiltinAgent:
                     pairs.about(best, column.name) if table is brief.base else [TableIdeas(best, table).about(column)]
                 )
         everything = [*focused, *_opening(best), *_exploring(best), *_closing(best, budget.Budget(brief, math.inf))]
+        everything += [idea for t in best.tables if t.most_rows > 1 for idea in TablePools(best, t).ideas()]
         everything += [*distant.ideas(best), *models.families(best), models.tuning(best)]
         fitting = (idea for idea in everything if idea.topics().intersection(topics))
         return _first(sorted(fitting, key=lambda idea: -len(idea.topics().intersection(topics))), answers=answers)
@@ -94,7 +95,11 @@ def _opening(ground: Ground) -> Iterator[Idea]:
 
 def _exploring(ground: Ground) -> Iterator[Idea]:
     brief = ground.brief
-    each = ([TableIdeas(ground, t).mix(), *TablePools(ground, t).ideas()] for t in ground.tables if t.most_rows > 1)
+    each = (
+        [TableIdeas(ground, table).mix(), *(TablePools(ground, table).ideas() if brief.can_screen else ())]
+        for table in ground.tables
+        if table.most_rows > 1
+    )
     ideas: list[Idea | None] = [*itertools.chain.from_iterable(itertools.zip_longest(*each))]
     ideas += [series.details(ground), *pairs.ideas(ground), *columns.ideas(ground)]
     ideas += [*revisions.shapes(ground), *revisions.cleaning(ground), revisions.prune(ground), revisions.bundle(ground)]
@@ -113,7 +118,8 @@ def _closing(ground: Ground, plan: budget.Budget) -> Iterator[Idea]:
         tuning = models.tuning(ground)
         yield from [tuning] * plan.affords(tuning.cost + (blend.cost if blend else 0))
     yield from filter(None, [blend])
-    if not ground.brief.recipe.members:
+    if plan.affords(_CVS_FOR_FAMILIES) or not ground.brief.recipe.members:
         yield from models.families(ground)
+        yield from filter(None, [ensembles.best_few(ground)])
     champion = Ground(ground.brief, ground.brief.champion)
     yield from filter(None, [revisions.prune(champion), *models.refinements(champion), ensembles.bag(champion)])

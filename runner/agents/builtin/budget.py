@@ -9,8 +9,8 @@ from runner.records.brief import Brief
 
 _ROUNDS_TO_CLOSE, _FEWEST_ROUNDS, _ROUNDS_BETWEEN_BLENDS, _ROUNDS_FOR_TWO_BLENDS = 3, 10, 35, 30
 _CVS_TO_CLOSE, _LEAST_SHARE, _MOST_SHARE = 20, 0.15, 0.6
-_WORK_A_SECOND = 0.8
-"""About what two cores get through, in the unit of a round's `work`."""
+_SIZE_A_SECOND = 1100
+"""At which a blend takes about a fifth of the run on two cores."""
 
 
 class Budget:
@@ -35,17 +35,15 @@ class Budget:
             or (not self._is_early and seconds < max(_CVS_TO_CLOSE * self._cv + 8, _LEAST_SHARE * stopping.max_time))
         )
         self.blends_early = (
-            not blended
-            and min(limit for limit, _ in limits) >= _ROUNDS_FOR_TWO_BLENDS
-            and is_cheap(brief, 4 * _CVS_TO_CLOSE)
+            not blended and min(limit for limit, _ in limits) >= _ROUNDS_FOR_TWO_BLENDS and _blend_is_cheap(brief)
         )
 
     def affords(self, cvs: float) -> bool:
         return self._is_early or 1.1 * cvs * self._cv + 0.5 < self._seconds
 
 
-def is_cheap(brief: Brief, cvs: float) -> bool:
-    """Whether `max_time` holds so many cross-validations of the best model. It goes by counted work, not the clock."""
-    inputs, folds = len(brief.recipes[brief.tree.nodes[0].round].inputs), brief.contract.evaluation.folds
-    work = brief.rows * max(inputs, 15) * (folds - 1) * brief.repeats * brief.outputs / 1e6
-    return cvs * work < _WORK_A_SECOND * brief.contract.stopping.max_time
+def _blend_is_cheap(brief: Brief) -> bool:
+    """By the size of the data, and not by the clock."""
+    inputs = len(brief.recipes[brief.tree.nodes[0].round].inputs)
+    size = brief.rows * inputs**0.5 * brief.repeats * brief.outputs * brief.contract.evaluation.folds / 5
+    return bool(size * (0.6 if brief.contract.cv == "time" else 1) < _SIZE_A_SECOND * brief.contract.stopping.max_time)

@@ -1,5 +1,7 @@
 """Ideas that close a stretch of the search: a blend of families on the best features, and a bag."""
 
+import statistics
+
 from runner.agents.builtin import models
 from runner.agents.builtin.budget import Budget
 from runner.agents.builtin.ideas import Ground, Idea
@@ -7,6 +9,8 @@ from runner.contract.models import COSTS
 from runner.errors import listed
 from runner.records.events import Round
 
+_BEHIND = 4
+"""In standard errors."""
 _FINISHING = 1.8
 """Weighing a member, and fitting it for the holdout and the final model, as a multiple of its CV."""
 
@@ -33,6 +37,25 @@ def blend(ground: Ground, plan: Budget) -> Idea | None:
     )
     other = {"action": "ensemble", "models": families, "rounds": rounds}
     return Idea(ground, ground.numbered("blend"), hypothesis, "ensemble", ("blends",), other=other, cost=0.6 * cost)
+
+
+def best_few(ground: Ground) -> Idea | None:
+    """Weights come from models of the discovery rows, which undervalues a family that needs all the rows."""
+    brief = ground.brief
+    singles = [r for r in brief.rounds if r.name.endswith(f"_on_round_{ground.basis}") and len(r.models) == 1]
+    measured = [
+        (r.lift, r.round)
+        for r in (ground.round, *(r for r in singles if r is not ground.round))
+        if r.lift and not r.suspect
+    ]
+    if len(measured) < 4 or brief.contract.simplicity.max_models < 2:
+        return None
+    ranked = sorted(measured, key=lambda pair: (-pair[0].merit, pair[1]))
+    gap = _BEHIND * statistics.median(lift.stderr for lift, _ in ranked)
+    rounds = [n for place, (lift, n) in enumerate(ranked[:4]) if place < 2 or lift.merit > ranked[0][0].merit - gap]
+    hypothesis = f"only the {len(rounds)} families that did best alone earn their place in a blend."
+    other, name = {"action": "ensemble", "rounds": rounds}, f"best_few_of_round_{ground.basis}"
+    return Idea(Ground(brief, brief.champion), name, hypothesis, "ensemble", ("blends",), other=other, cost=3)
 
 
 def _variants(ground: Ground) -> list[Round]:

@@ -60,7 +60,8 @@ def ideas(ground: Ground) -> Iterator[Idea]:
         ("interactions", ("times", "plus"), "two leading inputs act together, by their product or their sum."),
     ]:
         if not (tried := ground.tried(stem)) or sum(number > tried[-1] for number in changes) > 2 * len(tried):
-            outputs = _outputs(itertools.combinations(amounts(ground)[:_LEADING], 2), words)
+            leading = amounts(ground)[:_LEADING]
+            outputs = _outputs([(a, b) for place, b in enumerate(leading) for a in leading[:place]], words)
             kinds = tuple(_OPERATIONS[word][0] for word in words)
             yield Idea(ground, ground.numbered(stem), claim, "ratios", kinds, None, outputs, source_of(ground), _KEEP)
     yield _crosses(ground)
@@ -84,9 +85,7 @@ def about(ground: Ground, name: str) -> list[Idea]:
     ]
 
 
-def _outputs(
-    pairs: Iterator[tuple[Amount, Amount]] | list[tuple[Amount, Amount]], words: tuple[str, ...]
-) -> tuple[Output, ...]:
+def _outputs(pairs: list[tuple[Amount, Amount]], words: tuple[str, ...]) -> tuple[Output, ...]:
     outputs = []
     for (a, b), word in itertools.product(pairs, words):
         is_alike = not (a.scale and b.scale) or abs(math.log(a.scale / b.scale)) < 2

@@ -16,7 +16,9 @@ class TableIdeas:
         columns = [column for column in table.columns if not column.is_key]
         self._amounts = sorted(filter(is_amount, columns), key=lambda column: column.missing > 0.5)
         self._categories = [c for c in columns if c.levels and (c.kind != "integer" or names_things(c))]
-        self._things = [c for c in columns if c.distinct > 2 and (c.kind == "text" or names_things(c))]
+        self._things = [
+            c for c in columns if c.distinct > 2 and not c.is_unique and (c.kind == "text" or names_things(c))
+        ]
         self._columns = columns
         shortest = max(table.median_recency / 2, min(table.median_age / 20, 30))
         fitting = [days for days in _WINDOWS if shortest <= days <= max(5 * table.median_age, 1)][:3]

@@ -26,7 +26,7 @@ def as_wish(idea: Idea, answers: tuple[int, ...] = ()) -> Wish | None:
         room = brief.contract.simplicity.max_features - len(idea.ground.recipe.inputs)
         if not outputs or room <= 0:
             return None
-        if idea.keep and len(outputs) > idea.keep:
+        if idea.keep and len(outputs) > idea.keep and brief.can_screen:
             candidates = Candidates(tuple(outputs[:_MOST_CANDIDATES]), idea.source, min(idea.keep, room))
         fields["sql"] = select(outputs[: min(idea.keep or room, room)], idea.source)
     if fields["action"] not in scope.actions or ("sql" in fields and "sql" not in scope.languages):
