@@ -1,13 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# The tests start Python hundreds of times, and compile only what they import.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint
 
 demo: .venv/installed
 	$(BIN)/runner start --rules rules/credit.yaml
 
 test: .venv/installed-dev
-	@$(BIN)/python -m compileall -q runner  # The tests start it hundreds of times.
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/installed-dev
@@ -27,6 +29,6 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check -e '.[dev]'
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -e '.[dev]'
 	@$(BIN)/python -c 'import runner.models.boosting' 2>&1 | tail -n 1 | { ! grep .; }
 	@touch $@ .venv/installed

@@ -1,10 +1,12 @@
 """Runs the built-in agent on public tasks, and scores each submission with the tasks' own scorer.
 
-python benchmarks/public_tasks.py ../shared [--tasks berka taiwan] [--seeds 3] [--max-time 2m]
+python benchmarks/public_tasks.py ../shared [--tasks berka taiwan] [--seeds 3] [--seconds 120] [--search tree greedy]
 """
 
 import argparse
+import itertools
 import json
+import shutil
 import statistics
 import subprocess
 import sys
@@ -14,7 +16,8 @@ from pathlib import Path
 
 import yaml
 
-TASKS = ["taiwan", "berka", "f1-top3", "retail-churn", "house-prices"]
+TASKS = ["taiwan", "hmeq", "give-me-some-credit", "berka", "retail-churn", "f1-dnf", "f1-top3", "house-prices"]
+TASKS += ["spaceship-titanic", "obesity"]
 
 
 def with_changes(rules: Path, folder: Path, **sections: dict) -> Path:
@@ -32,52 +35,62 @@ def output_of(*command: object) -> str:
     return subprocess.run([sys.executable, *map(str, command)], check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def run(shared: Path, task: str, seed: int, max_time: str, workspace: Path) -> dict:
-    public = shared / "rules" / f"{task}.yaml"
-    rules, began = with_changes(public, workspace, evaluation={"seed": seed}), time.monotonic()
-    output_of(
-        "-m",
-        "runner",
-        "start",
-        "--rules",
-        rules,
-        "--workspace",
-        workspace,
-        "--agent",
-        "builtin",
-        "--max-time",
-        max_time,
-    )
-    seconds = time.monotonic() - began
-    status = json.loads(output_of("-m", "runner", "status", "--json", "--workspace", workspace))
-    score = float(output_of(shared / "score.py", public, workspace / status["stopped"]["submission"]))
-    return {"score": score, "seconds": seconds, "rounds": status["rounds"]}
+def run(shared: Path, task: str, seed: int, max_time: str, workspace: Path, search: str = "tree") -> dict:
+    """A workspace that holds a finished run is read, and not run again."""
+    public, result = shared / "rules" / f"{task}.yaml", workspace / "result.json"
+    if not result.exists():
+        shutil.rmtree(workspace, ignore_errors=True)
+        rules = with_changes(public, workspace, evaluation={"seed": seed}, agent={"kind": "builtin", "search": search})
+        began = time.monotonic()
+        output_of("-m", "runner", "start", "--rules", rules, "--workspace", workspace, "--max-time", max_time)
+        seconds = time.monotonic() - began
+        status = json.loads(output_of("-m", "runner", "status", "--json", "--workspace", workspace))
+        submission = workspace / status["stopped"]["submission"]
+        found = {"seconds": seconds, "rounds": status["rounds"], "holdout": status["holdout"]["score"]}
+        found |= {"submission": str(submission), "score": float(output_of(shared / "score.py", public, submission))}
+        result.write_text(json.dumps(found))
+    return json.loads(result.read_text())
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def parser_for(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("shared", type=Path, help="the folder with rules/, data/ and score.py")
     parser.add_argument("--tasks", nargs="+", default=TASKS)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--max-time", default="2m")
-    parser.add_argument("--keep", type=Path, help="a new folder to leave the workspaces in")
+    parser.add_argument("--seconds", type=int, default=120, help="for each run")
+    parser.add_argument("--keep", type=Path, help="a folder for the runs; those that it holds already are not repeated")
+    return parser
+
+
+def print_row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def print_heading(*cells: str) -> None:
+    print_row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("--search", nargs="+", default=["tree"], choices=["tree", "greedy"])
     options = parser.parse_args()
-    print("| Task | Median | Each seed | Rounds | Longest run |\n|---|---|---|---|---|", flush=True)
+    print_heading("Task", "Search", "Holdout", "Test", "Each seed", "Rounds", "Longest run")
     with tempfile.TemporaryDirectory() as scratch:
-        for task in options.tasks:
-            folder = options.keep or Path(scratch)
+        for task, search in itertools.product(options.tasks, options.search):
+            folder = (options.keep or Path(scratch)).resolve() / f"{task}-{options.seconds}s-{search}"
             runs = [
-                run(options.shared, task, seed, options.max_time, folder / f"{task}-{seed}")
+                run(options.shared, task, seed, f"{options.seconds}s", folder / str(seed), search)
                 for seed in range(options.seeds)
             ]
-            cells = [
+            print_row(
                 task,
-                f"{statistics.median(r['score'] for r in runs):.4f}",
+                search,
+                *(f"{statistics.mean(r[name] for r in runs):.4f}" for name in ("holdout", "score")),
                 ", ".join(f"{r['score']:.4f}" for r in runs),
                 ", ".join(str(r["rounds"]) for r in runs),
                 f"{max(r['seconds'] for r in runs):.0f} s",
-            ]
-            print(f"| {' | '.join(cells)} |", flush=True)
+            )
 
 
 if __name__ == "__main__":

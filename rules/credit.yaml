@@ -36,9 +36,9 @@ data:
     regions: {path: regions.csv, key: region, timeless: true}   # taken on trust, and reported as unverified
 
 scope:                                # what a proposal may do
-  actions: [add_features, drop_features, set_model, tune]
+  actions: [add_features, drop_features, clean, set_model, tune, ensemble]
   languages: [sql, python]            # Python runs in a sandbox
-  models: [lightgbm]
+  models: [lightgbm, linear, scorecard]      # left out, every installed family
   forbidden_columns: [sex]            # absent from all that agents and models see
   monotone: {bureau_score: decreasing}       # a better score never raises the predicted risk
 
@@ -61,8 +61,9 @@ promotion:                            # a challenger must beat the champion, row
   confidence: 0.95                    # one-sided
 
 simplicity:
-  tolerance: 0.02%                    # a model with fewer features wins if it is this close to the best score
+  tolerance: 0.02%                    # fewer features or models win if they come this close to the best score
   max_features: 300
+  max_models: 12                      # 1 forbids ensembles
 
 logging:
   keep_predictions: true              # false keeps only the champion's out-of-fold predictions
@@ -71,6 +72,7 @@ resources:                            # a proposal that overruns these costs one
   workers: 2
   memory: 8GB
   experiment_timeout: 1m
+  cluster: null                       # or a Dask scheduler, such as tcp://10.0.0.5:8786
 
 stopping:                             # whichever comes first. Raise a limit and start again to extend the run
   max_rounds: 500

@@ -78,7 +78,7 @@ def run(tmp_path_factory):
         ("a_list", "failed", "must be a number, text, flag or date"),
         ("every_type", "rejected", "Passed over 1 "),
         ("open_ended", "rejected", ""),
-        ("ensemble", "refused", "not built yet"),
+        ("ensemble", "rejected", "lightgbm (round 1)"),
     ],
 )
 def test_verdict(run, name, verdict, words):
@@ -117,7 +117,7 @@ def test_a_cells_value_reaches_the_log_and_not_the_journal(run):
 def test_scope_and_simplicity_refuse(project):
     simulated.flat(project, rows=400)
     project.amend(
-        scope={"actions": ["add_features", "set_model"], "monotone": {"x": "increasing"}},
+        scope={"actions": ["add_features", "set_model"], "models": ["lightgbm"], "monotone": {"x": "increasing"}},
         simplicity={"max_features": 6},
     )
     rounds = project.judge(

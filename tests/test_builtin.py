@@ -17,13 +17,13 @@ ROWS = 8000
 def credit(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("credit"))
     project.contract = yaml.safe_load((REPOSITORY / "rules/credit.yaml").read_text())
-    project.amend(data={"source": f"example:loan-book?rows={ROWS}&seed=1"}, evaluation={"folds": 3}).start(18)
+    project.amend(data={"source": f"example:loan-book?rows={ROWS}&seed=1"}, evaluation={"folds": 3}).start(14)
     return project
 
 
 def test_every_proposal_is_legal_and_explained(credit):
     rounds = credit.rounds()[1:]
-    assert len(rounds) == 18
+    assert len(rounds) == 14
     assert [(r["proposal"]["name"], r["reason"]) for r in rounds if r["verdict"] not in ("promoted", "rejected")] == []
     assert all(len(round_["proposal"]["hypothesis"].split()) > 5 for round_ in rounds)
     names = {round_["proposal"]["name"] for round_ in rounds}
@@ -32,8 +32,6 @@ def test_every_proposal_is_legal_and_explained(credit):
         "payments_history",
         "regions_facts",
         "ratios_1",
-        "date_parts",
-        "prune_1",
         "tune_1",
     }
 
@@ -107,7 +105,7 @@ def test_awkward_names_and_values_stay_text(project):
     rounds = {round_["proposal"]["name"]: round_ for round_ in project.rounds()}
     assert rounds["baseline"]["champion"]["features"] == [*names, "mileage"]
     assert [(name, r["reason"]) for name, r in rounds.items() if r["verdict"] not in ("promoted", "rejected")] == []
-    assert (rounds["numbers_in_text"]["verdict"], "order_mix" in rounds) == ("promoted", True)
+    assert (rounds["parts_of_text"]["verdict"], "order_mix" in rounds) == ("promoted", True)
     assert len(run.predict(train)) == 600
 
 

@@ -63,8 +63,6 @@ def test_a_fault_is_named_with_its_line(tmp_path, extra, message):
         MINIMAL.replace("target: y", "target: [y, z]"),
         MINIMAL.replace("auc", "my.py:score"),
         MINIMAL.replace("auc", "auc\n  horizon: 24mo"),
-        MINIMAL + "scope: {models: [linear]}",
-        MINIMAL + "resources: {cluster: 'tcp://127.0.0.1:8786'}",
     ],
 )
 def test_a_key_that_is_not_built_is_refused(tmp_path, text):

@@ -7,10 +7,11 @@ import sys
 import pytest
 import yaml
 from projects import REPOSITORY, Project
-from runner.models.params import SETTINGS
 
 from runner.contract.data_section import Table
 from runner.contract.schema import Contract
+from runner.models.families import FAMILIES
+from runner.records.tools import TOOLS
 
 
 def page(name):
@@ -32,9 +33,9 @@ def credit(tmp_path):
 def test_the_proposals(credit):
     for number, (language, text) in enumerate(examples("proposals.md")):
         credit.drop(f"{number}.{language}", text)
-    credit.start(5, agent="files")
+    credit.start(7, agent="files")
     rounds = credit.rounds()[1:]
-    assert {round_["proposal"]["action"] for round_ in rounds} == {"add_features", "drop_features", "set_model", "tune"}
+    assert {round_["proposal"]["action"] for round_ in rounds} == set(credit.contract["scope"]["actions"])
     assert {round_["verdict"] for round_ in rounds} <= {"promoted", "rejected"}
 
 
@@ -66,4 +67,7 @@ def test_the_reference_is_complete():
         prefix = "" if section in ("data", "evaluation") else f"{section}."
         keys += [prefix + key for key in getattr(field.annotation, "model_fields", ())]
     assert [key for key in keys if f"| `{key}` |" not in reference] == []
-    assert [name for name in SETTINGS if f"`{name}`" not in page("proposals.md")] == []
+    for family in FAMILIES.values():
+        row = next(line for line in page("models.md").splitlines() if line.startswith(f"| `{family.name}` | `"))
+        assert [name for name in family.settings if f"`{name}`" not in row] == []
+    assert [name for name in TOOLS if f"| `{name}` |" not in page("tools.md")] == []

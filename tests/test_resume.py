@@ -136,7 +136,9 @@ def test_max_time_cuts_a_round_short_and_is_summed_over_resumes(project):
 
 def test_patience_stops_and_a_nudge_resets_it(project):
     simulated.flat(project, rows=400)
-    project.amend(stopping={"patience": 2}, promotion={"min_gain": 0.5})
+    project.amend(
+        stopping={"patience": 2}, promotion={"min_gain": 0.5}, scope={"actions": ["add_features", "set_model"]}
+    )
     project.start(9, agent="builtin")
     assert (len(project.rounds()), project.events()[-1]["rule"]) == (3, "stopping.patience")
     project.drop("go_on.txt", "anything").start(9, agent="builtin")

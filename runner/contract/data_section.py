@@ -157,7 +157,9 @@ class Data(Source):
     def _example(cls, source: str) -> str:
         if source.startswith("kaggle:"):
             raise ValueError(not_built("downloading from Kaggle", "Download the files and point `dir` at them."))
-        if not re.fullmatch(r"example:loan-book(\?(rows|seed)=\d{1,9}(&(rows|seed)=\d{1,9})?)?", source):
+        if not re.fullmatch(
+            r"example:loan-book(\?(rows|seed|columns|months)=\d{1,9}(&(rows|seed|columns|months)=\d{1,9})?)?", source
+        ):
             raise ValueError(f'"{source}" is not known. Write example:loan-book or example:loan-book?rows=5000&seed=1.')
         return source
 

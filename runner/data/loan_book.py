@@ -14,7 +14,6 @@ from runner.errors import ContractError
 
 DEFAULT_ROWS = 30_000
 _FIRST_DAY, _DAYS, _TEST_FROM = date(2019, 1, 1), 6 * 365, date(2024, 7, 1)
-_PAYMENTS_KEPT = 18
 
 _DESCRIPTION = """\
 # A simulated loan book
@@ -44,7 +43,8 @@ def _day(days: Floats) -> pl.Series:
     return (pl.Series(days.astype(np.int32)) + (_FIRST_DAY - date(1970, 1, 1)).days).cast(pl.Date)
 
 
-def simulate(rows: int = DEFAULT_ROWS, seed: int = 0) -> LoanBook:
+def simulate(rows: int = DEFAULT_ROWS, seed: int = 0, columns: int = 0, months: int = 18) -> LoanBook:
+    """`columns` more facts about each application, and up to `months` payments on each loan elsewhere."""
     random = np.random.RandomState(seed)
     people = int(rows * 0.8)
     # Habit shows in how a customer pays elsewhere, strain in whether that is getting worse. Neither is recorded.
@@ -69,7 +69,7 @@ def simulate(rows: int = DEFAULT_ROWS, seed: int = 0) -> LoanBook:
     last_applied = np.zeros(people)
     np.maximum.at(last_applied, who, applied)
     opened = last_applied[owner] + random.randint(-800, 100, size=len(owner))
-    months = random.randint(6, _PAYMENTS_KEPT + 1, size=len(owner))
+    terms = random.randint(6, months + 1, size=len(owner))
     limit = np.round(np.exp(random.normal(8.3, 0.7, size=len(owner))), -1)
     owed = np.bincount(owner, limit * (opened < last_applied[owner]), people)[who] * (applied == last_applied[who])
 
@@ -79,8 +79,8 @@ def simulate(rows: int = DEFAULT_ROWS, seed: int = 0) -> LoanBook:
     probabilities = 1 / (1 + np.exp(-risk))
     defaulted = random.rand(rows) < probabilities
 
-    loan = np.repeat(np.arange(len(owner)), months)
-    month = np.arange(len(loan)) - np.repeat(np.cumsum(months) - months, months) + 1
+    loan = np.repeat(np.arange(len(owner)), terms)
+    month = np.arange(len(loan)) - np.repeat(np.cumsum(terms) - terms, terms) + 1
     payer, due = owner[loan], opened[loan] + 30 * month
     # Once a borrower is in default here, their payments elsewhere collapse: the events that a careless join would use.
     collapsed_from = np.full(people, np.inf)
@@ -89,9 +89,9 @@ def simulate(rows: int = DEFAULT_ROWS, seed: int = 0) -> LoanBook:
     pressure = -1.8 + 1.1 * habit[payer] + 1.2 * strain[payer] * recency + 3.0 * (due > collapsed_from[payer])
     late = random.rand(len(loan)) < 1 / (1 + np.exp(-pressure))
     days_late = late * random.geometric(0.09, size=len(loan))
-    instalment = np.round(limit[loan] / months[loan], 2)
+    instalment = np.round(limit[loan] / terms[loan], 2)
     paid_share = np.where(late & (random.rand(len(loan)) < 0.4), random.uniform(0.2, 0.9, size=len(loan)), 1)
-    written_off = np.bincount(loan, late, len(owner)) / months > 0.5
+    written_off = np.bincount(loan, late, len(owner)) / terms > 0.5
 
     applications = pl.DataFrame(
         {
@@ -118,7 +118,7 @@ def simulate(rows: int = DEFAULT_ROWS, seed: int = 0) -> LoanBook:
         "opened_at": _day(opened),
         "kind": random.choice(["card", "personal", "car"], size=len(owner), p=[0.5, 0.35, 0.15]),
         "credit_limit": limit.astype(int),
-        "closed_at": _day(opened + 30 * months + 60),
+        "closed_at": _day(opened + 30 * terms + 60),
         "final_status": np.where(written_off, "written off", "repaid"),
     }
     payments = {
@@ -129,6 +129,9 @@ def simulate(rows: int = DEFAULT_ROWS, seed: int = 0) -> LoanBook:
         "days_late": days_late,
     }
     regions = {"region": [f"R{number + 1:02d}" for number in range(12)], "unemployment": unemployment}
+    for number in range(columns):  # One in five says a little about habit, and the rest nothing.
+        values = random.normal(size=rows) + 0.15 * habit[who] * (number % 5 == 0)
+        applications = applications.with_columns(pl.Series(f"fact_{number + 1}", values.round(3)))
     return LoanBook(applications, pl.DataFrame(bureau), pl.DataFrame(payments), pl.DataFrame(regions), probabilities)
 
 
@@ -136,6 +139,8 @@ def fill_folder(source: str, folder: Path) -> None:
     options = {key: int(value) for key, value in parse_qsl(source.partition("?")[2])}
     if options.get("rows", DEFAULT_ROWS) < 100:
         raise ContractError(("data", "source"), "the loan book needs at least 100 rows.")
+    if not 6 <= options.get("months", 18) <= 120 or options.get("columns", 0) > 1000:
+        raise ContractError(("data", "source"), "the loan book takes 6 to 120 `months`, and up to 1000 `columns`.")
     book = simulate(**options)
     is_test = book.applications["applied_at"] >= _TEST_FROM
     test = book.applications.filter(is_test).drop("defaulted")

@@ -19,7 +19,7 @@ from runner.fitting.combining import combine
 from runner.fitting.cross_fitting import CrossFitter, FoldValues
 from runner.fitting.inputs import Inputs, as_input, input_table
 from runner.fitting.scoring import Scored, score_folds
-from runner.models.families import FAMILIES
+from runner.models.families import BOOSTED, FAMILIES
 from runner.records.recipe import Model, Recipe
 from runner.records.workspace import digest
 from runner.workers.messages import Message
@@ -66,7 +66,9 @@ class Fitter:
         return {name: as_input(column, self._decisions) for name, column in columns.items()}
 
     def default_model(self, family: str) -> Model:
-        return Model(family=family, params=FAMILIES[family].defaults(len(self.splits.development)))
+        model = Model(family=family, params=FAMILIES[family].defaults(len(self.splits.development)))
+        # Each step grows a tree for every class.
+        return model.changed(learning_rate=0.08) if family in BOOSTED and self.dataset.target.outputs > 1 else model
 
     def brisk(self, recipe: Recipe) -> Recipe:
         """The LightGBM that stands in for any model where only the worth of its inputs is asked."""

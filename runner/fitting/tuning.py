@@ -12,13 +12,13 @@ from runner.data.splits import Fold
 from runner.fitting.fitter import Fitter, Job
 from runner.fitting.inputs import Inputs
 from runner.fitting.metrics import measure, smooth
-from runner.models.families import FAMILIES, Family
+from runner.models.families import BOOSTED, FAMILIES, Family
 from runner.records.recipe import Model, Recipe
 from runner.records.workspace import digest, write_json
 from runner.workers.pool import Limits
 
 DEFAULT_TRIALS = 16
-_MOST_ROWS, _PARTS, _BOOSTED = 12_000, 3, ("lightgbm", "xgboost", "catboost")
+_MOST_ROWS, _PARTS = 12_000, 3
 _AT_ONCE = 4  # Fixed, so that the search does not depend on the number of workers.
 
 
@@ -39,8 +39,8 @@ class Study:
         self._space = _space(FAMILIES[recipe.model.family])
         fixed = {name: value for name, value in recipe.model.params.items() if name not in self._space}
         model = recipe.model.model_copy(update={"params": fixed}).model_dump()
-        self._key = digest([[inputs.hashes[name] for name in recipe.inputs], recipe.monotone, model])
-        self._path = folder / f"{self._key[:16]}.json"
+        key = digest([[inputs.hashes[name] for name in recipe.inputs], recipe.monotone, model])
+        self._path = folder / f"{key[:16]}.json"
         try:
             self._trials: list[dict[str, Any]] = [
                 t for t in json.loads(self._path.read_bytes()) if t["round"] <= round_
@@ -75,7 +75,7 @@ class Study:
         import optuna
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        seed = int(digest([self._key, self._fitter.evaluation.seed, len(self._trials)])[:7], 16)
+        seed = int(digest([self._fitter.evaluation.seed, len(self._trials)])[:7], 16)
         study = optuna.create_study(
             direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=8)
         )
@@ -95,7 +95,7 @@ class Study:
 
     def _scores(self, asked: list[dict[str, Any]], folds: list[Fold], limits: Limits) -> list[float]:
         fitter, model = self._fitter, self._recipe.model
-        if model.family in _BOOSTED:
+        if model.family in BOOSTED:
             model = model.changed(learning_rate=max(model.params["learning_rate"], 0.1))
         jobs = [Job(self._recipe, self._inputs, fold, stopping="quick") for fold in folds]
         trials = [replace(job, recipe=job.recipe.with_model(model.changed(**p))) for p in asked for job in jobs]

@@ -67,8 +67,8 @@ _LIGHTGBM = Family(
         "min_data_in_leaf": _within(rows**0.5 / 4, 3, 100),
         "feature_fraction_bynode": 0.6,
         "bagging_fraction": 0.8,
-        "lambda_l2": 5.0,
-        "max_bin": 127,
+        "lambda_l2": 3.0,
+        "max_bin": 255,
         "min_data_per_group": _within(rows**0.5 / 2, 5, 100),
         "extra_trees": False,
     },
@@ -164,6 +164,7 @@ _CATBOOST = Family(
     },
     lambda rows: {"learning_rate": 0.06, "num_iterations": 1000, "depth": 5 if rows < 3000 else 6, "rsm": 0.3},
 )
+BOOSTED = ("lightgbm", "xgboost", "catboost")
 FAMILIES = {f.name: f for f in (_LIGHTGBM, _LINEAR, _SCORECARD, _FOREST, _NEURAL, _KERNEL, _XGBOOST, _CATBOOST)}
 
 

@@ -282,6 +282,7 @@ class Screened(Record):
     family: str
     parent: int
     candidates: int
+    seconds: float = 0.0
     proposal: dict[str, Any] | None
     work: float
     fault: str = ""

@@ -1,5 +1,7 @@
 """Computes an agent's candidates on discovery rows, screens them, and writes the winners up as its proposal."""
 
+import time
+
 import numpy as np
 import polars as pl
 
@@ -22,7 +24,7 @@ def screened(setting: Setting, wish: Wish) -> Screened:
     assert candidates is not None
     setting.limits.doing(f"screening {len(candidates.outputs):,} candidates for {proposal.name}")
     number = setting.rounds[-1].champion.round if proposal.parent is None else proposal.parent
-    bench.fitter.work, chosen, fault = 0, [], ""
+    bench.fitter.work, chosen, fault, began = 0, [], "", time.monotonic()
     try:
         parent = setting.recipe_of(number)
         values, inputs = values_of(setting, candidates, parent), bench.inputs(parent, setting.limits)
@@ -40,6 +42,7 @@ def screened(setting: Setting, wish: Wish) -> Screened:
         candidates=len(candidates.outputs),
         proposal=proposal.as_json() | {"sql": sql} if chosen else None,
         work=round(bench.fitter.work, 3),
+        seconds=round(time.monotonic() - began, 3),
         fault=fault,
     )
 
@@ -47,9 +50,9 @@ def screened(setting: Setting, wish: Wish) -> Screened:
 def values_of(setting: Setting, candidates: Candidates, parent: Recipe) -> dict[str, pl.Series]:
     """They take no subset test and are not cached: the few that are proposed get both in their round."""
     bench, limits, engine = setting.bench, setting.limits, setting.bench.store.engine
-    rows, time, values = screen_rows(bench.fitter), engine.data.time, dict[str, pl.Series]()
+    rows, decided, values = screen_rows(bench.fitter), engine.data.time, dict[str, pl.Series]()
     whole = np.flatnonzero(np.isin(engine.cohorts, engine.cohorts[rows]))
-    decisions = engine.rows[time].gather(rows) if time else None
+    decisions = engine.rows[decided].gather(rows) if decided else None
     for start in range(0, len(candidates.outputs), _IN_A_QUERY):
         sql = select(candidates.outputs[start : start + _IN_A_QUERY], candidates.source)
         group = describe_sql(engine, sql, setting.visibility.tables_over(parent), parent, limits)

@@ -81,7 +81,7 @@ class Watch(Limits):
     def is_half_gone(self, since: float) -> bool:
         """Whether a search that began then has had its share of the round's time, or of the run's."""
         now = time.monotonic()
-        return self._contract is not None and now - since > min(self._deadline - now, self.spare(self._contract) / 3)
+        return self._contract is not None and now - since > min(self._deadline - now, self.spare(self._contract) / 6)
 
     def excuse(self, seconds: float) -> None:
         self._deadline += seconds

@@ -17,12 +17,19 @@ try:
     import dask
     import distributed
     import joblib
+    from joblib._dask import DaskDistributedBackend
 except ImportError:
     raise RunnerError("resources.cluster needs Dask. In runner's folder: pip install '.[cluster]'.") from None
 
 from runner.workers import cluster_task
 
 _SECONDS_TO_CONNECT, _SECONDS_WITHOUT_WORKERS = 5, 60
+
+
+class _Backend(DaskDistributedBackend):  # type: ignore[misc]
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        """With one thread on the cluster joblib would run the task here, and with none it would refuse to wait."""
+        return n_jobs
 
 
 class Cluster:
@@ -113,7 +120,7 @@ class _Remote:
     def _answer(self, task: bytes) -> Message:
         call = joblib.delayed(cluster_task.serve)(VERSION, self._module, task, self._memory, self._name)
         try:
-            with joblib.parallel_config("dask", client=self._cluster.client, wait_for_workers_timeout=0):
+            with joblib.parallel_config(_Backend(client=self._cluster.client)):
                 (content,) = joblib.Parallel(n_jobs=2, batch_size=1)([call])
         except distributed.KilledWorker as error:
             raise RoundEnded("failed", "resources", "Every Dask worker that took it died.", str(error)) from None

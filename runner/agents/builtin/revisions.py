@@ -18,14 +18,14 @@ def shapes(ground: Ground) -> Iterator[Idea]:
         return Idea(ground, name, hypothesis, "model", ("tuning",), other={"action": "set_model", "params": changes})
 
     leaves = int(ground.recipe.model.params["num_leaves"])
+    hypothesis = "exact values matter, and trees that see few columns each learn more from the weaker ones."
+    yield idea("fine_bins", hypothesis, max_bin=511, feature_fraction=0.4, feature_fraction_bynode=1.0)
     hypothesis = "the outcome is mostly a sum of simple effects, which small trees learn with less noise."
     yield idea("small_trees", hypothesis, num_leaves=max(leaves // 3, 3), feature_fraction_bynode=0.4)
     hypothesis = "random split points smooth a model that is fitting noise."
     yield idea("random_splits", hypothesis, extra_trees=True, feature_fraction_bynode=1.0)
     hypothesis = "the outcome turns on fine interactions, which need larger trees."
     yield idea("large_trees", hypothesis, num_leaves=min(leaves * 4, 255), min_data_in_leaf=5, lambda_l2=0.5)
-    hypothesis = "exact values matter, and trees that see few columns each learn more from the weaker ones."
-    yield idea("fine_bins", hypothesis, max_bin=511, feature_fraction=0.4, feature_fraction_bynode=1.0)
 
 
 def cleaning(ground: Ground) -> Iterator[Idea]:

@@ -1,0 +1,74 @@
+"""Point-in-time aggregates on f1-dnf: Featuretools' own, and the same ones as proposals with their subset tests.
+
+python benchmarks/aggregates.py ../shared [--peers FOLDER] [--keep FOLDER]
+"""
+
+import argparse
+import re
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from peers import add_peers_option, peer
+
+from runner.contract.loading import load_contract
+from runner.features.sql_sets import describe_sql
+from runner.records.recipe import Recipe
+from runner.records.workspace import Workspace
+from runner.supervisor.bench import open_bench
+from runner.supervisor.visibility import Visibility
+from runner.workers.pool import Limits
+
+SQL = {
+    "COUNT": "count(*)",
+    "SUM": "sum({})",
+    "MEAN": "avg({})",
+    "MIN": "min({})",
+    "MAX": "max({})",
+    "STD": "stddev_samp({})",
+    "SKEW": "CASE WHEN min({0}) < max({0}) THEN round(skewness({0}), 4) END",
+    "NUM_UNIQUE": "count(DISTINCT {})",
+    "MODE": "mode({0} ORDER BY {0})",
+    "PERCENT_TRUE": "avg({}::INT)",
+}
+
+
+def queries(names: list[str]) -> list[str]:
+    """One for each table, from names such as `MEAN(results.grid)`."""
+    items: dict[str, list[str]] = {}
+    for name in names:
+        if found := re.fullmatch(r"(\w+)\((\w+)\.?(\w*)\)", name):
+            expression = SQL[found[1]].format(f'"{found[3]}"')
+            items.setdefault(found[2], []).append(f'{expression} AS "{name}"')
+    return [f"SELECT _row, {', '.join(own)} FROM {table} GROUP BY _row" for table, own in items.items()]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("shared", type=Path, help="the folder with rules/ and data/")
+    parser.add_argument("--keep", type=Path, help="as for peers.py")
+    add_peers_option(parser)
+    options = parser.parse_args()
+    file, limits = load_contract(options.shared / "rules" / "f1-dnf.yaml"), Limits()
+    with tempfile.TemporaryDirectory() as scratch, open_bench(file, Workspace(Path(scratch))) as bench:
+        out = (options.keep or Path(scratch)) / "f1-dnf-peers" / "rows.parquet"
+        slow = peer(options.peers, out, "aggregates", file.path)
+        theirs, tables = pl.read_parquet(out), Visibility(bench.dataset, file.contract, []).tables_over(Recipe())
+        bench.workers.sql.run([], limits)  # Waits for the workers, as Featuretools' time leaves out its import.
+        began, ours = time.monotonic(), {}
+        for sql in queries(theirs.columns):
+            group = describe_sql(bench.store.engine, sql, tables, Recipe(), limits)
+            ours |= bench.store.admit(group, Recipe(), bench.secret, limits).to_dict()
+        quick = time.monotonic() - began
+    checked = [name for name in ours if name.startswith(("MEAN", "MIN", "MAX", "STD"))]
+    for name in checked:
+        ordered = (np.sort(column.drop_nulls().to_numpy()) for column in (ours[name], theirs[name]))
+        np.testing.assert_allclose(*ordered, rtol=1e-5, atol=1e-5, err_msg=name)
+    print(f"{len(ours)} aggregates for {theirs.height:,} rows; the {len(checked)} that were compared agree.")
+    print(f"Featuretools {slow:.1f} s, runner {quick:.2f} s: {slow / quick:.0f} times faster.")
+
+
+if __name__ == "__main__":
+    main()
