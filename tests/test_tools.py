@@ -30,6 +30,7 @@ ARGS = {
     "zscore_outliers": {"columns": ["a"], "threshold": 1},
     "iqr_outliers": {"treatment": "drop"},
     "drop_duplicates": {"columns": ["a", "b"]},
+    "recency_weights": {},
     "convert_types": {"columns": ["miles"]},
     "parse_dates": {"columns": ["stamp"], "format": "%Y%m%d"},
     "one_hot_encoding": {"columns": [ODD], "levels": 2},
@@ -88,7 +89,7 @@ def run(tmp_path_factory):
     return project, train, project.judge(**proposals)
 
 
-@pytest.mark.parametrize("name", [*TOOLS, "doubled", "shop_rate"])
+@pytest.mark.parametrize("name", sorted(TOOLS.keys() - {"recency_weights"} | {"doubled", "shop_rate"}))
 def test_it_is_measured_and_changes_the_model(run, name):
     round_ = run[2][name]
     assert round_["verdict"] in ("promoted", "rejected"), round_["reason"]
@@ -118,7 +119,17 @@ def test_what_the_selections_drop(run):
     assert "flat" in dropped["recursive_elimination"] and "a" not in dropped["recursive_elimination"]
 
 
+def test_recency_weights_follow_a_cause_that_turned_round(project):
+    random, rows = np.random.RandomState(0), 2000
+    x, day = random.normal(size=rows), np.arange(rows)
+    bad = random.rand(rows) < expit(2 * x * np.where(day < 450, -1, 1))
+    project.amend(data={"time": "at"}).write(train=pl.DataFrame({"at": simulated.days(day), "x": x, "bad": bad}))
+    project.amend(scope={"models": ["linear"]})
+    assert project.judge(recent={"tool": "recency_weights", "args": {"ratio": 100}})["recent"]["gain"] > 0.05
+
+
 def test_bad_arguments_are_explained(run):
+    assert "needs `data.time`" in run[2]["recency_weights"]["reason"]
     assert 'Did you mean "columns"' in run[2]["typo"]["reason"]
     assert run[2]["no_such_column"]["verdict"] in ("failed", "refused")
     assert '"bad"' in run[2]["no_such_column"]["reason"]

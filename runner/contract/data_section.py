@@ -157,9 +157,8 @@ class Data(Source):
     def _example(cls, source: str) -> str:
         if source.startswith("kaggle:"):
             raise ValueError(not_built("downloading from Kaggle", "Download the files and point `dir` at them."))
-        if not re.fullmatch(
-            r"example:loan-book(\?(rows|seed|columns|months)=\d{1,9}(&(rows|seed|columns|months)=\d{1,9})?)?", source
-        ):
+        option = r"(rows|seed|columns|months)=\d{1,9}"
+        if not re.fullmatch(rf"example:loan-book(\?{option}(&{option})*)?", source):
             raise ValueError(f'"{source}" is not known. Write example:loan-book or example:loan-book?rows=5000&seed=1.')
         return source
 

@@ -21,7 +21,7 @@ from runner.workers.sandbox import Sandbox
 
 Columns = Mapping[str, pl.Series]
 
-_CHUNK_ROWS, _FEWEST_ROWS = 12_000, 200
+_CHUNK_ROWS, _FEWEST_ROWS = 48_000, 200
 
 
 @dataclass(frozen=True)

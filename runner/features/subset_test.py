@@ -40,7 +40,7 @@ def subset_test(
 
     def some(rows: Rows, most: int) -> Rows:
         # Cohorts are drawn whole: drawing their rows would bring nearly every cohort back.
-        cohorts = np.unique(engine.cohorts[rows])
+        cohorts = pl.Series(engine.cohorts[rows]).unique().sort().to_numpy()
         share = min(0.5, engine.rows_at_once(group, most) / max(len(rows), 1))
         return rows[np.isin(engine.cohorts[rows], random.permutation(cohorts)[: max(int(share * len(cohorts)), 1)])]
 
@@ -70,10 +70,10 @@ def subset_test(
 
 def _unusual_rows(values: pl.DataFrame, random: np.random.RandomState) -> Rows:
     """Rows off each column's commonest value, so that a feature which is rarely set is still tested where it is."""
-    each = max(_UNUSUAL_ROWS // values.width, 2)
-    picks = [
-        random.permutation(column.ne_missing(column.mode().sort()[0]).arg_true().to_numpy())[:each] for column in values
-    ]
+    each, sample = max(_UNUSUAL_ROWS // values.width, 2), values.gather_every(values.height // _RANDOM_ROWS + 1)
+    off = (column.ne_missing(sample[column.name].mode().sort()[0]).arg_true().to_numpy() for column in values)
+    generator = np.random.default_rng(random.randint(2**31))
+    picks = [generator.choice(rows, min(each, len(rows)), replace=False) for rows in off]
     return np.unique(np.concatenate(picks)).astype(np.int64)
 
 

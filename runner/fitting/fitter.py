@@ -67,6 +67,8 @@ class Fitter:
 
     def default_model(self, family: str) -> Model:
         model = Model(family=family, params=FAMILIES[family].defaults(len(self.splits.development)))
+        if family == "linear" and self.evaluation.metric == "rmsle":  # Errors of a logarithm are even, but long-tailed.
+            return model.changed(robust=True)
         # Each step grows a tree for every class.
         return model.changed(learning_rate=0.08) if family in BOOSTED and self.dataset.target.outputs > 1 else model
 
@@ -182,7 +184,15 @@ class Fitter:
     def _task(self, job: Job, learned: FoldValues, labels: Floats) -> Message:
         (train, known, scored), target, recipe = self._rows(job, learned), self.dataset.target, job.recipe
         seed = (self.evaluation.seed + job.seed + 100 * recipe.model.bag) % 2**31
-        outcomes = {"label": labels[train], "weight": self.dataset.weights[train]}
+        outcomes, steps = {"label": labels[train], "weight": self.dataset.weights[train]}, []
+        for step in recipe.model.steps:
+            if step.tool == "recency_weights" and self._decisions is not None:
+                places = self._decisions.gather(train).rank().to_numpy() / len(train)
+                outcomes["weight"] = outcomes["weight"] * float(step.args["ratio"]) ** places
+            else:
+                steps.append(
+                    {"tool": step.tool, "args": step.args, "positions": [*map(recipe.inputs.index, step.columns)]}
+                )
         if job.stopping != "never":
             # Few rows stop noisily, so each of three parts has a say. With many, the last fifth is enough.
             few = job.stopping == "careful" and len(train) < _ROWS_FOR_ONE_STOP
@@ -196,10 +206,7 @@ class Fitter:
             "metric": self.evaluation.metric,
             "family": recipe.model.family,
             "params": recipe.model.params,
-            "steps": [
-                {"tool": step.tool, "args": step.args, "positions": [recipe.inputs.index(n) for n in step.columns]}
-                for step in recipe.model.steps
-            ],
+            "steps": steps,
             "monotone": [_DIRECTIONS.get(recipe.monotone.get(name, ""), 0) for name in recipe.inputs],
             "seed": seed,
             "scored": len(job.fold.scored),

@@ -61,14 +61,14 @@ _LIGHTGBM = Family(
         "max_cat_to_onehot": Setting(int, 1, 1000),
     },
     lambda rows: {  # Cautious trees that grow with the data.
-        "learning_rate": 0.05,
+        "learning_rate": 0.05 if rows < 100_000 else 0.08,
         "num_iterations": 2000,
         "num_leaves": _within(rows**0.5 / 8, 6, 31),
         "min_data_in_leaf": _within(rows**0.5 / 4, 3, 100),
         "feature_fraction_bynode": 0.6,
         "bagging_fraction": 0.8,
         "lambda_l2": 3.0,
-        "max_bin": 255,
+        "max_bin": 255 if rows < 100_000 else 127,
         "min_data_per_group": _within(rows**0.5 / 2, 5, 100),
         "extra_trees": False,
     },
@@ -128,7 +128,7 @@ _KERNEL = Family(
         "reach": Setting(float, 0.01, 100, tuned=(0.2, 8)),
         "focus": Setting(float, 0, 1, tuned=(0, 0.5)),
     },
-    lambda rows: {"rows": 6000, "reach": 1.5, "focus": 0.2},
+    lambda rows: {"rows": 6000, "reach": 3.0, "focus": 0.2},
     growth=2.2,
 )
 _XGBOOST = Family(

@@ -67,6 +67,13 @@ class DropDuplicates(_Step):
     """Drops training rows that repeat another's columns and label."""
 
 
+class RecencyWeights(Tool):
+    """Weighs training rows by their place in time: the latest count `ratio` times as much as the earliest."""
+
+    action, kind = "clean", "step"
+    ratio: float = Field(default=10, gt=1, le=1e6)
+
+
 class DropSparse(_Selection):
     """Drops inputs that are blank in more than this share of the rows."""
 
@@ -181,6 +188,7 @@ TOOLS: dict[str, type[Tool]] = {
     "zscore_outliers": ZscoreOutliers,
     "iqr_outliers": IqrOutliers,
     "drop_duplicates": DropDuplicates,
+    "recency_weights": RecencyWeights,
     "convert_types": ConvertTypes,
     "parse_dates": ParseDates,
     "one_hot_encoding": OneHotEncoding,

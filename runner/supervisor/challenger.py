@@ -38,7 +38,7 @@ def _changed(setting: Setting, proposal: Proposal, parent: Recipe) -> Recipe:
     elif name is not None:
         tool = tools.checked(name, args, proposal.action, bench.own_tools)
         if tool.kind == "step":
-            return new_models.cleaned(name, tool, parent)
+            return new_models.cleaned(setting, name, tool, parent)
         proposal = proposal.model_copy(update=_written_out(setting, name, tool, parent))
     if name is not None:
         scope.require(

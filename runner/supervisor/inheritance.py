@@ -6,6 +6,7 @@ from runner.errors import RunnerError
 from runner.features.confined import sql_type
 from runner.records.recipe import FeatureSet, qualified
 from runner.records.text import sql_name
+from runner.records.tools import TOOLS
 from runner.records.workspace import RunPaths
 from runner.supervisor.round_files import RoundFiles
 from runner.supervisor.status import load_state
@@ -43,7 +44,8 @@ def inherit(paths: RunPaths) -> dict[str, Any]:
         proposals.append(about | {"action": "set_model", "model": model.family, "params": model.params})
     for step in model.steps:
         about = {"name": f"inherited_{step.tool}", "hypothesis": "the old champion's cleaning still suits."}
-        proposals.append(about | {"action": "clean", "tool": step.tool, "args": step.args | {"columns": step.columns}})
+        columns = {"columns": step.columns} if "columns" in TOOLS[step.tool].model_fields else {}
+        proposals.append(about | {"action": "clean", "tool": step.tool, "args": step.args | columns})
     lessons = [{"name": r.name, "verdict": r.verdict, "gain": r.gain, "reason": r.reason} for r in old.rounds[1:]]
     kept = [*old.started.lessons, *lessons][-_LESSONS:]
     return {"origin": paths.name, "inherited": proposals, "lessons": kept, "summaries": old.lessons.lessons}

@@ -8,7 +8,7 @@ from runner.fitting.tuning import DEFAULT_TRIALS, Study
 from runner.models.families import checked_params
 from runner.records.proposal import Proposal
 from runner.records.recipe import Model, Recipe, Step
-from runner.records.tools import Tool
+from runner.records.tools import RecencyWeights, Tool
 from runner.supervisor.draft import Setting, known
 
 
@@ -49,13 +49,15 @@ def tuned(setting: Setting, proposal: Proposal, parent: Recipe) -> Recipe:
     return parent.replacing(own, found.model) if own in parent.models else parent.with_model(found.model)
 
 
-def cleaned(name: str, tool: Tool, parent: Recipe) -> Recipe:
+def cleaned(setting: Setting, name: str, tool: Tool, parent: Recipe) -> Recipe:
+    if isinstance(tool, RecencyWeights) and not setting.contract.data.time:
+        raise RoundEnded("failed", "proposal", f"{name} needs `data.time`, which this run has none of.")
     _needs_inputs(parent, "there is nothing to clean")
     if set(parent.families) == {"python"}:
         raise RoundEnded("failed", "proposal", "A Python model gets its inputs as they are. Clean them in its `fit`.")
     args = tool.model_dump()
     step, recipe = (
-        Step(tool=name, columns=known(args.pop("columns"), parent.inputs) or parent.inputs, args=args),
+        Step(tool=name, columns=known(args.pop("columns", ()), parent.inputs) or parent.inputs, args=args),
         parent,
     )
     for model in parent.models:

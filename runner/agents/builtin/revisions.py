@@ -29,6 +29,10 @@ def shapes(ground: Ground) -> Iterator[Idea]:
 
 
 def cleaning(ground: Ground) -> Iterator[Idea]:
+    if ground.brief.contract.cv == "time" and ground.recipe.inputs:
+        weights = {"action": "clean", "tool": "recency_weights", "args": {"ratio": 5}}
+        hypothesis = "the outcome's causes drift, so recent rows should count for more."
+        yield Idea(ground, "recent_rows", hypothesis, "model", ("cleaning", "recency"), other=weights, cost=1)
     if any(column.missing > 0.95 and column.name in ground.recipe.columns for column in ground.columns):
         other = {"action": "clean", "tool": "drop_sparse", "args": {"threshold": 0.95}}
         hypothesis = "columns that are nearly always blank only add noise."
