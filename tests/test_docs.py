@@ -47,6 +47,15 @@ def test_the_guide_for_agents(credit):
     assert [r["proposal"]["action"] for r in credit.rounds()[1:]] == ["add_features"] * 3 + ["set_model"]
 
 
+def test_the_tools(credit):
+    (_, proposal), (_, code), (_, scope) = examples("tools.md")
+    credit.rules.with_name("tools.py").write_text(code)
+    credit.drop("1.yaml", proposal)
+    credit.drop("2.yaml", {"tool": "share_above", "args": {"table": "payments", "column": "days_late"}})
+    credit.amend(**yaml.safe_load(scope)).start(2, agent="files")
+    assert [(len(r["added"]), r["score"] > 0.5) for r in credit.rounds()[1:]] == [(1, True)] * 2
+
+
 def test_the_settings_for_claude(credit):
     for _, text in examples("claude.md"):
         assert Contract.model_validate(credit.contract | yaml.safe_load(text)).agent.kind == "claude"
