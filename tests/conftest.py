@@ -4,6 +4,7 @@ import socket
 import pytest
 from hypothesis import settings
 from projects import Project
+from warm_workers import SharedPool
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -12,6 +13,14 @@ settings.load_profile("seeded")
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def warm_workers():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("runner.workers.crew.Pool", SharedPool)
+        yield
+    SharedPool.end_all()
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -100,6 +100,7 @@ def test_awkward_names_and_values_stay_text(project):
     run = (
         project.amend(data={"id": "select", "tables": tables})
         .write(train=train, events=events)
+        .drop("nudge.md", "categories")
         .start(8, agent="builtin")
     )
     rounds = {round_["proposal"]["name"]: round_ for round_ in project.rounds()}
