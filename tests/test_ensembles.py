@@ -3,7 +3,6 @@
 import json
 import math
 
-import numpy as np
 import polars as pl
 import pytest
 import simulated
@@ -85,16 +84,25 @@ def test_an_amendment_to_one_model_breaks_the_blend_up(run):
 
 
 def test_a_lenders_scorecard_has_points_that_add_up_to_its_score(project):
-    simulated.flat(project)
-    project.amend(scope={"models": ["scorecard"], "monotone": {"x": "increasing"}})
-    assert project.judge(blend=BLEND)["blend"]["rule"] == "scope.models"
+    train = simulated.flat(project).with_columns(pl.col("x").round(1) + 3).with_columns(pl.col("x").round(1))
+    train = train.with_columns(pl.when(pl.col("id") % 9 > 0).then(pl.col("x", "kind")))
+    project.write(train=train, test=train.drop("bad").head(200).with_columns(pl.col("id") + 10**6))
+    project.amend(scope={"models": ["scorecard"], "monotone": {"x": "increasing"}}, simplicity={"tolerance": 0.5})
+    rounds = project.judge(
+        blend=BLEND,
+        filled={"tool": "fill_missing", "args": {"method": "zero"}},
+        shipped={"action": "drop_features", "features": ["u"], "parent": 2},
+    )
+    assert (rounds["blend"]["rule"], rounds["shipped"]["verdict"]) == ("scope.models", "promoted")
     card = pl.read_csv(project.folder / "models/1/scorecard.csv")
     assert card.filter(pl.col("feature") == "x", pl.col("bin") != "blank")["points"].is_sorted(descending=True)
 
     def holds(row, feature, bin_):
+        if feature in row and row[feature] is None:
+            return bin_ == "blank"
         if bin_.startswith("("):
             low, high = map(float, bin_[1:-1].split(","))
-            return low < np.float32(row[feature]) <= high
+            return low < row[feature] <= high
         return bin_ in ("every row", f"is {row.get(feature)}")
 
     test, submission = pl.read_csv(project.data / "test.csv"), pl.read_csv(project.folder / "submission.csv")

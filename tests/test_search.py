@@ -66,3 +66,28 @@ def test_tuning_prunes_and_a_later_round_goes_on_without_repeats(project):
     trials = json.loads(study.read_text())
     assert len({json.dumps(trial["params"], sort_keys=True) for trial in trials}) == 16
     assert 0 < sum(trial["value"] is None for trial in trials) < 16
+
+
+def test_a_leak_cannot_come_in_by_a_rejected_parent(project):
+    random = np.random.RandomState(0)
+    p, q, x = random.normal(size=(3, 1500)).round(3)
+    project.amend(data={"id": "id", "tables": {"extra": {"path": "extra.csv", "key": "id"}}})
+    project.write(
+        train=pl.DataFrame({"id": range(1500), "x": x, "bad": p * q > 0}),
+        extra=pl.DataFrame({"id": range(1500), "p": p, "q": q}),
+    )
+    rounds = project.amend(promotion={"min_gain": 0.2}).judge(
+        additive={"action": "set_model", "model": "linear"},
+        both={"sql": "SELECT _row, p, q FROM extra", "parent": 1},
+        trees={"action": "set_model", "model": "lightgbm", "parent": 2},
+    )
+    assert [round_["verdict"] for round_ in rounds.values()] == ["rejected", "rejected", "quarantined"]
+
+
+def test_a_language_that_left_the_scope_cannot_come_back_by_a_parent(project):
+    simulated.flat(project)
+    assert project.amend(promotion={"min_gain": 0.5}).judge(signal=simulated.SIGNAL)["signal"]["verdict"] == "rejected"
+    again = project.amend(scope={"languages": ["python"]}).judge(
+        again={"action": "set_model", "params": {"num_leaves": 5}, "parent": 1}
+    )["again"]
+    assert again["score"] < project.rounds()[1]["score"] - 0.05

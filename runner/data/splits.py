@@ -143,8 +143,8 @@ def make_splits(dataset: Dataset, contract: Contract) -> Splits:
         splits.notes.append(
             Warned(
                 rule="evaluation",
-                reason=f"{_tally(splits, development)} are too few to keep discovery rows apart. Tuning, pruning and "
-                "an agent's tools use the rows that score them, so the CV score is optimistic "
+                reason=f"{_tally(splits, development)} are too few to keep discovery rows apart. Tuning, pruning, "
+                "blend weights and an agent's tools use the rows that score them, so the CV score is optimistic "
                 "and only the holdout is honest.",
             )
         )

@@ -53,8 +53,12 @@ class CrossFitter:
             else:
                 values = self._remembered(group, features, fold, limits, brief=True)
             found.columns |= {feature.name: values[feature.output] for feature in group.features}
-            found.seconds += self._seconds.get(group.identity, 0)
+        found.seconds = self.seconds(recipe)
         return found
+
+    def seconds(self, recipe: Recipe) -> float:
+        """What its fitted features took on their last fold."""
+        return sum(self._seconds.get(group.identity, 0) for group in recipe.fitted_sets())
 
     def _remembered(
         self, group: FeatureSet, features: Columns, fold: Fold, limits: Limits, brief: bool

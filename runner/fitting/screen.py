@@ -33,7 +33,8 @@ def screen(
     if not folds or not names:
         return []
     before, shares = _out_of_fold(fitter, quick, inputs, folds, limits)
-    leading = sorted(shares, key=lambda name: -shares[name])[:_LEADING]
+    # Outside a fold, the values of a fitted feature draw on the scored rows' labels too.
+    leading = sorted(shares.keys() - parent.fitted_on_labels(), key=lambda name: (-shares[name], name))[:_LEADING]
     metric, labels, weights = fitter.evaluation.metric, splits.labels[rows], fitter.dataset.weights[rows]
     values = {"task": "sift", "problem": target.task, "outputs": target.outputs, "seed": fitter.evaluation.seed}
     tables = {

@@ -16,7 +16,8 @@ _MOST_ROWS = 20_000
 
 def unwanted(tool: tools.Tool, fitter: Fitter, recipe: Recipe, inputs: Inputs, limits: Limits) -> list[str]:
     rows = fitter.splits.discovery[:_MOST_ROWS]
-    columns = {name: column.gather(rows) for name, column in inputs.columns.items()}
+    labelled = recipe.fitted_on_labels()  # Outside a fold, their values draw on the scored rows' labels too.
+    columns = {name: column.gather(rows) for name, column in inputs.columns.items() if name not in labelled}
     if isinstance(tool, tools.DropSparse):
         return [name for name, column in columns.items() if column.null_count() > tool.threshold * len(rows)]
     if isinstance(tool, tools.VarianceSelection):

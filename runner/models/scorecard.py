@@ -47,22 +47,24 @@ def predict(state: State, matrix: Matrix) -> Floats:
 
 
 def points_table(
-    state: State, names: Sequence[str], encoding: list[dict[str, Any]]
+    state: State, names: Sequence[str], encoding: list[dict[str, Any]], blanks: Matrix
 ) -> Iterator[tuple[str, str, list[float]]]:
-    """Each input, bin and its points. For two classes more points are safer; otherwise they are the margin."""
+    """Each input, bin and its points. For two classes more points are safer; otherwise they are the margin.
+
+    `blanks` is a row of blanks as the model gets it, once they are cleaned and encoded.
+    """
     is_binary = state["problem"] == "binary"
     factor = -POINTS_TO_DOUBLE / math.log(2) if is_binary else 1
     offset = POINTS_AT_ODDS + factor * math.log(ODDS) if is_binary else 0
     yield "(base)", "every row", [offset + factor * margin for margin in state["intercept"]]
-    for name, card, known in zip(names, state["cards"], encoding, strict=True):
+    for name, card, known, blank in zip(names, state["cards"], encoding, blanks.T, strict=True):
         if "levels" in card:
-            bins = [f"is {level}" for level in known["categories"][: card["levels"]]] + ["blank or other"]
+            bins = [f"is {level}" for level in known["categories"][: card["levels"]]] + ["other", "blank"]
         else:
-            ends = [-math.inf, *card["edges"], math.inf]
-            bins = [f"({low:.9g}, {high:.9g}]" for low, high in itertools.pairwise(ends)] + ["blank"]
-        worth = list(card["worth"])
-        if known.get("fill") is not None:
-            worth[-1] = worth[_bins(card, np.array([known["fill"]], np.float32))[0]]
+            # As the data spells them: 0.7 belongs below an edge of 0.7, and would lie above 0.699999988.
+            ends = [str(np.float32(end)) for end in (-math.inf, *card["edges"], math.inf)]
+            bins = [f"({low}, {high}]" for low, high in itertools.pairwise(ends)] + ["blank"]
+        worth = [*card["worth"][: len(bins) - 1], card["worth"][_bins(card, blank)[0]]]
         if np.any(worth):
             yield from ((name, bin_, [factor * m + 0 for m in own]) for bin_, own in zip(bins, worth, strict=True))
 

@@ -128,6 +128,9 @@ class Recipe(Value):
     def fitted_sets(self) -> list[FeatureSet]:
         return [group for group in self.sets if group.learns]
 
+    def fitted_on_labels(self) -> set[str]:
+        return {feature.name for group in self.sets if group.learns == "labels" for feature in group.features}
+
     @property
     def models(self) -> tuple[Model, ...]:
         return tuple(member.model for member in self.members) or (self.model,)

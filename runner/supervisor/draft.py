@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from runner.contract.data_section import FEATURES
 from runner.contract.schema import Contract
 from runner.errors import RoundEnded, RunnerError, suggestion
 from runner.records.events import Round
@@ -45,10 +46,24 @@ class Setting:
         if not 0 <= number < len(self.rounds) or self.rounds[number].recipe is None:
             raise RoundEnded("refused", "integrity", f"Round {number} was not measured, so nothing can build on it.")
         try:
-            return self.visibility.permitted(self.files.recipe(self.rounds[number]))
+            recipe = self.visibility.permitted(self.files.recipe(self.rounds[number]))
+            return self._in_allowed_languages(recipe)
         except RunnerError as error:
             reason = f"The recipe of round {number} is missing or edited."
             raise RoundEnded("failed", "proposal", reason, str(error)) from None
+
+    def _in_allowed_languages(self, recipe: Recipe) -> Recipe:
+        """The champion keeps code in a language that has left the scope, and no other round may bring more."""
+        languages = self.contract.scope.languages
+        banned = [group for group in recipe.sets if ("python" if group.python else "sql") not in languages]
+        if not banned:
+            return recipe
+        kept = {group.identity for group in self.files.recipe(self.rounds[self.rounds[-1].champion.round]).sets}
+        gone = {feature.name for group in banned if group.identity not in kept for feature in group.features}
+        for group in recipe.sets:
+            if gone.intersection(group.open_reads(FEATURES)):
+                gone.update(feature.name for feature in group.features)
+        return recipe.without(gone)
 
 
 def known(names: Iterable[str], among: Iterable[str]) -> tuple[str, ...]:

@@ -115,7 +115,9 @@ class FinalModel(Value):
         from runner.models.scorecard import points_table
 
         target, state = self.manifest.target, self.state["members"][0]
-        rows = points_table(state["learned"], self.recipe.inputs, state["encoding"])
+        fitted, types = Fitted.from_json(state), [pl.Float64 if "fill" in c else pl.String for c in state["encoding"]]
+        blanks = fitted.encoding.matrix(fitted.cleaned(input_table(pl.Series([None], dtype=t) for t in types)), 1)
+        rows = points_table(state["learned"], self.recipe.inputs, state["encoding"], blanks)
         headings = [f"points for {name}" for name in target.classes] if target.outputs > 1 else ["points"]
         cells = [(sheet_text(name), bin_, *points) for name, bin_, points in rows]
         return pl.DataFrame(cells, ["feature", "bin", *headings], orient="row")

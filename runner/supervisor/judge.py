@@ -171,11 +171,13 @@ class Judge:
             abandonment.check(looks, champion.scored.score, folds)
         measured, task = self._measure(recipe, proposal.name, lambda: self._ahead(entry, setting)), self._screen.task
         # Where a person has vouched for a near-perfect feature, a near-perfect model is no news.
-        if added and not flagged and integrity.leaps_to_perfection(task, measured.strength, champion.strength):
+        # Features also arrive by a parent that was rejected, whose model may have been too simple to use them.
+        new = [name for name in recipe.features if name in added or name not in champion.recipe.features]
+        if new and not flagged and integrity.leaps_to_perfection(task, measured.strength, champion.strength):
             finding = (
                 f"With it the model leaps to near perfect ({integrity.strength_in_words(task, measured.strength)})."
             )
-            self._quarantine(entry, recipe, list(added), finding, draft)
+            self._quarantine(entry, recipe, new, finding, draft)
         return measured, self._decide(measured, champion, start, draft)
 
     def _decide(self, measured: Measured, champion: Measured, parent: Measured, draft: Draft) -> Decision:
@@ -186,8 +188,7 @@ class Judge:
         # The best of many single models on another branch would catch up with an ensemble by luck alone.
         if parent is champion or not champion.recipe.members:
             decision = simplicity.reconsider(decision, test, self._state.best_score, contract)
-        seconds = measuring.seconds_to_finish(bench, recipe.models, measured.slowest_fits)
-        if decision.promoted and not self._watch.can_finish(seconds):
+        if decision.promoted and not self._watch.can_finish(self._seconds_to_finish(measured)):
             reason = "The run's time would run out before its final model was fitted. A longer run can try it again."
             raise RoundEnded("failed", "stopping.max_time", reason)
         # Here, where a fitted feature's Python can still fail the round and not the run.
@@ -196,6 +197,13 @@ class Judge:
         ):
             draft.fields |= study(bench, recipe, contract, self._watch)
         return decision
+
+    def _seconds_to_finish(self, measured: Measured) -> float:
+        bench, recipe = self._bench, measured.recipe
+        own = measuring.seconds_to_finish(bench, recipe.models, measured.slowest_fits) + bench.cross.seconds(recipe)
+        # The baseline is fitted for the holdout too, and may be slower than the champion.
+        fits_in_turn = max(sum(map(len, bench.splits.repeats)) / bench.fitter.pool.size, 1)
+        return max([own, *(1.3 * baseline.seconds / fits_in_turn for baseline in self._state.rounds[:1])])
 
     def _as_measured(self, number: int, recipe: Recipe, champion: Measured) -> Measured:
         """An earlier round's result. Fitting it again, if it was lost, is not counted as the challenger's work."""
@@ -211,7 +219,8 @@ class Judge:
     def _ahead(self, entry: Entry, setting: Setting) -> list[Recipe]:
         """Changes of model that are likely to follow, which take no work to build."""
         recipes = []
-        for written in entry.ahead:
+        # This round waits for them, and must not run out of time on their account.
+        for written in entry.ahead * self._watch.can_finish(0, 5 * self._watch.round_seconds):
             proposal = Proposal.model_validate(written)
             parent = self.recipe if proposal.parent is None else setting.recipe_of(proposal.parent)
             recipes.append(build(replace(setting, draft=Draft()), proposal, parent))
@@ -225,7 +234,7 @@ class Judge:
         if entry.cause and entry.cause.kind == "retry":
             earlier = earlier[: int(entry.cause.of or 0)]
         trust, columns = state.contract.integrity, self._bench.dataset.layout.kinds()
-        by_name = integrity.without(integrity.unclaimed(trust, earlier, draft.fields["definition"]), columns)
+        by_name = integrity.without(integrity.unclaimed(trust, earlier, draft.fields.get("definition")), columns)
         if not flagged or integrity.vouches_for(by_name, [name], flagged) or integrity.vouches_for(trust, sources):
             return
         draft.fields |= {"held": flagged, "sources": sources}
@@ -266,7 +275,7 @@ class Judge:
         learned = {} if "importances" in draft.fields else study(bench, recipe, self._state.contract, watch)
         self._measured, self.recipe = measured, recipe
         watch.round_seconds = measured.seconds
-        watch.final_seconds = measuring.seconds_to_finish(bench, recipe.models, measured.slowest_fits)
+        watch.final_seconds = self._seconds_to_finish(measured)
         champion = Champion(round=len(self._state.rounds), score=measured.scored.score, features=recipe.inputs)
         return {"champion": champion, **learned}
 

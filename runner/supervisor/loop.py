@@ -161,8 +161,12 @@ class Supervisor:
             return
         if event.verdict == "quarantined":
             self._warn(self._screen.sources_of(event, self._visibility()))
-        elif event.verdict == "promoted" and any(event.importances[name] > _DOMINANT for name in event.added):
-            self._warn(self._screen.carriers(self._judge.recipe, self._visibility(), event, self._watch))
+        elif event.verdict == "promoted" and event.round:
+            before = self._state.rounds[event.round - 1].champion.features
+            new = tuple(name for name in event.champion.features if name in event.added or name not in before)
+            if any(event.importances.get(name, 0) > _DOMINANT for name in new):
+                event = event.model_copy(update={"added": new})
+                self._warn(self._screen.carriers(self._judge.recipe, self._visibility(), event, self._watch))
 
     def _reread_contract(self) -> None:
         try:

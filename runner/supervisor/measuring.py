@@ -117,4 +117,5 @@ def seconds_to_finish(bench: Bench, models: Sequence[Model], seconds: Sequence[f
         for model, took in zip(models, seconds, strict=True)
         for size in sizes
     ]
-    return float(1.1 * (sum(fits) + min(fits)) / min(bench.fitter.pool.size, len(fits)) + 0.3 * max(fits))
+    shared = 1.1 * (sum(fits) + min(fits)) / min(bench.fitter.pool.size, len(fits))
+    return float(max(shared + 0.3 * max(fits), 1.2 * max(fits)))

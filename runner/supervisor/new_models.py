@@ -62,7 +62,9 @@ def cleaned(setting: Setting, name: str, tool: Tool, parent: Recipe) -> Recipe:
     )
     for model in parent.models:
         if not model.python and step not in model.steps:
-            recipe = recipe.replacing(model, model.model_copy(update={"steps": (*model.steps, step)}))
+            # A second ratio would multiply the first.
+            earlier = (old for old in model.steps if old.tool != name or not isinstance(tool, RecencyWeights))
+            recipe = recipe.replacing(model, model.model_copy(update={"steps": (*earlier, step)}))
     return recipe
 
 

@@ -80,6 +80,7 @@ class Visibility:
 
     def permitted(self, recipe: Recipe) -> Recipe:
         """The recipe without what is now hidden, and with the contract's directions."""
+        members = len(recipe.members)
         recipe = recipe.withholding({name: self._kinds[name] for name in self.hidden if name in self._kinds})
         ordered = tuple(name for name, kind in self.kinds_in(recipe).items() if kind != "text")
         monotone = recipe.monotone | scope.directions(self._contract.scope, ordered)
@@ -88,7 +89,7 @@ class Visibility:
             able = [m for m in recipe.members if scope.allows(m.model.family, allowed, bool(monotone))]
             able = able[: self._contract.simplicity.max_models if "ensemble" in allowed.actions else 1]
             # A stack's weights mean nothing once a member has gone, so what is left of it is a blend.
-            whole = len(able) == len(recipe.members)
+            whole = len(able) == members
             recipe = recipe if whole else recipe.model_copy(update={"intercept": ()}).with_members(able)
         is_able = scope.allows(recipe.model.family, allowed, bool(monotone)) and (
             recipe.inputs or not recipe.model.python

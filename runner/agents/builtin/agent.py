@@ -105,8 +105,8 @@ def _exploring(ground: Ground) -> Iterator[Idea]:
     ideas += [*revisions.shapes(ground), *revisions.cleaning(ground), revisions.prune(ground), revisions.bundle(ground)]
     ideas += distant.ideas(ground) if distant.are_due(ground) else []
     ideas += [*(TableIdeas(ground, table).first() for table in ground.tables), series.levels(ground)]
-    order = brief.tree.families()
-    yield from sorted(filter(None, ideas), key=lambda idea: order.index(idea.family))
+    places = {family: place for place, family in enumerate(brief.tree.families())}
+    yield from sorted(filter(None, ideas), key=lambda idea: places.get(idea.family, len(places)))
 
 
 def _closing(ground: Ground, plan: budget.Budget) -> Iterator[Idea]:
