@@ -133,6 +133,14 @@ def test_a_long_refusal_or_a_claim_to_be_done_neither_ends_nor_drains_the_run(sm
     assert len(server.asked) <= 7
 
 
+def test_the_workers_do_not_idle_while_a_slow_model_thinks(small, monkeypatch):
+    monkeypatch.setattr("runner.supervisor.staff._LONGEST_WAIT", 0.5)
+    with serving(small, lambda asked: Reply(then="pings")):
+        small.start(2)
+    assert len(by(small, "builtin")) == 2
+    assert "Claude was slow to bring a proposal" in small.markdown
+
+
 def test_an_outage_at_the_start_does_not_skip_the_reader(small, monkeypatch):
     monkeypatch.setattr("runner.agents.claude.client._ATTEMPTS", 2)
     diligent, refusals = Diligent(), iter([Refusal(529)] * 2)

@@ -165,12 +165,11 @@ class Fitter:
             places = np.delete(places, left_out[: int(len(train) * (1 - _BAG_SHARE))])
         rows = pl.Series(np.concatenate([train, job.fold.scored])[places]).cast(pl.UInt32)
         decisions = None if self._decisions is None else self._decisions.gather(rows)
-        table = input_table(
-            as_input(learned.columns[name].gather(places), decisions)
-            if name in learned.columns
-            else job.inputs.columns[name].gather(rows)
-            for name in job.recipe.inputs
-        )
+        columns = {name: as_input(column.gather(places), decisions) for name, column in learned.columns.items()}
+        fixed = {name: job.inputs.columns[name] for name in job.recipe.inputs if name not in columns}
+        if fixed:  # As one frame, which Polars gathers on every core.
+            columns |= pl.DataFrame(fixed)[rows].to_dict()
+        table = input_table(columns[name] for name in job.recipe.inputs)
         count = len(places) - len(job.fold.scored)
         return train[places[:count]], *((table[:count], table[count:]) if table.num_columns else (table, table))
 

@@ -48,7 +48,7 @@ def screen(
         return []
 
     # They were chosen on these rows, so this flatters them. Those that fail even so are not worth a round.
-    place = pl.Series(np.minimum(np.searchsorted(rows, np.arange(rows[-1] + 1)), len(rows) - 1))
+    place = pl.Series(np.minimum(np.searchsorted(rows, np.arange(fitter.dataset.rows.height)), len(rows) - 1))
     wider = Inputs({**inputs.columns, **{name: candidates[name].gather(place) for name in chosen}})
     after = _out_of_fold(fitter, quick.model_copy(update={"columns": (*quick.columns, *chosen)}), wider, folds, limits)[
         0

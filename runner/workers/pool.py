@@ -1,6 +1,7 @@
 """Warm worker processes. One that overruns a limit is killed and replaced, and the supervisor lives on."""
 
 import contextlib
+import fcntl
 import os
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from runner.errors import RoundEnded, RunnerError
 from runner.workers.messages import Message, receive, send
 
 _POLL_SECONDS = 0.04
+_PIPE_BYTES = 2**18
 HOME = str(Path(__file__).parents[2])
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"], "1")
 
@@ -86,6 +88,10 @@ class _ModuleWorker:
             },
             start_new_session=True,  # Ctrl-C is the supervisor's to handle.
         )
+        assert self._process.stdin is not None
+        # A fold crosses a wide pipe three times as fast. Only Linux widens one, and only within a quota.
+        with contextlib.suppress(AttributeError, OSError):
+            fcntl.fcntl(self._process.stdin, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self._thread = ThreadPoolExecutor(1)
         self._idle_memory = 0
         self.ready = self._thread.submit(self._greet)
