@@ -1,6 +1,6 @@
 """runner beside AutoGluon `best_quality`, which Featuretools feeds where there are related tables.
 
-python benchmarks/peers.py ../shared [--tasks berka taiwan] [--seeds 3] [--keep FOLDER] [--peers FOLDER]
+python benchmarks/peers.py ../shared [--tasks berka taiwan] [--seeds 3] [--peer-seeds 3] [--keep FOLDER]
 
 The peers are installed from PyPI into an environment of their own. All ten tasks take over two hours.
 """
@@ -62,6 +62,7 @@ def scorer(rules: Path, submissions: list[Path]) -> Callable[[np.ndarray], float
 def main() -> None:
     parser = parser_for(__doc__)
     add_peers_option(parser)
+    parser.add_argument("--peer-seeds", type=int, help="AutoGluon's, if it is to have fewer than --seeds")
     options = parser.parse_args()
     print_heading(
         "Task", "runner", "AutoGluon", "Lead", "In standard errors", "Seconds: runner", "AutoGluon", "Featuretools"
@@ -74,6 +75,7 @@ def main() -> None:
             for seed in range(options.seeds):
                 result = run(options.shared, task, seed, f"{seconds}s", folder / f"{task}-{seconds}s-tree" / str(seed))
                 ours[Path(result["submission"])] = result["seconds"]
+            for seed in range(options.peer_seeds or options.seeds):
                 out = rows.with_name(f"{seconds}s-{seed}.csv")
                 theirs[out] = peer(options.peers, out, "fit", rules, rows, seed, seconds)
             us, them = scorer(rules, list(ours)), scorer(rules, list(theirs))

@@ -32,6 +32,12 @@ def test_with_nothing_to_find_the_screen_spends_no_round(project):
     assert len(project.rounds()) == 1
 
 
+def test_a_fault_in_the_screen_does_not_end_the_run(project, monkeypatch):
+    monkeypatch.setattr("runner.supervisor.candidates.screen", lambda *_: 1 / 0)
+    assert amounts(project, planted=1).start(1, agent="builtin").status()["stopped"]
+    assert "The screen failed. The supervisor raised ZeroDivisionError" in project.markdown
+
+
 def test_nothing_is_screened_on_the_rows_that_would_judge_it(project):
     amounts(project, planted=1, rows=500).start(2, agent="builtin")
     assert (project.events("screened"), len(project.rounds())) == ([], 3)

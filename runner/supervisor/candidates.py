@@ -7,7 +7,7 @@ import polars as pl
 
 from runner.agents import Wish
 from runner.contract.data_section import FEATURES
-from runner.errors import RoundEnded
+from runner.errors import RoundEnded, RunnerError
 from runner.features.sql_sets import describe_sql
 from runner.fitting.inputs import as_input
 from runner.fitting.screen import screen, screen_rows
@@ -15,6 +15,7 @@ from runner.records.candidates import Candidates, select
 from runner.records.events import Screened
 from runner.records.recipe import Recipe
 from runner.supervisor.draft import Setting
+from runner.supervisor.watch import Called
 
 _IN_A_QUERY = 250
 
@@ -33,6 +34,11 @@ def screened(setting: Setting, wish: Wish) -> Screened:
         if ended.rule == "stopping.max_time":
             raise
         fault = ended.reason
+    except (Called, RunnerError, OSError):
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:
+        # Left to end the run, it would end every resume too, since the same pool comes next.
+        fault = f"The supervisor raised {type(error).__name__} on it."
     by_name = {output.name: output for output in candidates.outputs}
     sql = select((by_name[name] for name in chosen), candidates.source)
     return Screened(
