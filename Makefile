@@ -33,5 +33,5 @@ $(BIN)/pip:
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -e '.[dev]'
-	@$(BIN)/python -c 'import runner.models.boosting' 2>&1 | tail -n 1 | { ! grep .; }
+	@$(BIN)/python -c 'import runner.models.tasks' 2>&1 | tail -n 1 | { ! grep .; }
 	@touch $@ .venv/installed

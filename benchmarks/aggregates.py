@@ -14,11 +14,11 @@ import polars as pl
 from peers import add_peers_option, peer
 
 from runner.contract.loading import load_contract
+from runner.evaluation.evaluator import open_evaluator
 from runner.features.sql_sets import describe_sql
+from runner.leaks.visibility import Visibility
 from runner.records.recipe import Recipe
 from runner.records.workspace import Workspace
-from runner.supervisor.bench import open_bench
-from runner.supervisor.visibility import Visibility
 from runner.workers.pool import Limits
 
 SQL = {
@@ -52,15 +52,15 @@ def main() -> None:
     add_peers_option(parser)
     options = parser.parse_args()
     file, limits = load_contract(options.shared / "rules" / "f1-dnf.yaml"), Limits()
-    with tempfile.TemporaryDirectory() as scratch, open_bench(file, Workspace(Path(scratch))) as bench:
+    with tempfile.TemporaryDirectory() as scratch, open_evaluator(file, Workspace(Path(scratch))) as evaluator:
         out = (options.keep or Path(scratch)) / "f1-dnf-peers" / "rows.parquet"
         slow = peer(options.peers, out, "aggregates", file.path)
-        theirs, tables = pl.read_parquet(out), Visibility(bench.dataset, file.contract, []).tables_over(Recipe())
-        bench.workers.sql.run([], limits)  # Waits for the workers, as Featuretools' time leaves out its import.
+        theirs, tables = pl.read_parquet(out), Visibility(evaluator.dataset, file.contract, []).tables_over(Recipe())
+        evaluator.workers.sql.run([], limits)  # Waits for the workers, as Featuretools' time leaves out its import.
         began, ours = time.monotonic(), {}
         for sql in queries(theirs.columns):
-            group = describe_sql(bench.store.engine, sql, tables, Recipe(), limits)
-            ours |= bench.store.admit(group, Recipe(), bench.secret, limits).to_dict()
+            group = describe_sql(evaluator.store.engine, sql, tables, Recipe(), limits)
+            ours |= evaluator.store.admit(group, Recipe(), evaluator.secret, limits).to_dict()
         quick = time.monotonic() - began
     checked = [name for name in ours if name.startswith(("MEAN", "MIN", "MAX", "STD"))]
     for name in checked:

@@ -65,7 +65,7 @@ class Timing:
         return f"| {name} | {self.wall:.0f} s | " + " | ".join(f"{share:.0%}" for share in shares) + " |"
 
 
-def watch(rules: Path, rounds: int) -> Timing:
+def limits(rules: Path, rounds: int) -> Timing:
     command = [sys.executable, "-m", "runner", "start", "--rules", str(rules), "--max-rounds", str(rounds)]
     journal, environment = rules.parent / "journal" / f"{rules.stem}.jsonl", os.environ | {"ANTHROPIC_API_KEY": KEY}
     cpu: dict[int, float] = {}
@@ -95,11 +95,11 @@ def main() -> None:
         (inbox := Path(scratch, "peer/experiments/inbox")).mkdir(parents=True)
         for number in range(1, options.rounds + 1):
             (inbox / f"{number:04d}.sql").write_text(noise(f"idea_{number}"))
-        peer = watch(with_changes(public, Path(scratch, "peer"), agent={"kind": "files"}, **limits), options.rounds)
+        peer = limits(with_changes(public, Path(scratch, "peer"), agent={"kind": "files"}, **limits), options.rounds)
         delay = statistics.median(peer.rounds)
         with Server(Slow(delay)) as server:
             agent = {"kind": "claude", "base_url": server.url}
-            ours = watch(with_changes(public, Path(scratch, "claude"), agent=agent, **limits), options.rounds)
+            ours = limits(with_changes(public, Path(scratch, "claude"), agent=agent, **limits), options.rounds)
     print(f"{len(server.asked)} answers of {delay:.1f} s each, for {options.rounds} rounds.\n")
     print("| Proposals from | Time | A round is under way | Workers' CPU | Pace of the inbox |\n|---|---|---|---|---|")
     print(peer.row("The inbox", peer), ours.row("The server", peer), sep="\n")

@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from runner.commands import predict
+from runner.commands.status import status_of
 from runner.contract.loading import load_contract
 from runner.data.files import from_frame
 from runner.data.layout import match_column
 from runner.errors import RunnerError
 from runner.journal.store import read_chain
 from runner.records.workspace import RunPaths, Workspace
-from runner.supervisor import predicting
 from runner.supervisor.starting import Observer, start_run
-from runner.supervisor.status import status_of
 
 _Path = str | os.PathLike[str]
 
@@ -60,7 +60,7 @@ class Run:
             name: table if isinstance(table, np.ndarray) else _reader(table, f'tables["{name}"]')
             for name, table in (tables or {}).items()
         }
-        model, predictions, notes = predicting.predict(self._paths, _reader(frame, "frame"), readers, None, reasons)
+        model, predictions, notes = predict.predict(self._paths, _reader(frame, "frame"), readers, None, reasons)
         for note in notes:
             warnings.warn(note, stacklevel=2)
         form, target = model.manifest.form, model.manifest.target
@@ -74,7 +74,7 @@ class Run:
         return result.set_axis(frame.index) if isinstance(frame, pd.DataFrame) else result
 
 
-def _reader(frame: Any, label: str) -> predicting.Reader:
+def _reader(frame: Any, label: str) -> predict.Reader:
     if isinstance(frame, pd.DataFrame):
         columns = [_from_pandas(column) for _, column in frame.items()]
         header = [str(name) for name in frame.columns]

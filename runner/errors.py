@@ -2,8 +2,10 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Literal
 
 Key = tuple[str | int, ...]
+VerdictName = Literal["promoted", "rejected", "refused", "quarantined", "duplicate", "failed"]
 
 
 class RunnerError(Exception):
@@ -25,7 +27,7 @@ class ContractError(RunnerError):
 class RoundEnded(Exception):
     """A proposal gets its verdict without a score. `reason` never holds a cell's value; `log` may."""
 
-    def __init__(self, verdict: str, rule: str, reason: str, log: str = "") -> None:
+    def __init__(self, verdict: VerdictName, rule: str, reason: str, log: str = "") -> None:
         super().__init__(reason)
         self.verdict, self.rule, self.reason, self.log = verdict, rule, reason, log
 

@@ -11,9 +11,11 @@ import pytest
 import yaml
 from projects import REPOSITORY, Project
 
-from runner.contract.data_section import Table
+from runner.contract.data_section import RelatedTable
 from runner.contract.schema import Contract
-from runner.models.families import FAMILIES
+from runner.families.registry import (
+    FAMILIES,
+)
 from runner.records.tools import TOOLS
 
 
@@ -115,7 +117,7 @@ def test_the_links():
 def test_the_reference_is_complete():
     reference = page("contract.md")
     Contract.model_validate(yaml.safe_load(examples("contract.md")[0][1]))
-    keys = list(Table.model_fields)
+    keys = list(RelatedTable.model_fields)
     for section, field in Contract.model_fields.items():
         prefix = "" if section in ("data", "evaluation") else f"{section}."
         keys += [prefix + key for key in getattr(field.annotation, "model_fields", ())]

@@ -38,7 +38,7 @@ def init(
         str | None, typer.Option(metavar="NAME", help="In place of DIR: credit, house-prices or home-credit.")
     ] = None,
     target: Annotated[list[str] | None, typer.Option(metavar="COL", help="What to predict. It may repeat.")] = None,
-    metric: Annotated[str | None, typer.Option(metavar="NAME", help="Such as auc, or file.py:function.")] = None,
+    metric: Annotated[str | None, typer.Option(metavar="NAME", help="A built-in metric, or file.py:function.")] = None,
     out: Annotated[Path | None, _file("By default, rules/NAME.yaml.")] = None,
     source: Annotated[str | None, typer.Option(metavar="kaggle:NAME", help="Fills DIR first, if it is empty.")] = None,
     workspace: Folder = Path(),
@@ -70,9 +70,8 @@ def grade(
     """Score a submission against the answers, and print the report as JSON."""
     from runner.competitions import grading
     from runner.contract.loading import load_contract
-    from runner.supervisor.metric_traits import settled
-    from runner.supervisor.resuming import recorded_contract
-    from runner.supervisor.status import load_state
+    from runner.evaluation.own_metric_traits import settled
+    from runner.journal.replay import load_state, recorded_contract
 
     file, here = settled(load_contract(rules)) if rules else None, Workspace(workspace)
     paths = None if file and submission else here.find(file.contract.name if file else run)
@@ -123,8 +122,7 @@ def submit(
     paths = Workspace(workspace).find(run)
     from runner.competitions.answers import Examiner
     from runner.data import kaggle_client
-    from runner.supervisor.resuming import recorded_contract
-    from runner.supervisor.status import load_state
+    from runner.journal.replay import load_state, recorded_contract
 
     file = recorded_contract(paths, state := load_state(paths))
     if not (name := competition or (file.contract.data.source or "").partition("kaggle:")[2]):

@@ -58,9 +58,9 @@ def check(rules: Rules, workspace: Folder = Path()) -> None:
     from runner.contract.loading import load_contract
 
     file = load_contract(rules)
-    from runner.supervisor.checking import check_report
-    from runner.supervisor.metric_traits import settled
-    from runner.supervisor.status import load_state
+    from runner.commands.check import check_report
+    from runner.evaluation.own_metric_traits import settled
+    from runner.journal.replay import load_state
 
     here, file = Workspace(workspace), settled(file)
     state = load_state(here.find(file.contract.name)) if file.contract.name in here.run_names() else None
@@ -79,7 +79,7 @@ def status(
 ) -> None:
     """Show where a run stands."""
     from runner.cli.status_text import status_text
-    from runner.supervisor.status import status_of
+    from runner.commands.status import status_of
 
     found = status_of(Workspace(workspace).find(run))
     print(json.dumps(found, indent=1) if as_json else printable(status_text(found)))
@@ -90,7 +90,7 @@ def nudge(
     text: Annotated[list[str], typer.Argument(metavar="TEXT")], run: RunName = None, workspace: Folder = Path()
 ) -> None:
     """Tell the agent where to look."""
-    from runner.supervisor.inbox import drop_nudge
+    from runner.inbox.folder import drop_nudge
     from runner.supervisor.lock import holder
 
     here = Workspace(workspace)
@@ -112,8 +112,8 @@ def nudge(
 @app.command()
 def stop(run: RunName = None, workspace: Folder = Path()) -> None:
     """Finish the run: open the holdout and write the final model."""
+    from runner.journal.replay import load_state
     from runner.supervisor.lock import holder
-    from runner.supervisor.status import load_state
 
     here = Workspace(workspace)
     live = holder(here)
@@ -148,13 +148,13 @@ def predict(
     paths, tables = Workspace(workspace).find(run), dict(given.partition("=")[::2] for given in table or [])
     if bare := [name for name, path in tables.items() if not path]:
         raise RunnerError(f'--table takes NAME=FILE, and got "{bare[0]}".')
-    from runner.supervisor import predicting
+    from runner.commands import predict
 
-    predicting.check_out(paths, out, [rows, *tables.values()])
-    model, predictions, notes = predicting.predict(paths, predicting.file_reader(rows), tables, round_, reasons)
+    predict.check_out(paths, out, [rows, *tables.values()])
+    model, predictions, notes = predict.predict(paths, predict.file_reader(rows), tables, round_, reasons)
     for note in notes:
         print(f"Warning: {printable(note)}", file=sys.stderr)
-    predicting.write_predictions(predictions, out)
+    predict.write_predictions(predictions, out)
     print(printable(f"Wrote {predictions.height:,} predictions from round {model.manifest.round} to {out}."))
 
 

@@ -34,10 +34,10 @@ def profile(
 ) -> None:
     """Describe a column or an expression, on discovery rows."""
     paths = Workspace(workspace).find(run)
-    from runner.supervisor.outside import open_lab
+    from runner.commands.outside_agents import open_discovery_tools
 
-    with open_lab(paths) as (lab, view):
-        answer = lab.profile(view, table, expression)
+    with open_discovery_tools(paths) as (tools, view):
+        answer = tools.profile(view, table, expression)
     _say(answer.text, answer.ok)
 
 
@@ -50,14 +50,14 @@ def dry_run(
 ) -> None:
     """Try a proposal on a small sample. It uses no round."""
     paths = Workspace(workspace).find(run)
-    from runner.supervisor.outside import open_lab, read_entry
+    from runner.commands.outside_agents import open_discovery_tools, read_entry
 
     entry = read_entry(file)
-    with open_lab(paths) as (lab, view):
-        answer = lab.dry_run(view, entry)
+    with open_discovery_tools(paths) as (tools, view):
+        answer = tools.dry_run(view, entry)
         _say(answer.text if answer.ok else f"{file}: {answer.text}", answer.ok)
         if screen:
-            answer = lab.screen(view, entry)
+            answer = tools.screen(view, entry)
             _say(answer.text, answer.ok)
 
 
@@ -71,14 +71,14 @@ def propose(
 ) -> None:
     """Send a proposal to the live run, and print its verdict."""
     paths = Workspace(workspace).find(run)
-    from runner.supervisor import outside
-    from runner.supervisor.brief_page import round_line
+    from runner.agent_host.brief_page import round_line
+    from runner.commands import outside_agents
 
-    name = outside.send(paths, outside.read_entry(file))
+    name = outside_agents.send(paths, outside_agents.read_entry(file))
     if not wait:
         print(json.dumps({"file": name}) if as_json else f"It is in the inbox as {name}.")
         return
-    round_ = outside.await_round(paths, name)
+    round_ = outside_agents.await_round(paths, name)
     print(round_.model_dump_json(include=_VERDICT, indent=1) if as_json else round_line(round_, 2000)[2:])
 
 
@@ -91,8 +91,8 @@ def rounds(
 ) -> None:
     """Look up rounds as an agent may see them."""
     paths = Workspace(workspace).find(run)
-    from runner.supervisor import lookup
-    from runner.supervisor.status import load_state
+    from runner.agent_host import lookup
+    from runner.journal.replay import load_state
 
     print(printable(lookup.rounds(load_state(paths).rounds, numbers or [], search)))
 
@@ -106,7 +106,7 @@ def tools(run: RunName = None, workspace: Folder = Path()) -> None:
     if run is None and len(here.run_names()) != 1:
         print(catalogue({}))
         return
-    from runner.supervisor.outside import tools_of
+    from runner.commands.outside_agents import tools_of
 
     print(printable(catalogue(tools_of(here.find(run)))))
 

@@ -38,9 +38,9 @@ def ui(
 def report(run: RunName = None, workspace: Folder = Path()) -> None:
     """Write the report, the model card and the phase reports."""
     paths = Workspace(workspace).find(run)
+    from runner.journal.replay import load_state
     from runner.reports.writing import write_report
-    from runner.supervisor.round_files import RoundFiles
-    from runner.supervisor.status import load_state
+    from runner.rounds.files import RoundFiles
 
     if not (state := load_state(paths)).rounds:
         raise RunnerError(f'Run "{paths.name}" has no baseline yet. Try again after its round 0.')
@@ -79,7 +79,7 @@ def export(
 def verify(run: RunName = None, workspace: Folder = Path()) -> None:
     """Check the journal's chain and every verdict, and rebuild the champion."""
     paths = Workspace(workspace).find(run)
-    from runner.supervisor import verifying
+    from runner.commands import verify
 
-    verifying.verify(paths, lambda finding: print(printable(finding)))
+    verify.verify(paths, lambda finding: print(printable(finding)))
     print(f'Run "{paths.name}" is verified.')

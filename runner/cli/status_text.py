@@ -4,12 +4,14 @@ from typing import Any
 
 from runner.contract.units import format_seconds
 from runner.errors import counted
-from runner.journal.markdown import metric_name
+from runner.metrics.registry import (
+    traits_of,
+)
 from runner.records.text import figure, one_line
 
 
 def status_text(status: dict[str, Any]) -> str:
-    metric, champion, holdout = metric_name(status["metric"]), status["champion"], status["holdout"]
+    metric, champion, holdout = traits_of(status["metric"]).title, status["champion"], status["holdout"]
     process = f" (process {status['pid']})" if status["pid"] else ""
     verdicts = ", ".join(f"{count} {verdict}" for verdict, count in status["verdicts"].items())
     lines = {

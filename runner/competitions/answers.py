@@ -1,6 +1,5 @@
 """A submission checked against its sample, and scored against the answers by the contract's metric."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +13,9 @@ from runner.data.files import RawTable, read_table
 from runner.data.labels import Floats
 from runner.data.layout import match_column
 from runner.errors import RoundEnded, RunnerError, counted, listed
-from runner.fitting.metrics import Metric, measure
-from runner.fitting.own_metric import OwnMetric
+from runner.fitting.own_metric import MetricFunction, OwnMetric
+from runner.metrics.metric import Metric
+from runner.metrics.registry import METRICS
 
 
 class Examiner:
@@ -80,12 +80,14 @@ class Examiner:
             raise RunnerError(f"{path}: it has no id, and not one row for each of the submission's.")
         weight = match_column(contract.data.weight or "", answers.frame.columns)
         weights = _numbers(answers, weight) if weight else np.ones(len(rows))
-        metric: Metric = contract.evaluation.metric
+        metric: Metric
         try:
             if contract.evaluation.is_own:
-                own = OwnMetric.load(contract.evaluation.metric, self._file.path.parent)
-                metric = replace(own, target=self._target, as_labels=form.as_labels)
-            return measure(metric, self._labels(answers), self._predictions(submission)[rows], weights)[0]
+                source = MetricFunction.load(contract.evaluation.metric, self._file.path.parent)
+                metric = OwnMetric.of(contract.evaluation.traits, source, self._target)
+            else:
+                metric = METRICS[contract.evaluation.metric]
+            return metric.measure(self._labels(answers), self._predictions(submission)[rows], weights)[0]
         except RoundEnded as ended:
             raise RunnerError(f"{ended.reason} {ended.log}") from None
 

@@ -12,11 +12,14 @@ from runner.competitions.sheets import Sheet, as_sheet, read_sheet
 from runner.competitions.timing import find_time
 from runner.contract.data_section import Data
 from runner.contract.media import Images
-from runner.contract.schema import METRICS, REGRESSION_METRICS
 from runner.data import sources
 from runner.data.labels import holds_amounts
 from runner.data.layout import match_column
 from runner.errors import RunnerError, suggestion
+from runner.metrics.registry import (
+    METRICS,
+    traits_of,
+)
 from runner.records.workspace import write_whole
 
 
@@ -80,7 +83,7 @@ def _fill(page: Page, folder: Folder, given: list[str], metric: str | None) -> N
     values = train.typed[targets[0]].drop_nulls()
     about = (folder.path / folder.description).read_text("utf-8", "replace") if folder.description else ""
     metric, why = (metric, "") if metric else goals.find_metric(values, len(targets), sample, about)
-    amounts = metric.lower() in REGRESSION_METRICS or (".py:" in metric and holds_amounts(values))
+    amounts = traits_of(metric.lower()).task == "amounts" or (".py:" in metric and holds_amounts(values))
     if not amounts:
         goals.find_positive(page, train.cells[targets[0]], train.typed[targets[0]])
     if train.typed[targets[0]].has_nulls():

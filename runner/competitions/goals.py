@@ -6,26 +6,19 @@ import polars as pl
 
 from runner.competitions.page import Page
 from runner.competitions.sheets import Sheet, looks_like_a_key
-from runner.contract.schema import REGRESSION_METRICS
 from runner.data.columns import as_text
 from runner.data.labels import holds_amounts
 from runner.data.layout import match_column
 from runner.errors import RunnerError, listed, suggestion
+from runner.metrics.metric import Metric
+from runner.metrics.registry import (
+    HIT_RATE,
+    LIKELIHOOD,
+    METRICS,
+    RANKING,
+    SQUARED_ERROR,
+)
 
-# Each name is tried before those that it holds.
-_METRICS = {
-    "rmsle": r"rmsle|root[- ]mean[- ]squared?[- ]log\w*|(rmse|squared?[- ]error)[^.]{0,40}\blog(arithm)?s? of",
-    "smape": r"smape|symmetric mean absolute",
-    "rmse": r"rmse|mse|mean[- ]squared?[- ]error",
-    "mae": r"mae|mean[- ]absolute[- ]error",
-    "logloss": r"log(arithmic)?[- _]?loss|cross[- ]entropy",
-    "average_precision": r"(?<!mean )average[- _]precision|auprc|pr[- _]auc|area under the precision",
-    "gini": r"gini",
-    "auc": r"auc|auroc|roc[-_ ]auc|area under (the )?(roc|receiver|curve)",
-    "ks": r"kolmogorov",
-    "f1": r"f1|f[- ]score|f[- ]measure",
-    "accuracy": r"accuracy|(percentage|share) of \w+ (that )?you correctly predict",
-}
 _HEADINGS = r"(?im)^\W*(evaluation|metrics?|scoring)\b", r"(?i)evaluat|metric|scored"
 _VARIANT = re.compile(r"(?i)(balanced|weighted|micro|top[- ]\d+)([- ](averaged?|multi-?class))?[- _]*$")
 _EVENTS = ("yes", "y", "true", "t", "positive", "pos", "bad", "default", "spam", "fraud", "churn")
@@ -67,38 +60,61 @@ def find_targets(train: Sheet, test: Sheet | None, sample: Sheet | None, given: 
 
 
 def find_metric(values: pl.Series, targets: int, sample: Sheet | None, description: str) -> tuple[str, str]:
-    """The metric, and why it was guessed."""
-    is_number, classes = values.dtype.is_numeric(), values.n_unique()
+    """Return the name of the metric that the folder seems to ask for, and why it was guessed."""
     headings = [found.start() for pattern in _HEADINGS for found in re.finditer(pattern, description)]
-    for passage in [*(description[at : at + 700] for at in headings), *[description] * (not headings)]:
-        named = [
-            (found.start(), rank, name)
-            for rank, (name, pattern) in enumerate(_METRICS.items())
-            if (found := re.search(rf"(?i)(?<!\w)({pattern})(?!\w)", passage))
-            if (is_number if name in REGRESSION_METRICS else not holds_amounts(values) or classes <= 100)
-        ]
-        if named:
-            at, _, name = min(named)
-            name = "rmsle" if name == "rmse" and any(other == "rmsle" for *_, other in named) else name
-            if variant := _VARIANT.search(passage[:at]):
-                if variant[1].lower() == "micro" and name == "f1" and targets == 1:
-                    return "accuracy", "the description names micro-averaged F1, which is the same"
-                lacks = f"the description names a {variant[1].lower()} form of it, which is not built in"
-                return name, f"{lacks}. For that one, pass --metric FILE.py:FUNCTION"
-            return name, "the description names it"
-    unnamed = "no description names a metric that is built in, and"
+    passages = [description[start : start + 700] for start in headings] or [description]
+    for passage in passages:
+        if named := _metric_named_in(passage, values, targets):
+            return named
+    metric, why = _usual_metric(values, targets, sample)
+    return metric.name, f"no description names a metric that is built in, and {why}"
+
+
+def _metric_named_in(passage: str, values: pl.Series, targets: int) -> tuple[str, str] | None:
+    """Return the first metric that the passage names and that suits the target's values, and why it was taken."""
+    suits = {"amounts": values.dtype.is_numeric(), "classes": not holds_amounts(values) or values.n_unique() <= 100}
+    positions = {}
+    for name, metric in METRICS.items():
+        mention = _find_words(metric.mentioned_as or name, passage)
+        if mention and suits[metric.task]:
+            positions[name] = mention.start()
+    if not positions:
+        return None
+    first = min(positions, key=positions.__getitem__)
+    metric = METRICS[first]
+    if (narrower := metric.narrower) and (narrower.name in positions or _find_words(narrower.qualified_as, passage)):
+        metric = METRICS[narrower.name]
+    variant = _VARIANT.search(passage[: positions[first]])
+    if variant is None:
+        return metric.name, "the description names it"
+    if variant[1].lower() == "micro" and metric.micro_average and targets == 1:
+        return metric.micro_average, f"the description names micro-averaged {metric.title}, which is the same"
+    lacks = f"the description names a {variant[1].lower()} form of it, which is not built in"
+    return metric.name, f"{lacks}. For that one, pass --metric FILE.py:FUNCTION"
+
+
+def _find_words(pattern: str, passage: str) -> re.Match[str] | None:
+    return re.search(rf"(?i)(?<!\w)({pattern})(?!\w)", passage)
+
+
+def _usual_metric(values: pl.Series, targets: int, sample: Sheet | None) -> tuple[Metric, str]:
+    """Return the metric that is usual for such a target and such a sample submission, and why."""
+    is_number = values.dtype.is_numeric()
+    classes = values.n_unique()
     if holds_amounts(values):
-        return "rmse", f"{unnamed} the target holds amounts"
+        return SQUARED_ERROR, "the target holds amounts"
     if sample is None or targets > 1:
-        return ("auc" if classes == 2 else "logloss"), f"{unnamed} the target holds {classes} classes"
+        return (RANKING if classes == 2 else LIKELIHOOD), f"the target holds {classes} classes"
     if classes > 2 and sample.cells.width >= classes:
-        return "logloss", f"{unnamed} the sample has a column for each class"
+        return LIKELIHOOD, "the sample has a column for each class"
     if is_number and classes == 2 and min(values.unique_counts()) < len(values) / 4:
-        return "auc", f"{unnamed} one of the two classes is rare"
+        return RANKING, "one of the two classes is rare"
     last = sample.typed.to_series(-1)
     if not last.dtype.is_float() and as_text(last).is_in(as_text(values).implode()).all():
-        return "accuracy", f"{unnamed} the sample holds labels"
-    return ("auc" if classes == 2 else "rmse" if is_number else "accuracy"), f"{unnamed} the sample holds no labels"
+        return HIT_RATE, "the sample holds labels"
+    if classes == 2:
+        return RANKING, "the sample holds no labels"
+    return (SQUARED_ERROR if is_number else HIT_RATE), "the sample holds no labels"
 
 
 def find_positive(page: Page, cells: pl.Series, typed: pl.Series) -> None:

@@ -10,9 +10,8 @@ from typing import Any
 from runner.competitions.folders import competition_name
 from runner.competitions.grading import Marking, grade
 from runner.errors import RunnerError
+from runner.journal.replay import load_state, recorded_contract
 from runner.records.workspace import RunPaths, Workspace, digest
-from runner.supervisor.resuming import recorded_contract
-from runner.supervisor.status import load_state
 
 _COUNTS = ("any_medal", "gold_medal", "silver_medal", "bronze_medal", "above_median")
 

@@ -35,7 +35,7 @@ _LIST_PRICES = {
 }
 
 
-class Agent(Section):
+class AgentSection(Section):
     kind: Text = "auto"
     model: Text = Field(default="claude-opus-5-6", min_length=1)
     base_url: Text | None = None

@@ -72,7 +72,7 @@ class Spelling(Section):
         return name
 
 
-class Source(Spelling):
+class TableSource(Spelling):
     """What the rows to predict and the related tables have in common."""
 
     where: Text | None = None
@@ -81,7 +81,7 @@ class Source(Spelling):
     time: Text | None = None
 
 
-class Table(Source):
+class RelatedTable(TableSource):
     path: Text
     key: Annotated[Texts, Field(min_length=1)]
     parent: Text | None = None
@@ -125,7 +125,7 @@ class History(Section):
     max_age: Span | None = None
 
 
-class Data(Source):
+class Data(TableSource):
     dir: Text = "."
     source: Text | None = None
     train: Text
@@ -143,7 +143,7 @@ class Data(Source):
     weight: Text | None = None
     fold: Text | None = None
     history: History | None = None
-    tables: dict[str, Table] = Field(default_factory=dict)
+    tables: dict[str, RelatedTable] = Field(default_factory=dict)
     """With `history` among them, if it is asked for."""
     tensors: dict[str, Tensor] = Field(default_factory=dict)
     images: dict[str, Images] = Field(default_factory=dict)
@@ -161,7 +161,7 @@ class Data(Source):
 
     @field_validator("tables")
     @classmethod
-    def _plain_names(cls, tables: dict[str, Table]) -> dict[str, Table]:
+    def _plain_names(cls, tables: dict[str, RelatedTable]) -> dict[str, RelatedTable]:
         for name in tables:
             if not re.fullmatch(r"[^\W\d]\w*", name) or name.lower() in (BASE, FEATURES, HISTORY):
                 message = f'"{name}" cannot name a table. Use letters, digits and _, and not base, features or history.'
@@ -169,7 +169,7 @@ class Data(Source):
         return tables
 
     @field_serializer("tables", mode="wrap")
-    def _as_written(self, tables: dict[str, Table], serialise: SerializerFunctionWrapHandler) -> Any:
+    def _as_written(self, tables: dict[str, RelatedTable], serialise: SerializerFunctionWrapHandler) -> Any:
         return serialise({name: table for name, table in tables.items() if name != HISTORY})
 
     @field_validator("as_of", mode="before")
@@ -198,7 +198,7 @@ class Data(Source):
             raise fault_at("source", message="`source` fills `dir`, which is not set. Add `dir: ../data/loan-book`.")
         if self.history:
             own = {key: getattr(self, key) for key in ("time", "where", "columns")} | dict(self.history)
-            self.tables.setdefault(HISTORY, Table.model_construct(path=self.train, **own))
+            self.tables.setdefault(HISTORY, RelatedTable.model_construct(path=self.train, **own))
         for kind in ("tensors", "images", "sentences"):
             for name, spec in getattr(self, kind).items():
                 if not re.fullmatch(r"[^\W\d_]\w*", name) or self.media[name] is not spec:

@@ -5,24 +5,31 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from runner.contract import models, units
-from runner.contract.agent_section import Agent
+from runner.contract import units
+from runner.contract.actions import ACTIONS
+from runner.contract.agent_section import AgentSection
 from runner.contract.data_section import Data
 from runner.contract.documents import fault_at
 from runner.contract.sections import Bytes, Margin, Seconds, Section, Span, Text, Texts
 from runner.errors import suggestion
+from runner.families.registry import (
+    FAMILIES,
+    MODEL_NAMES,
+)
+from runner.metrics.metric import MetricTraits
+from runner.metrics.registry import (
+    METRICS,
+    traits_of,
+)
 
 Direction = Literal["increasing", "decreasing"]
 
-LOSSES = ("logloss", "rmse", "rmsle", "mae", "smape")
-REGRESSION_METRICS = ("rmse", "rmsle", "mae", "smape")
-METRICS = ("auc", "gini", "ks", "average_precision", "accuracy", "f1", *LOSSES)
 
 _FUNCTION = r".+\.py:[^\W\d]\w*"
 CHOICES = {
-    "actions": ("add_features", "drop_features", "clean", "set_model", "tune", "ensemble"),
+    "actions": tuple(ACTIONS),
     "languages": ("sql", "python"),
-    "models": models.MODELS,
+    "models": MODEL_NAMES,
 }
 
 
@@ -55,7 +62,7 @@ class Scope(Section):
 
     @model_validator(mode="after")
     def _allows_a_baseline(self) -> Self:
-        able = models.KEEP_DIRECTIONS if self.monotone else models.MODELS[:-1]
+        able = [name for name, family in FAMILIES.items() if family.holds_directions or not self.monotone]
         if not set(able) & set(self.models):
             kind = " that can keep a direction" * bool(self.monotone)
             raise fault_at("models", message=f"the baseline needs a model{kind}. Allow one of: {', '.join(able)}.")
@@ -107,17 +114,22 @@ class Evaluation(Section):
         return self.metric not in METRICS
 
     @property
+    def traits(self) -> MetricTraits:
+        """What is known of the metric: all about a built-in one, and what this section says of the user's own."""
+        return traits_of(self.metric, self.better, self.task, self.predictions)
+
+    @property
     def wants_labels(self) -> bool:
-        return self.metric in ("accuracy", "f1") or (self.predictions == "labels" and not self.is_regression)
+        return self.traits.predictions == "labels"
 
     @property
     def sign(self) -> int:
         """Turns a difference in score into a gain, for which more is always better."""
-        return -1 if self.metric in LOSSES or self.better == "lower" else 1
+        return self.traits.sign
 
     @property
     def is_regression(self) -> bool:
-        return self.metric in REGRESSION_METRICS or self.task == "amounts"
+        return self.traits.task == "amounts"
 
 
 class Promotion(Section):
@@ -186,7 +198,7 @@ class Contract(Section):
     logging: Logging = Logging()
     resources: Resources = Resources()
     stopping: Stopping = Stopping()
-    agent: Agent = Agent()
+    agent: AgentSection = AgentSection()
 
     @field_validator("name")
     @classmethod

@@ -10,6 +10,11 @@ from runner.contract.schema import Contract
 from runner.data import numbers
 from runner.data.columns import as_text, is_missing
 from runner.errors import ContractError, counted, listed
+from runner.metrics.registry import (
+    METRICS,
+    RANKING,
+    SQUARED_ERROR,
+)
 from runner.records.recipe import Kind, Value
 
 Floats = NDArray[np.float64]
@@ -17,7 +22,6 @@ Rows = NDArray[np.int64]
 Task = Literal["binary", "multiclass", "regression"]
 
 _MAX_CLASSES, _CASES_FOR_A_CLASS = 200, 20
-_BINARY_ONLY = ("gini", "ks", "average_precision")
 
 
 class Target(Value):
@@ -91,13 +95,14 @@ def _amounts(cells: pl.Series, values: pl.Series, contract: Contract) -> Floats:
         raise ContractError(
             ("data", "target"),
             f'{metric} needs amounts, but "{cells.name}" holds {counted(len(odd), "label")} such as '
-            f"{(odd if len(odd) else text)[0][:40]!r}. Correct them, or choose a metric for classes, such as auc.",
+            f"{(odd if len(odd) else text)[0][:40]!r}. "
+            f"Correct them, or choose a metric for classes, such as {RANKING.name}.",
         )
     amounts: Floats = values.cast(pl.Float64).to_numpy()
-    if metric == "rmsle" and (negative := int((amounts < 0).sum())):
-        message = (
-            f'rmsle takes logarithms, but "{cells.name}" is negative in {counted(negative, "row")}. Use rmse or mae.'
-        )
+    if contract.evaluation.traits.objective.logarithmic and (negative := int((amounts < 0).sum())):
+        signed = [m.name for m in METRICS.values() if m.task == "amounts" and not m.objective.logarithmic]
+        fault = f'{metric} takes logarithms, but "{cells.name}" is negative in {counted(negative, "row")}.'
+        message = f"{fault} Use {' or '.join(signed[:2])}."
         raise ContractError(("evaluation", "metric"), message)
     if np.ptp(amounts) == 0:
         raise ContractError(
@@ -115,14 +120,13 @@ def _check_classes(counts: dict[str, int], name: str, contract: Contract) -> Non
     if len(counts) < 2:
         problem = "With one label there is nothing to learn. Check the column and `data.where`."
     elif len(counts) > _MAX_CLASSES:
-        problem = f"That is over {_MAX_CLASSES} classes. For amounts, choose a metric such as rmse."
+        problem = f"That is over {_MAX_CLASSES} classes. For amounts, choose a metric such as {SQUARED_ERROR.name}."
     elif len({label.lower() for label in counts}) < len(counts):
         problem = "Some differ only in case. Spell each label one way."
     elif beyond_two and (
         contract.data.positive is not None
-        or evaluation.metric in _BINARY_ONLY
         or beyond_two < min(max(evaluation.folds, 0.01 * sum(counts.values())), _CASES_FOR_A_CLASS)
-        or (evaluation.metric == "auc" and beyond_two < 0.05 * sum(counts.values()))
+        or beyond_two < evaluation.traits.stray_label_share * sum(counts.values())
     ):
         problem = "Two labels were expected. Correct the others, or leave their rows out with `data.where`."
     else:

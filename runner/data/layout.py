@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
-from runner.contract.data_section import BASE, HISTORY, Data, Table
+from runner.contract.data_section import BASE, HISTORY, Data, RelatedTable
 from runner.contract.sections import Span
 from runner.data.columns import ColumnType
 from runner.errors import ContractError, suggestion
@@ -68,7 +68,7 @@ def refers_to(name: str, table: str, column: str) -> bool:
     return name.strip().lower() in (column.lower(), f"{table}.{column}".lower())
 
 
-def _clocks(table: Table) -> tuple[str | None, ...]:
+def _clocks(table: RelatedTable) -> tuple[str | None, ...]:
     return table.time, table.offset
 
 

@@ -11,6 +11,9 @@ from runner.data.labels import Floats, Target
 from runner.data.layout import match_column
 from runner.data.numbers import parse_numbers
 from runner.errors import ContractError, counted, listed
+from runner.metrics.registry import (
+    traits_of,
+)
 from runner.records.events import Warned
 from runner.records.recipe import Value
 
@@ -57,8 +60,9 @@ class Form(Value):
         values = cells.cast(pl.Float64) if cells.dtype.is_numeric() else parse_numbers(as_text(cells), ".")
         if target.task != "regression":
             return "a probability from 0 to 1", values.is_between(0, 1).fill_null(False)
-        fits = values.is_finite() & ((values >= 0) | (metric != "rmsle"))
-        return "a number" + " of 0 or more" * (metric == "rmsle"), fits.fill_null(False)
+        if traits_of(metric).objective.logarithmic:
+            return "a number of 0 or more", (values.is_finite() & (values >= 0)).fill_null(False)
+        return "a number", values.is_finite().fill_null(False)
 
 
 def read_form(

@@ -9,20 +9,25 @@ import sys
 import tempfile
 from pathlib import Path
 
+from runner.commands.predict import doubts, stored_model
 from runner.contract.data_section import BASE, FEATURES, ROW
 from runner.data.layout import Layout
 from runner.data.point_in_time import DECISION, ROWS, Compiler
 from runner.errors import RunnerError, listed
 from runner.export.runtime import COPY, Runtime
+from runner.families.registry import (
+    FAMILIES,
+)
 from runner.features.confined import sql_type
 from runner.features.new_rows import columns_read
-from runner.models.families import FAMILIES
+from runner.journal.replay import load_state
+from runner.metrics.registry import (
+    METRICS,
+)
 from runner.records.recipe import FeatureSet, qualified
 from runner.records.text import one_line, sql_name
 from runner.records.workspace import RunPaths, digest, write_whole
-from runner.supervisor.final_model import FinalModel
-from runner.supervisor.predicting import doubts, stored_model
-from runner.supervisor.status import load_state
+from runner.serving.final_model import FinalModel
 
 _SCRIPT, _WHOLE, _LISTING = "runner.export.score", "_runner_whole_", "checksums.json"
 _README = """\
@@ -98,10 +103,15 @@ def _contents(model: FinalModel, data_dir: Path) -> dict[str, str]:
     members = [f"model/member_{number}.py" * bool(own.python) for number, own in enumerate(recipe.models, start=1)]
     contents |= {name: own.python for name, own in zip(members, recipe.models, strict=True) if name}
     python = [text for name, text in contents.items() if name.endswith(".py")]
-    runtime = Runtime(set() if python else {"runner.workers.guest"})
+    runtime = Runtime(set() if python else {"runner.workers.sandbox.guest"})
     runtime.take(_SCRIPT, "main")
-    for family in set(recipe.families) - {"python"}:
-        runtime.take(f"runner.models.{FAMILIES[family].module}", "predict")
+    # The registries import their entries by name, which following the script's names cannot see.
+    for metric in METRICS:
+        runtime.take(f"runner.metrics.{metric}", "METRIC")
+    for family in FAMILIES.values():
+        runtime.take(family.module, "FAMILY")
+        if family.name in recipe.families:
+            runtime.take(family.module, "predict")
     sources = runtime.sources()
     contents["score.py"] = sources.pop(_SCRIPT) + '\n\nif __name__ == "__main__":\n    main()\n'
     contents |= {f"{COPY}/{module.partition('.')[2].replace('.', '/')}.py": text for module, text in sources.items()}

@@ -6,17 +6,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from runner.commands.predict import write_predictions
 from runner.data.frames import POSITION
 from runner.data.labels import each_target
 from runner.errors import RunnerError
+from runner.evaluation import cross_validation
+from runner.evaluation.evaluator import open_evaluator
+from runner.evaluation.same_data import check_same_data
+from runner.journal.replay import load_state, recorded_contract
 from runner.records.text import sheet_text
 from runner.records.workspace import RunPaths
-from runner.supervisor import measuring
-from runner.supervisor.bench import open_bench
-from runner.supervisor.predicting import write_predictions
-from runner.supervisor.resuming import check_same_data, recorded_contract
-from runner.supervisor.round_files import RoundFiles
-from runner.supervisor.status import load_state
+from runner.rounds.files import RoundFiles
 from runner.workers.pool import Limits
 
 
@@ -25,13 +25,13 @@ def export_matrix(paths: RunPaths, out: Path) -> pl.DataFrame:
     if not (state := load_state(paths)).rounds:
         raise RunnerError(f'Run "{paths.name}" has no champion yet. Try again after its round 0.')
     file, files, limits = recorded_contract(paths, state), RoundFiles(paths), Limits()
-    with open_bench(file, paths.workspace) as bench:
+    with open_evaluator(file, paths.workspace) as evaluator:
         with file.locating():
-            check_same_data(bench, state.started)
-        dataset, splits, recipe = bench.dataset, bench.splits, files.recipe(state.champion)
+            check_same_data(evaluator, state.started)
+        dataset, splits, recipe = evaluator.dataset, evaluator.splits, files.recipe(state.champion)
         stored = files.predictions(state.champion)
-        predictions = (measuring.measure(bench, recipe, limits).predictions if stored is None else stored)[0]
-        values = bench.store.inputs(recipe, partial(bench.cross.everywhere, limits=limits), limits)
+        predictions = (cross_validation.measure(evaluator, recipe, limits).predictions if stored is None else stored)[0]
+        values = evaluator.store.inputs(recipe, partial(evaluator.cross.everywhere, limits=limits), limits)
     count, target = dataset.rows.height, dataset.target
     part, fold = np.array(["test"] * count, "U9"), np.full(count, np.nan)
     part[splits.development], part[splits.holdout.scored] = "discovery", "holdout"

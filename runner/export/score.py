@@ -22,11 +22,14 @@ from runner.features.new_rows import NewRows
 from runner.features.outputs import aligned
 from runner.features.python_calls import conformed
 from runner.fitting.inputs import as_input
-from runner.fitting.manifest import Manifest
 from runner.fitting.python_model import checked, named
 from runner.fitting.scorer import Scorer
+from runner.metrics.registry import (
+    traits_of,
+)
 from runner.records.recipe import FeatureSet, Recipe
 from runner.records.text import sql_name
+from runner.serving.manifest import Manifest
 from runner.workers.messages import INPUTS, Message
 
 HERE = Path(__file__).parent
@@ -37,7 +40,7 @@ def stored(name: str) -> Any:
 
 
 def call(file: str, function: str, tables: dict[str, pa.Table], state: Any) -> pl.DataFrame:
-    from runner.workers.guest import answer
+    from runner.workers.sandbox.guest import answer
 
     source = (HERE / file).read_text(encoding="utf-8")
     reply = answer(Message({"source": source, "calls": [function], "state": state}, tables))
@@ -88,13 +91,15 @@ def score(file: str, given: dict[str, str], folder: Path) -> pl.DataFrame:
 
     def run_python(part: Recipe, inputs: pa.Table, learned: Any) -> Floats:
         result = call(plan["models"][recipe.parts().index(part)], "predict", {INPUTS: named(part, inputs)}, learned)
-        return np.asarray(checked(result, inputs.num_rows, manifest.target, manifest.metric))
+        return np.asarray(checked(result, inputs.num_rows, manifest.target, traits_of(manifest.metric).objective))
 
     decisions = rows[data.time] if data.time else None
     inputs = {
         name: as_input((features if name in recipe.features else rows)[name], decisions) for name in recipe.inputs
     }
-    predictions = Scorer(recipe, state, manifest.target, manifest.metric, run_python).predict(inputs, rows.height)
+    predictions = Scorer(recipe, state, manifest.target, traits_of(manifest.metric).objective, run_python).predict(
+        inputs, rows.height
+    )
     return manifest.form.fill(manifest.target, new.ids(manifest.form), predictions)
 
 

@@ -17,7 +17,7 @@ from runner.features.outputs import aligned
 from runner.records.recipe import FeatureSet, qualified
 from runner.workers.messages import LABELS, Message, label_columns
 from runner.workers.pool import Limits, Tasks, out_of_memory
-from runner.workers.sandbox import Sandbox
+from runner.workers.sandbox.host import Sandbox
 
 Columns = Mapping[str, pl.Series]
 

@@ -11,11 +11,11 @@ import pyarrow as pa
 from runner.contract.data_section import BASE, FEATURES, ROW
 from runner.data.columns import DTYPES
 from runner.errors import RoundEnded, UnknownName
-from runner.features.python_source import Source
+from runner.features.python_source import PythonSource
 from runner.records.recipe import FeatureSet
 from runner.workers.messages import INPUTS, LABELS, Message, label_columns
 from runner.workers.pool import Limits
-from runner.workers.sandbox import Sandbox
+from runner.workers.sandbox.host import Sandbox
 
 Tables = dict[str, pa.Table]
 
@@ -102,7 +102,7 @@ def _call(
         what = _in_words(failed.values["error"], source)
         message = _reproduced(sandbox, source, function, schemas, what, limits)
         reason = f"{what}: {message}" if message else f"{what} on the data; the round's log has the message."
-        names = Source.parse(source).strings if what.endswith(("ColumnNotFoundError", "KeyError")) else set()
+        names = PythonSource.parse(source).strings if what.endswith(("ColumnNotFoundError", "KeyError")) else set()
         names -= {"label", "weight"} if LABELS in schemas else set()
         raise UnknownName("python", reason, failed.values["printed"], names)
     return replies
@@ -119,7 +119,7 @@ def _reproduced(
     sandbox: Sandbox, source: str, function: str, schemas: dict[str, pa.Schema], what: str, limits: Limits
 ) -> str:
     """The message, if the same error comes of made-up rows. That one cannot quote a cell, so anyone may read it."""
-    if function == "predict" or (function == "transform" and Source.parse(source).learns == "labels"):
+    if function == "predict" or (function == "transform" and PythonSource.parse(source).learns == "labels"):
         schemas = schemas | {LABELS: _outcomes(sandbox)}
     calls = ["fit", function] if function in ("transform", "predict") else [function]
     tasks = [

@@ -15,7 +15,7 @@ from runner.errors import RoundEnded, UnknownName
 from runner.features import python_calls
 from runner.features.confined import MAX_OUTPUTS
 from runner.features.engine import Batch, Columns, Engine
-from runner.features.python_source import Source
+from runner.features.python_source import PythonSource
 from runner.features.sql_sets import Reads, Tables, new_set, sources
 from runner.records.recipe import Feature, FeatureSet, Recipe
 from runner.records.text import is_reserved
@@ -39,7 +39,7 @@ def describe_python(
 
     From here on the code gets only the columns that it names, if that made no difference on the sample.
     """
-    source, (rows, labels, weights) = Source.parse(code), known
+    source, (rows, labels, weights) = PythonSource.parse(code), known
     learns, words = source.learns, source.words
     rows = rows[: engine.related.rows_at_once(engine.rows, tables, _SAMPLE)]
     whole = np.flatnonzero(np.isin(engine.cohorts, engine.cohorts[rows]))

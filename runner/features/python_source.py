@@ -12,12 +12,12 @@ _CLOCK = {"now", "utcnow", "today"}
 
 
 @dataclass(frozen=True)
-class Source:
+class PythonSource:
     text: str
     tree: ast.Module
 
     @classmethod
-    def parse(cls, text: str) -> "Source":
+    def parse(cls, text: str) -> "PythonSource":
         try:
             with warnings.catch_warnings(action="ignore"):
                 source = cls(text, ast.parse(text))

@@ -1,7 +1,8 @@
 """One way to fit a recipe on some rows and predict others. CV, tuning, the holdout and the final model all use it."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -9,19 +10,23 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from runner.contract.models import COSTS
 from runner.contract.schema import Evaluation
 from runner.data.dataset import Dataset
 from runner.data.labels import Floats, Rows
 from runner.data.splits import Fold, Splits
+from runner.families.registry import (
+    FAMILIES,
+    STAND_IN,
+    cost_of,
+)
 from runner.fitting import python_model, thresholds
 from runner.fitting.combining import combine
 from runner.fitting.cross_fitting import CrossFitter, FoldValues
 from runner.fitting.inputs import Inputs, as_input, input_table
-from runner.fitting.metrics import Metric
 from runner.fitting.own_metric import OwnMetric
 from runner.fitting.scoring import Scored, score_folds
-from runner.models.families import BOOSTED, FAMILIES
+from runner.metrics.metric import Metric
+from runner.metrics.registry import METRICS, guide_for
 from runner.records.recipe import Model, Recipe
 from runner.records.workspace import digest
 from runner.workers.messages import Message, label_columns
@@ -29,7 +34,7 @@ from runner.workers.pool import Limits, Tasks
 
 _ROWS_FOR_ONE_STOP, _ROWS_FOR_IMPORTANCES = 2500, 20_000
 _BAG_SHARE = 0.9
-_ROWS_FOR_ACCURACY, _ROWS_FOR_A_THRESHOLD = 2000, 50_000
+_ROWS_TO_CHECK_EVEN_ODDS, _ROWS_FOR_A_THRESHOLD = 2000, 50_000
 _BYTES_REMEMBERED = 200e6
 _DIRECTIONS = {"increasing": 1, "decreasing": -1}
 
@@ -65,7 +70,9 @@ class Fitter:
     ) -> None:
         self.dataset, self.splits, self.evaluation, self.pool = dataset, splits, evaluation, pool
         self._cross, self._own = cross, own
-        self.metric: Metric = replace(own, blocks=splits.clusters) if own else evaluation.metric
+        self.metric: Metric = replace(own, blocks=splits.clusters) if own else METRICS[evaluation.metric]
+        self.guide = guide_for(self.metric)
+        """The smooth metric that searches follow."""
         decided = dataset.layout.data.time
         self._decisions = dataset.rows[decided] if decided else None
         self._remembered: dict[str, Fit] = {}
@@ -77,14 +84,22 @@ class Fitter:
 
     def default_model(self, family: str) -> Model:
         model = Model(family=family, params=FAMILIES[family].defaults(len(self.splits.development)))
-        if family == "linear" and self.evaluation.metric == "rmsle":  # Errors of a logarithm are even, but long-tailed.
-            return model.changed(robust=True)
-        # Each step grows a tree for every class.
-        return model.changed(learning_rate=0.08) if family in BOOSTED and self.dataset.target.outputs > 1 else model
+        if self.metric.objective.logarithmic:
+            model = model.changed(**FAMILIES[family].defaults_for_logarithms)
+        if self.dataset.target.outputs > 1:
+            model = model.changed(**FAMILIES[family].defaults_for_many_outputs)
+        return model
+
+    @contextmanager
+    def uncounted(self) -> Iterator[None]:
+        """Leave these fits out of `work`, since they are not the round's own. Those that end the round still count."""
+        before = self.work
+        yield
+        self.work = before
 
     def brisk(self, recipe: Recipe) -> Recipe:
         """The LightGBM that stands in for any model where only the worth of its inputs is asked."""
-        own = [model for model in recipe.models if model.family == "lightgbm"] or [self.default_model("lightgbm")]
+        own = [model for model in recipe.models if model.family == STAND_IN.name] or [self.default_model(STAND_IN.name)]
         rate = max(own[0].params["learning_rate"], 0.1)
         steps = tuple(step for step in recipe.model.steps if step.tool == "relative_to")
         return recipe.with_model(Model(params=own[0].params | {"learning_rate": rate, "max_bin": 63}, steps=steps))
@@ -105,7 +120,7 @@ class Fitter:
             predictions[number // len(repeats[0]), job.fold.scored] = fit.predictions
         return predictions
 
-    def score(self, predictions: Floats, metric: str = "") -> Scored:
+    def score(self, predictions: Floats, metric: Metric | None = None) -> Scored:
         splits, chosen = self.splits, metric or self.metric
         return score_folds(chosen, splits.repeats, predictions, splits.labels, self.dataset.weights)
 
@@ -125,7 +140,7 @@ class Fitter:
         for (number, (job, _)), pilot in zip(inner.items(), fits[len(jobs) :], strict=True):
             rows, task, fit = job.fold.scored, self.dataset.target.task, fits[number]
             outcomes = known[rows], pilot.predictions, self.dataset.weights[rows]
-            shift = thresholds.choose(self._own or self.evaluation.metric, self.evaluation.sign, task, *outcomes)
+            shift = thresholds.choose(self._own or self.metric, task, *outcomes)
             fits[number] = replace(
                 fit,
                 predictions=thresholds.shifted(task, fit.predictions, shift),
@@ -136,13 +151,13 @@ class Fitter:
 
     def _inner(self, job: Job, learned: FoldValues, labels: Floats) -> tuple[Job, FoldValues] | None:
         """The fit inside a job's training rows by which its threshold is chosen."""
-        is_accuracy, train = self.evaluation.metric == "accuracy", job.fold.train
+        expects_even_odds, train = self.metric.is_best_at_even_odds, job.fold.train
         if not self.evaluation.wants_labels or job.stopping != "careful":
             return None
-        if is_accuracy and self.dataset.target.task == "multiclass":
+        if expects_even_odds and self.dataset.target.task == "multiclass":
             return None
         is_held = self.splits.parts(train, labels[train], 3, self.evaluation.seed) == 2
-        most = _ROWS_FOR_ACCURACY if is_accuracy else _ROWS_FOR_A_THRESHOLD
+        most = _ROWS_TO_CHECK_EVEN_ODDS if expects_even_odds else _ROWS_FOR_A_THRESHOLD
         known, held = np.flatnonzero(~is_held)[:most], np.flatnonzero(is_held)[:most]
         if len(held) < 10 or len(known) < 10:
             return None
@@ -156,7 +171,7 @@ class Fitter:
         for job, own, values in zip(jobs, parts, learned, strict=True):
             members = [next(done) for _ in own]
             predictions = combine(
-                job.recipe, self.dataset.target, self.evaluation.metric, [m.predictions for m in members]
+                job.recipe, self.dataset.target, self.metric.objective, [m.predictions for m in members]
             )
             state = {"members": [member.state for member in members], "features": values.states} if job.keep else None
             seconds = tuple(member.seconds[0] + values.seconds / len(members) for member in members)
@@ -169,14 +184,12 @@ class Fitter:
     def _fit_singles(self, singles: list[tuple[Job, FoldValues]], labels: Floats, limits: Limits) -> list[Fit]:
         keys = [self._key(job) if labels is self.splits.labels else None for job, _ in singles]
         fits = {n: self._remembered.pop(key) for n, key in enumerate(keys) if key in self._remembered}
-        costs = [
-            len(job.fold.train) * len(job.recipe.inputs) * COSTS.get(job.recipe.model.family, 1) for job, _ in singles
-        ]
+        costs = [len(job.fold.train) * len(job.recipe.inputs) * cost_of(job.recipe.model.family) for job, _ in singles]
         self.work += sum(costs) / 1e6
         # The dearest family first. Among folds of one model the order stands, and so does which one fails first.
         wanted = sorted(
             (n for n in range(len(singles)) if n not in fits),
-            key=lambda n: -COSTS.get(singles[n][0].recipe.model.family, 1),
+            key=lambda n: -cost_of(singles[n][0].recipe.model.family),
         )
         ready_made = [number for number in wanted if not singles[number][0].recipe.model.python]
         try:
@@ -217,7 +230,7 @@ class Fitter:
 
     def _in_python(self, job: Job, learned: FoldValues, labels: Floats, limits: Limits) -> Fit:
         began, (train, known, scored) = time.monotonic(), self._rows(job, learned)
-        model = python_model.PythonModel(self._cross.sandbox, job.recipe, self.dataset.target, self.evaluation.metric)
+        model = python_model.PythonModel(self._cross.sandbox, job.recipe, self.dataset.target, self.metric.objective)
         state = model.fit(known, labels[train], self.dataset.weights[train], limits)
         predictions = model.predict(scored, state, limits, self._cross.secret)
         return Fit(predictions, {}, {"python": state} if job.keep else None, (time.monotonic() - began,))

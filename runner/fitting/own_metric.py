@@ -3,33 +3,35 @@
 import inspect
 import runpy
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from runner.data.labels import Floats, Rows, Target
 from runner.errors import ContractError, RoundEnded, suggestion
+from runner.metrics.metric import Metric, MetricTraits, Score
 from runner.records.workspace import digest
 
 KEY = ("evaluation", "metric")
 
 
 @dataclass(frozen=True)
-class OwnMetric:
-    function: Any
+class MetricFunction:
+    """The user's function of `(y_true, y_pred)`, and a hash of the file that defines it."""
+
+    function: Callable[..., Any]
     fingerprint: str
-    target: Target | None = None
-    as_labels: bool = False
-    blocks: Rows | None = None
-    """For each row that is measured. With them, a standard error is worked out too."""
 
     @classmethod
-    def load(cls, place: str, folder: Path) -> "OwnMetric":
+    def load(cls, place: str, folder: Path) -> Self:
+        """Run the file that `file.py:function` names, relative to the folder, and take the function from it."""
         file, _, name = place.rpartition(":")
         try:
-            content, defined = (folder / file).read_bytes(), runpy.run_path(str(folder / file))
+            content = (folder / file).read_bytes()
+            defined = runpy.run_path(str(folder / file))
         except (Exception, SystemExit) as error:
             raise ContractError(KEY, f"{folder / file} cannot be run ({type(error).__name__}: {error}).") from None
         if not callable(defined.get(name)):
@@ -41,40 +43,73 @@ class OwnMetric:
     def takes_weights(self) -> bool:
         return "sample_weight" in inspect.signature(self.function).parameters
 
-    def on(self, rows: Rows) -> "OwnMetric":
-        return self if self.blocks is None else replace(self, blocks=self.blocks[rows])
-
-    def value(self, labels: Floats, predictions: Floats, weights: Floats) -> float:
-        target = self.target
-        assert target is not None
+    def call(self, target: Target, as_labels: bool, labels: Floats, predictions: Floats, weights: Floats) -> float:
+        """Call the function with labels as the user spells them, and with predicted labels if `as_labels`."""
         guesses: np.ndarray = predictions if target.outputs > 1 else predictions[:, 0]
         truth: np.ndarray = labels if target.task == "regression" else labels.astype(int)
         if target.task == "multiclass":
             classes = np.array(target.classes)
-            classes = classes.astype(float).astype(int) if target.kind == "integer" else classes
-            truth, guesses = classes[truth], classes[guesses.argmax(axis=1)] if self.as_labels else guesses
-        elif self.as_labels:
+            if target.kind == "integer":
+                classes = classes.astype(float).astype(int)
+            truth = classes[truth]
+            if as_labels:
+                guesses = classes[guesses.argmax(axis=1)]
+        elif as_labels:
             guesses = (guesses > 0.5).astype(int)
         weighted = {"sample_weight": weights.copy()} if self.takes_weights else {}
         with warnings.catch_warnings(action="ignore"):
             return float(self.function(truth.copy(), guesses.copy(), **weighted))
 
-    def measure(self, labels: Floats, predictions: Floats, weights: Floats) -> tuple[float, Floats]:
-        """A row's influence is its share of how far the score moves without its block."""
-        score, influence = self._attempt(labels, predictions, weights), np.zeros(len(labels))
-        if isinstance(score, str):
-            if np.ptp(labels):
-                raise RoundEnded("failed", "evaluation.metric", "The contract's metric gave no score.", score)
-            return np.nan, influence
-        for block in np.unique(self.blocks) if self.blocks is not None else ():
-            rest = self.blocks != block
-            if isinstance(without := self._attempt(labels[rest], predictions[rest], weights[rest]), float):
-                influence[~rest] = (score - without) * rest.mean() / (~rest).sum()
-        return score, influence
 
-    def _attempt(self, labels: Floats, predictions: Floats, weights: Floats) -> float | str:
+@dataclass(frozen=True, kw_only=True)
+class OwnMetric(Metric):
+    """The user's function as a metric. It scores all the targets at once."""
+
+    source: MetricFunction
+    target: Target
+    blocks: Rows | None = None
+    """The block of each row that is measured. Without them, no influence is worked out."""
+
+    @classmethod
+    def of(cls, traits: MetricTraits, source: MetricFunction, target: Target) -> Self:
+        return cls(**vars(traits), source=source, target=target)
+
+    def on(self, rows: Rows) -> Self:
+        if self.blocks is None:
+            return self
+        return replace(self, blocks=self.blocks[rows])
+
+    def measure(self, labels: Floats, predictions: Floats, weights: Floats) -> Score:
+        """Score the predictions. A row's influence is its share of how far the score moves without its block."""
+        influence = np.zeros(len(labels))
         try:
-            score = self.value(labels, predictions, weights)
+            value = self._value(labels, predictions, weights)
+        except _NoValue as fault:
+            if np.ptp(labels):
+                raise RoundEnded(
+                    "failed", "evaluation.metric", "The contract's metric gave no score.", str(fault)
+                ) from None
+            return Score(np.nan, influence)
+        if self.blocks is None:
+            return Score(value, influence)
+        for block in np.unique(self.blocks):
+            rest = self.blocks != block
+            try:
+                without = self._value(labels[rest], predictions[rest], weights[rest])
+            except _NoValue:
+                continue
+            influence[~rest] = (value - without) * rest.mean() / (~rest).sum()
+        return Score(value, influence)
+
+    def _value(self, labels: Floats, predictions: Floats, weights: Floats) -> float:
+        try:
+            value = self.source.call(self.target, self.predictions == "labels", labels, predictions, weights)
         except Exception as error:
-            return f"{type(error).__name__}: {error}"
-        return score if np.isfinite(score) else f"It returned {score}."
+            raise _NoValue(f"{type(error).__name__}: {error}") from None
+        if not np.isfinite(value):
+            raise _NoValue(f"It returned {value}.")
+        return value
+
+
+class _NoValue(Exception):
+    """The user's function raised, or returned no finite number."""

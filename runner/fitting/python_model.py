@@ -11,15 +11,16 @@ from runner.errors import RoundEnded
 from runner.features import python_calls
 from runner.features.outputs import settled
 from runner.features.subset_test import moved
+from runner.metrics.metric import Objective
 from runner.records.recipe import Recipe
 from runner.workers.messages import INPUTS, LABELS, label_columns
 from runner.workers.pool import Limits
-from runner.workers.sandbox import Sandbox
+from runner.workers.sandbox.host import Sandbox
 
 
 class PythonModel:
-    def __init__(self, sandbox: Sandbox, recipe: Recipe, target: Target, metric: str) -> None:
-        self._sandbox, self._recipe, self._target, self._metric = sandbox, recipe, target, metric
+    def __init__(self, sandbox: Sandbox, recipe: Recipe, target: Target, objective: Objective) -> None:
+        self._sandbox, self._recipe, self._target, self._objective = sandbox, recipe, target, objective
 
     def fit(self, inputs: pa.Table, labels: Floats, weights: Floats, limits: Limits) -> Any:
         if not np.isfinite(labels).all():
@@ -39,7 +40,7 @@ class PythonModel:
         calls = (({INPUTS: table.take(rows)}, state) for rows in subsets)
         results = python_calls.results(self._sandbox, self._recipe.model.python, "predict", calls, limits)
         whole, *others = (
-            checked(result, len(rows), self._target, self._metric)
+            checked(result, len(rows), self._target, self._objective)
             for result, rows in zip(results, subsets, strict=True)
         )
         for rows, again in zip(subsets[1:], others, strict=True):
@@ -55,7 +56,7 @@ def named(recipe: Recipe, inputs: pa.Table) -> pa.Table:
     return pa.table(dict(zip(recipe.inputs, columns, strict=True)))
 
 
-def checked(result: pl.DataFrame, rows: int, target: Target, metric: str) -> pl.DataFrame:
+def checked(result: pl.DataFrame, rows: int, target: Target, objective: Objective) -> pl.DataFrame:
     task, outputs = target.task, target.outputs
     columns = result.get_columns()[1:] if (task, outputs, result.width) == ("binary", 1, 2) else result.get_columns()
     if result.height != rows or len(columns) != outputs or any(c.dtype != pl.Float64 for c in columns):
@@ -70,4 +71,4 @@ def checked(result: pl.DataFrame, rows: int, target: Target, metric: str) -> pl.
     )
     if task != "regression" and not is_probability:
         raise RoundEnded("failed", "python", "predict must return probabilities: from 0 to 1, and summing to 1.")
-    return values.select(pl.all().clip(lower_bound=0)) if metric == "rmsle" else values
+    return values.select(pl.all().clip(lower_bound=0)) if objective.logarithmic else values

@@ -10,6 +10,7 @@ from runner.data.labels import Floats, Target
 from runner.fitting.combining import combine
 from runner.fitting.inputs import input_table
 from runner.fitting.thresholds import shifted
+from runner.metrics.metric import Objective
 from runner.models.fitted import Fitted
 from runner.records.recipe import Recipe
 
@@ -20,10 +21,16 @@ class Scorer:
         recipe: Recipe,
         state: Mapping[str, Any],
         target: Target,
-        metric: str,
+        objective: Objective,
         run_python: Callable[[Recipe, pa.Table, Any], Floats],
     ) -> None:
-        self.recipe, self.state, self.target, self.metric, self._run_python = recipe, state, target, metric, run_python
+        self.recipe, self.state, self.target, self.objective, self._run_python = (
+            recipe,
+            state,
+            target,
+            objective,
+            run_python,
+        )
         self.parts = recipe.parts()
         self.fitted = [None if "python" in own else Fitted.from_json(own) for own in state["members"]]
 
@@ -35,7 +42,7 @@ class Scorer:
 
     def combined(self, each: list[Floats]) -> Floats:
         return shifted(
-            self.target.task, combine(self.recipe, self.target, self.metric, each), self.state.get("shift", ())
+            self.target.task, combine(self.recipe, self.target, self.objective, each), self.state.get("shift", ())
         )
 
     def predict(self, columns: Mapping[str, pl.Series], rows: int) -> Floats:

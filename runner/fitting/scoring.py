@@ -6,7 +6,7 @@ import numpy as np
 
 from runner.data.labels import Floats, Rows
 from runner.data.splits import Fold
-from runner.fitting.metrics import Metric, measure
+from runner.metrics.metric import Metric
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,7 @@ def score_folds(
     for folds, predicted in zip(repeats, predictions, strict=True):
         for number, fold in enumerate(folds):
             at = fold.scored
-            score, moves = measure(
-                metric if isinstance(metric, str) else metric.on(at), labels[at], predicted[at], weights[at]
-            )
+            score, moves = metric.on(at).measure(labels[at], predicted[at], weights[at])
             share = weights[at].sum() / weights[rows].sum() / len(repeats)
             scores[number] += score / len(repeats)
             influence[at] += share * moves

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from runner.data.labels import Floats
-from runner.fitting.metrics import Metric, measure
+from runner.metrics.metric import BuiltinMetric, Metric
 
 _STEPS = np.linspace(-5, 5, 51)
 _SURE = 2.0
-"""In standard errors. For accuracy one half is right unless the model is off, so it takes evidence to move."""
+"""In standard errors. Where even odds are right unless the model is off, it takes this much evidence to move."""
 
 
 def shifted(task: str, predictions: Floats, shift: Sequence[float]) -> Floats:
@@ -22,21 +22,21 @@ def shifted(task: str, predictions: Floats, shift: Sequence[float]) -> Floats:
     return np.asarray(odds / (odds.sum(axis=1, keepdims=True) if task == "multiclass" else odds + 1 - predictions))
 
 
-def choose(metric: Metric, sign: int, task: str, labels: Floats, predictions: Floats, weights: Floats) -> list[float]:
+def choose(metric: Metric, task: str, labels: Floats, predictions: Floats, weights: Floats) -> list[float]:
     """`predictions` come from a model that did not train on these rows."""
-    if labels.ndim > 1 and isinstance(metric, str):
-        return [choose(metric, sign, task, own, predictions[:, [k]], weights)[0] for k, own in enumerate(labels.T)]
+    if labels.ndim > 1 and isinstance(metric, BuiltinMetric):
+        return [choose(metric, task, own, predictions[:, [k]], weights)[0] for k, own in enumerate(labels.T)]
     direction = np.ones(predictions.shape[1])
     if task == "multiclass":  # Toward the rare classes, as far as treating all as equally common.
         direction = -np.log(np.maximum(predictions.mean(axis=0), 1e-6)) / _STEPS.max()
-    tried = [measure(metric, labels, shifted(task, predictions, step * direction), weights) for step in _STEPS]
-    scores, middle = sign * np.array([score for score, _ in tried]), len(_STEPS) // 2
+    tried = [metric.measure(labels, shifted(task, predictions, step * direction), weights) for step in _STEPS]
+    scores, middle = metric.sign * np.array([score for score, _ in tried]), len(_STEPS) // 2
     if not np.isfinite(scores).all():
         return [0.0] * len(direction)
     # A broad peak is likelier to hold than a spike, and of equal ones the nearest to one half.
     broad = np.convolve(np.pad(scores, 2, "edge"), [1, 2, 3, 2, 1], "valid")
     best = int(np.argmax(broad - 1e-9 * np.abs(_STEPS)))
-    if metric == "accuracy" and scores[best] - scores[middle] <= _SURE * np.linalg.norm(
+    if metric.is_best_at_even_odds and scores[best] - scores[middle] <= _SURE * np.linalg.norm(
         tried[best][1] - tried[middle][1]
     ):
         best = middle

@@ -5,22 +5,13 @@ from collections.abc import Callable
 
 from runner.contract.units import format_seconds
 from runner.errors import counted, listed
+from runner.metrics.registry import (
+    traits_of,
+)
 from runner.records import events as ev
 from runner.records.text import advice, figure, markdown
 
-_METRIC_NAMES = {"gini": "Gini", "logloss": "log loss", "average_precision": "average precision", "smape": "sMAPE"}
-_MODEL_NAMES = {"lightgbm": "LightGBM", "xgboost": "XGBoost", "catboost": "CatBoost", "scorecard": "A scorecard"}
 _AGENTS = {"builtin": "no key, no network", "files": "the inbox alone"}
-
-
-def metric_name(metric: str) -> str:
-    if ":" in metric:
-        return metric.rpartition(":")[2]
-    return _METRIC_NAMES.get(metric, metric if metric == "accuracy" else metric.upper())
-
-
-def model_name(family: str) -> str:
-    return _MODEL_NAMES.get(family, f"A {family} model")
 
 
 def _agent(event: ev.Started | ev.Resumed) -> str:
@@ -80,7 +71,7 @@ class Narrator:
         """
         match event:
             case ev.Started():
-                self._metric = metric_name(event.contract["evaluation"]["metric"])
+                self._metric = traits_of(event.contract["evaluation"]["metric"]).title
                 goal = [f"Goal: {quote(event.contract['goal'])}"] if event.contract["goal"] else []
                 origin = [f"Begins from the champion of run {quote(event.origin)}."] if event.origin else []
                 heading = f"Run {quote(event.contract['name'])} · {quote(_agent(event))}"

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from runner.models.training import Floats
+from runner.families.training import Floats
 
 Anchor = dict[str, Any]
 

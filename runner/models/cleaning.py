@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from runner.models.training import Floats, Mask
+from runner.families.training import Floats, Mask
 
 Change = dict[str, Any]
 """What is done to the input at `position` of every row, as JSON."""

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from runner.models.training import Floats, Matrix, State, Training
-
-_TOGETHER = ("linear", "forest", "neural", "kernel")
+from runner.families.registry import (
+    FAMILIES,
+)
+from runner.families.training import Floats, Matrix, State, Training
 
 
 def is_needed(family: str, training: Training) -> bool:
-    is_shared = family in _TOGETHER and training.problem == "binary" and not any(training.monotone)
+    is_shared = FAMILIES[family].learns_targets_together and training.problem == "binary" and not any(training.monotone)
     return training.labels.ndim > 1 and not is_shared
 
 

@@ -1,7 +1,6 @@
 """What is the same for every family: cleaning, encoding, the scale of the labels, and state as JSON."""
 
 import base64
-import importlib
 import io
 from dataclasses import dataclass
 from functools import partial
@@ -10,12 +9,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from runner.contract.models import how_to_install, is_installed
-from runner.errors import RunnerError
+from runner.families.registry import (
+    FAMILIES,
+)
+from runner.families.training import Floats, Mask, State, Training
+from runner.metrics.registry import (
+    traits_of,
+)
 from runner.models import anchoring, cleaning, each_target
 from runner.models.encoding import Encoding
-from runner.models.families import FAMILIES
-from runner.models.training import Floats, Mask, State, Training
 
 _ROWS_AT_ONCE = 20_000
 
@@ -36,7 +38,7 @@ class Fitted:
         if self.learned is None or not rows:
             raw = np.tile(self.constant, (rows, 1))
         else:
-            matrix, module = self.encoding.matrix(self.cleaned(inputs), rows), _module(self.family)
+            matrix, module = self.encoding.matrix(self.cleaned(inputs), rows), FAMILIES[self.family].learner()
             predict = partial(each_target.predict, module) if "targets" in self.learned else module.predict
             chunks = (matrix[at : at + _ROWS_AT_ONCE] for at in range(0, rows, _ROWS_AT_ONCE))
             raw = np.concatenate([predict(self.learned, chunk).reshape(len(chunk), -1) for chunk in chunks])
@@ -63,22 +65,19 @@ class Fitted:
         return cls(**state | restored)
 
 
-def is_logarithmic(metric: str, labels: Floats) -> bool:
-    return metric == "rmsle" or (metric == "smape" and bool(labels.min() >= 0))
-
-
 def fit(inputs: pa.Table, labels: Floats, weights: Floats, stops: list[Mask], spec: dict[str, Any]) -> Fitted:
     if not np.isfinite(labels).all():
         raise ValueError("a sealed label reached a fit, and LightGBM would have trained on it as 0")
     steps, inputs, kept = cleaning.learn(spec["steps"], inputs, labels)
     labels, weights = labels[kept], weights[kept]
-    logarithmic, absolute = is_logarithmic(spec["metric"], labels), spec["metric"] in ("mae", "smape")
+    objective = traits_of(spec["metric"]).objective
+    logarithmic, absolute = objective.trains_on_logarithms(labels), objective.absolute
     anchor = anchoring.learn(spec["steps"], inputs, labels, logarithmic)
     labels = np.log1p(labels) if logarithmic else labels
     if anchor:
         level, scale = anchoring.level_and_scale(anchor, inputs, logarithmic)
         labels = (labels - level) / scale
-        weights = weights if spec["metric"] == "smape" else weights * scale ** (1 if absolute else 2)
+        weights = weights if objective.relative else weights * scale ** (1 if absolute else 2)
     if spec["problem"] == "multiclass":
         constant = np.bincount(labels.astype(int), weights, spec["outputs"]) / weights.sum()
     elif absolute:
@@ -97,7 +96,7 @@ def fit(inputs: pa.Table, labels: Floats, weights: Floats, stops: list[Mask], sp
             absolute=absolute,
             **{name: spec[name] for name in ("problem", "outputs", "params", "monotone", "seed")},
         )
-        module = _module(spec["family"])
+        module = FAMILIES[spec["family"]].learner()
         is_split = each_target.is_needed(spec["family"], training)
         learned = each_target.fit(module, training) if is_split else module.fit(training)
     return Fitted(spec["family"], steps, encoding, learned, constant.tolist(), logarithmic, anchor)
@@ -105,12 +104,6 @@ def fit(inputs: pa.Table, labels: Floats, weights: Floats, stops: list[Mask], sp
 
 def _varies(column: np.ndarray) -> bool:
     return bool(len(np.unique(column[:200])) > 1 or len(np.unique(column)) > 1)
-
-
-def _module(family: str) -> Any:
-    if not is_installed(family):
-        raise RunnerError(how_to_install(family))
-    return importlib.import_module(f"{__package__}.{FAMILIES[family].module}")
 
 
 def _stored(value: Any) -> Any:

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from runner.models import boosting
-from runner.models.training import Floats, Matrix, Training
+from runner.families import lightgbm_trees
+from runner.families.training import Floats, Matrix, Training
 
 _BINS, _LEVELS, _SHORTLIST = 8, 24, 40
 _ALIKE = 0.97
@@ -34,7 +34,7 @@ def sift(training: Training, known: int, predictions: Floats, keep: int) -> list
         monotone=[0] * len(used),
         params=_SCOUT | {"min_data_in_leaf": max(round(len(targets) ** 0.5 / 3), 5), "lambda_l2": 5.0},
     )
-    gains = boosting.gains(scout)[known:]
+    gains = lightgbm_trees.gains(scout)[known:]
     worth = np.sqrt(gains) * np.maximum(1 + fresh[np.array(short, int) - known], 0.3) ** 1.5
     order = [short[place] for place in np.argsort(-worth, kind="stable") if worth[place] > 0.2 * worth.max()]
     return [at - known for at in order[:keep]]

@@ -5,11 +5,14 @@ import time
 import numpy as np
 import pyarrow as pa
 
+from runner.families import lightgbm_trees
+from runner.families.training import Training
 from runner.models import fitted as fitting
 from runner.models import sifting
 from runner.models.encoding import Encoding
-from runner.models.training import Training
 from runner.workers.messages import Message, labels_in
+
+lightgbm_trees.load_library()
 
 UNWANTED = ()
 """Once LightGBM has loaded without them, other families may import scikit-learn and pandas."""

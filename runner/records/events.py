@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-FORMAT_VERSION = 1
+from runner.errors import VerdictName
 
-Verdict = Literal["promoted", "rejected", "refused", "quarantined", "duplicate", "failed"]
+FORMAT_VERSION = 1
 
 
 class Record(BaseModel):
@@ -51,7 +51,7 @@ class Champion(Record):
     features: tuple[str, ...]
 
 
-class Comparison(Record):
+class PairedTest(Record):
     """All that a verdict rests on, kept even when the predictions are not."""
 
     score: float
@@ -67,7 +67,7 @@ class Comparison(Record):
     drift: tuple[str, float] | None = None
     """Its least stable new input, or its score, and the PSI. Measured only where the contract has a limit."""
     proxy: tuple[str, str, float] | None = None
-    """Likewise the new input that tells most of a forbidden column, that column, and the AUC."""
+    """Likewise the new input that tells most of a forbidden column, that column, and the area under the ROC curve."""
 
 
 class Lift(Record):
@@ -112,7 +112,7 @@ class Round(Record):
     round: int
     proposal: dict[str, Any]
     author: str
-    verdict: Verdict
+    verdict: VerdictName
     rule: str
     reason: str
     score: float | None = None
@@ -131,7 +131,7 @@ class Round(Record):
     """The quarantined features or columns that kept it out."""
     sources: tuple[str, ...] = ()
     """The raw columns behind its quarantined features."""
-    comparison: Comparison | None = None
+    comparison: PairedTest | None = None
     definition: str | None = None
     recipe: str | None = None
     values: str | None = None
@@ -253,7 +253,7 @@ class Plateau(Record):
     search: bool
 
 
-class Source(Record):
+class WebSource(Record):
     title: str
     url: str
 
@@ -261,7 +261,7 @@ class Source(Record):
 class Searched(Record):
     event: Literal["search"] = "search"
     queries: tuple[str, ...]
-    sources: tuple[Source, ...]
+    sources: tuple[WebSource, ...]
 
 
 class Drafted(Record):

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from runner.records.events import Lift, Round, Screened
-from runner.records.families import family_of
+from runner.records.idea_families import family_of
 
 _PROMISING, _SURE = 0.3, 3.0
 """In standard errors."""

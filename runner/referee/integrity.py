@@ -4,6 +4,9 @@ from collections.abc import Collection, Sequence
 
 from runner.contract.schema import Integrity
 from runner.errors import listed
+from runner.metrics.registry import (
+    RANKING,
+)
 from runner.records.events import Round, Warned
 
 NEAR_PERFECT = {"binary": 0.98, "multiclass": 0.98, "regression": 0.99}
@@ -14,7 +17,7 @@ LATE_SHARE = 0.01
 
 _DOUBTFUL = 0.95
 _SUSPICIOUS_SHARE, _SUSPICIOUS_SKILL, _STAND_IN_SHARE = 0.35, 0.15, 0.1
-_MEASURES = {"binary": "AUC", "multiclass": "share of errors removed", "regression": "R²"}
+_MEASURES = {"binary": RANKING.title, "multiclass": "share of errors removed", "regression": "R²"}
 
 
 def is_trusted(name: str, integrity: Integrity) -> bool:

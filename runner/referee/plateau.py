@@ -1,7 +1,7 @@
 """What the supervisor demands of an agent that has stalled. Asking it to notice by itself does not work."""
 
 from runner.records.events import Plateau
-from runner.records.families import family_of
+from runner.records.idea_families import family_of
 from runner.records.state import RunState
 
 _ROUNDS, _MOST_CLOSED = 5, 4

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from scipy.special import stdtrit
 
 from runner.contract.schema import Contract
-from runner.records.events import Comparison
+from runner.records.events import PairedTest
 from runner.records.text import figure
 
 
@@ -20,7 +20,7 @@ def margin_of_error(stderr: float, freedom: int, confidence: float) -> float:
     return float(stdtrit(freedom, confidence)) * stderr
 
 
-def decide(test: Comparison, contract: Contract) -> Decision:
+def decide(test: PairedTest, contract: Contract) -> Decision:
     promotion = contract.promotion
     margin = margin_of_error(test.stderr, test.freedom, promotion.confidence)
     least, confidence = promotion.min_gain.of(test.against), f"{promotion.confidence * 100:g}% confidence"

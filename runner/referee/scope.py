@@ -2,9 +2,13 @@
 
 from collections.abc import Mapping
 
-from runner.contract import models
 from runner.contract.schema import Direction, Scope
 from runner.errors import RoundEnded, listed
+from runner.families.registry import (
+    FAMILIES,
+    holds_directions,
+    is_installed,
+)
 from runner.records.proposal import Proposal
 
 
@@ -14,8 +18,8 @@ def check(proposal: Proposal, scope: Scope) -> None:
     require("languages", "sql" if proposal.sql else "python" if proposal.python else None, scope)
     for family in filter(None, (model, *proposal.models)):
         require("models", family, scope)
-        if not models.is_installed(family):
-            raise RoundEnded("failed", "scope.models", models.how_to_install(family))
+        if not is_installed(family):
+            raise RoundEnded("failed", "scope.models", FAMILIES[family].how_to_install)
 
 
 def require(key: str, name: str | None, scope: Scope) -> None:
@@ -25,7 +29,7 @@ def require(key: str, name: str | None, scope: Scope) -> None:
 
 
 def allows(family: str, scope: Scope, directed: bool) -> bool:
-    is_able = family in models.KEEP_DIRECTIONS or not directed
+    is_able = holds_directions(family) or not directed
     return family in scope.models and is_able and (family != "python" or "python" in scope.languages)
 
 

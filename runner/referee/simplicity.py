@@ -2,7 +2,7 @@
 
 from runner.contract.schema import Contract, Simplicity
 from runner.errors import RoundEnded, counted
-from runner.records.events import Comparison
+from runner.records.events import PairedTest
 from runner.records.recipe import Recipe
 from runner.records.text import figure
 from runner.referee.promotion import Decision
@@ -20,7 +20,7 @@ def check_size(recipe: Recipe, simplicity: Simplicity) -> None:
         raise RoundEnded("refused", "simplicity.max_features", reason)
 
 
-def reconsider(decision: Decision, test: Comparison, best: float, contract: Contract) -> Decision:
+def reconsider(decision: Decision, test: PairedTest, best: float, contract: Contract) -> Decision:
     """A loss is measured from the best score so far and not the champion's, or many small ones would add up."""
     saved = {"feature": test.inputs_against - test.inputs, "model": test.models_against - test.models}
     if decision.promoted or min(saved.values()) < 0 or not any(saved.values()):

@@ -6,6 +6,9 @@ from typing import Any
 
 from runner.contract.units import format_seconds
 from runner.errors import counted, listed
+from runner.metrics.registry import (
+    RANKING,
+)
 from runner.records.text import figure
 from runner.referee.integrity import is_trusted
 from runner.reports.evidence import Evidence
@@ -97,7 +100,8 @@ def _of_audit(audit: dict[str, Any], max_psi: float | None, max_proxy: float | N
     if drifting := sorted((n for n, psi in worst.items() if psi > (max_psi or PSI_LIMIT)), key=lambda n: -worst[n]):
         yield f"Drift: {listed((f'{name} (PSI {worst[name]:.2f})' for name in drifting), 5)}."
     if proxies := [each for each in audit["proxies"] if each[2] > (max_proxy or PROXY_LIMIT)]:
-        yield f"Possible proxy: {listed((f'{a} for {b} (AUC {auc:.2f})' for a, b, auc in proxies), 5)}."
+        each = [f"{name} for {column} ({RANKING.title} {strength:.2f})" for name, column, strength in proxies]
+        yield f"Possible proxy: {listed(each, 5)}."
     if broken := [own["name"] for own in audit["monotone"] if own["violations"]]:
         yield f"The fitted model does not keep its direction in {listed(broken)}."
     for group in (group for group in audit["groups"] if "approved" in group):

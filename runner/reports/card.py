@@ -6,6 +6,10 @@ from typing import Any
 
 from runner.contract.amending import differences
 from runner.errors import counted, listed
+from runner.metrics.registry import (
+    CREDIT_METRICS,
+    RANKING,
+)
 from runner.records.state import RunState
 from runner.records.text import figure
 from runner.reports import answer, charts
@@ -65,7 +69,7 @@ def _population(evidence: Evidence) -> Iterator[Block]:
 def _scores(evidence: Evidence, first: Sequence[str], rows: Sequence[tuple[Sequence[str], dict[str, Any]]]) -> Table:
     is_credit = evidence.audit["is_credit"]
     columns = {"outcome": "Observed", "mean": "Predicted"} if "mean" in evidence.audit["overall"] else {}
-    columns |= {"auc": "AUC", "gini": "Gini", "ks": "KS"} if is_credit else {}
+    columns |= {metric.name: metric.title for metric in CREDIT_METRICS} if is_credit else {}
     columns |= {} if evidence.metric in columns.values() else {"metric": evidence.metric}
     columns |= {"approved": "Approved"} if rows and "approved" in rows[0][1] else {}
     shares = ("outcome", "mean", "approved") * is_credit
@@ -85,7 +89,7 @@ def _performance(evidence: Evidence) -> Iterator[Block]:
     )
     yield _scores(evidence, ["Segment", "Value"], [((own["column"], own["name"]), own) for own in audit["segments"]])
     yield Heading("Against simpler scores", 3)
-    key, name = ("auc", "AUC") if audit["is_credit"] else ("metric", evidence.metric)
+    key, name = (RANKING.name, RANKING.title) if audit["is_credit"] else ("metric", evidence.metric)
     header = ["Rival", "Rows", f"Its {name}", "Champion's", "Gain (95% interval)"]
     header += [f"Its bad rate at {rate:.0%} approval", "Champion's"] * audit["is_credit"]
     rows = []
@@ -138,10 +142,13 @@ def _fairness(evidence: Evidence) -> Iterator[Block]:
     yield Paragraph(
         f"{' '.join(_kept_away(evidence.state))} They serve this audit only, "
         f"which covers {listed(sorted(audited), 30) or 'none: no group has 20 rows'}. A proxy is one input that "
-        f"tells a group from the rest with an AUC above {limit:g}. Several inputs together may do so too."
+        f"tells a group from the rest with an {RANKING.title} above {limit:g}. Several inputs together may do so too."
     )
-    rows = [[name, other, "proxy" * (auc > limit), f"{auc:.3f}"] for name, other, auc in audit["proxies"][:10]]
-    yield Table(["Input", "Forbidden column", "Flag", "AUC"], rows, 3)
+    rows = [
+        [name, other, "proxy" * (strength > limit), f"{strength:.3f}"]
+        for name, other, strength in audit["proxies"][:10]
+    ]
+    yield Table(["Input", "Forbidden column", "Flag", RANKING.title], rows, 3)
     yield _scores(evidence, ["Column", "Group"], [((own["column"], own["name"]), own) for own in audit["groups"]])
 
 

@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from runner.journal.markdown import metric_name
 from runner.records.meanings import meaning
 from runner.records.recipe import Recipe
 from runner.records.state import RunState
@@ -22,7 +21,7 @@ class Evidence:
 
     @property
     def metric(self) -> str:
-        return metric_name(self.state.contract.evaluation.metric)
+        return self.state.contract.evaluation.traits.title
 
     @cached_property
     def look(self) -> dict[str, Any]:

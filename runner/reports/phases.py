@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from runner.errors import counted, listed
 from runner.records.events import Round
-from runner.records.families import family_of
+from runner.records.idea_families import family_of
 from runner.records.text import figure
 from runner.referee.integrity import strength_in_words
 from runner.reports.answer import PSI_LIMIT

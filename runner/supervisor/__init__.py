@@ -1,1 +1,1 @@
-"""The loop, the inbox and the brief."""
+"""The loop, and a run's life: starting, resuming, amending and finishing."""

@@ -4,12 +4,12 @@ from typing import Any
 
 from runner.errors import RunnerError
 from runner.features.confined import sql_type
+from runner.journal.replay import load_state
 from runner.records.recipe import FeatureSet, qualified
 from runner.records.text import sql_name
 from runner.records.tools import TOOLS
 from runner.records.workspace import RunPaths
-from runner.supervisor.round_files import RoundFiles
-from runner.supervisor.status import load_state
+from runner.rounds.files import RoundFiles
 
 _LESSONS = 500
 

@@ -5,8 +5,8 @@ from runner.contract.data_section import BASE
 from runner.contract.schema import Contract
 from runner.data.layout import match_column
 from runner.errors import counted, listed
+from runner.evaluation.evaluator import Evaluator
 from runner.records.events import Warned
-from runner.supervisor.bench import Bench
 
 _SHOWN = {
     "schema": "No value or statistic of any column.",
@@ -15,21 +15,21 @@ _SHOWN = {
 }
 
 
-def scheme(bench: Bench, contract: Contract) -> str:
-    splits, target = bench.splits, bench.dataset.target
+def scheme(evaluator: Evaluator, contract: Contract) -> str:
+    splits, target = evaluator.splits, evaluator.dataset.target
     folds, repeats = splits.repeats[0], len(splits.repeats)
     what = f'"{target.name}"' + (f" = {target.classes[1]}" if target.task == "binary" else "")
     discovery = f" and {len(splits.discovery):,} are for discovery" * (len(splits.discovery) < len(splits.development))
     tested = f"{sum(len(fold.scored) for fold in folds):,}, in {counted(len(folds), f'{contract.cv} fold')}"
     return (
-        f"Predicts {what} from {counted(bench.dataset.labelled, 'row')}. "
+        f"Predicts {what} from {counted(evaluator.dataset.labelled, 'row')}. "
         f"{len(splits.holdout.scored):,} are sealed as the holdout{discovery}. "
         f"Promotion is tested on {tested}{f', {repeats} times over' if repeats > 1 else ''}."
     )
 
 
-def at_start(bench: Bench, contract: Contract, origin: str | None = None) -> list[Warned]:
-    notes = [*bench.dataset.notes, *bench.splits.notes, *about_contract(bench, contract)]
+def at_start(evaluator: Evaluator, contract: Contract, origin: str | None = None) -> list[Warned]:
+    notes = [*evaluator.dataset.notes, *evaluator.splits.notes, *about_contract(evaluator, contract)]
     tables, evaluation = contract.data.tables, contract.evaluation
     if evaluation.is_own:
         given = "amounts" if evaluation.is_regression else evaluation.predictions
@@ -48,17 +48,17 @@ def at_start(bench: Bench, contract: Contract, origin: str | None = None) -> lis
     return notes
 
 
-def about_contract(bench: Bench, contract: Contract) -> list[Warned]:
+def about_contract(evaluator: Evaluator, contract: Contract) -> list[Warned]:
     notes = []
     if waiting := [
-        name for name in contract.scope.monotone if not match_column(name, bench.dataset.layout.types[BASE])
+        name for name in contract.scope.monotone if not match_column(name, evaluator.dataset.layout.types[BASE])
     ]:
         reason = (
             f"No column is named {listed(waiting)}. The direction binds any feature that takes the name; "
             "check the spelling."
         )
         notes.append(Warned(rule="scope.monotone", reason=reason))
-    sandbox, agent = bench.workers.sandbox, contract.agent
+    sandbox, agent = evaluator.workers.sandbox, contract.agent
     if "python" in contract.scope.languages and sandbox.fault:
         risk = (
             f"Python runs with all your rights, as `scope.unsafe_python` accepts. There is no sandbox: {sandbox.fault}."

@@ -10,26 +10,27 @@ from runner._version import VERSION
 from runner.contract.amending import check_amendment
 from runner.contract.loading import ContractFile
 from runner.errors import DiskFull, RunnerError
+from runner.evaluation.evaluator import Evaluator, open_evaluator
+from runner.evaluation.own_metric_traits import settled
+from runner.evaluation.same_data import check_same_data
 from runner.features.cache import Cache
 from runner.features.library import own_tools
+from runner.inbox.folder import Inbox
+from runner.journal.recorder import Recorder
+from runner.journal.replay import load_state, recorded_contract
 from runner.journal.store import Journal, read_chain
+from runner.leaks.visibility import check_names
 from runner.records import events as ev
 from runner.records.state import RunState, Spending
 from runner.records.workspace import RunPaths, Workspace, append_line, digest, is_full
 from runner.reports.writing import write_report
+from runner.rounds.files import RoundFiles
+from runner.rounds.limits import RunLimits
 from runner.supervisor import notices
-from runner.supervisor.bench import Bench, open_bench
-from runner.supervisor.inbox import Inbox
 from runner.supervisor.inheritance import inherit
 from runner.supervisor.lock import holding
 from runner.supervisor.loop import Supervisor
-from runner.supervisor.metric_traits import settled
-from runner.supervisor.recorder import Recorder
-from runner.supervisor.resuming import check_same_data, has_more_to_do, recorded_contract
-from runner.supervisor.round_files import RoundFiles
-from runner.supervisor.status import load_state
-from runner.supervisor.visibility import check_names
-from runner.supervisor.watch import Watch
+from runner.supervisor.resuming import has_more_to_do
 
 
 class Observer:
@@ -66,12 +67,12 @@ def start_run(
                 raise RunnerError(
                     f'--from begins a new run, and "{paths.name}" exists. Pick a new `name`, or leave --from out.'
                 )
-        with open_bench(file, workspace) as bench:
+        with open_evaluator(file, workspace) as evaluator:
             with file.locating():
-                check_names(bench.dataset, file.contract)
+                check_names(evaluator.dataset, file.contract)
                 own_tools(file)
                 if state is not None:
-                    check_same_data(bench, state.started)
+                    check_same_data(evaluator, state.started)
             agent = file.contract.agent
             where: dict[str, Any] = {
                 "version": VERSION,
@@ -87,16 +88,16 @@ def start_run(
                     path.unlink(missing_ok=True)
                 observer.already_finished(state)
                 return paths
-            bench.workers.follow(file.contract)
+            evaluator.workers.follow(file.contract)
             if state is None:
                 _set_aside_leftovers(paths)
             for pattern in (".*.tmp", "phases/.*.tmp", "models/*/.*.tmp", "tuning/.*.tmp"):
                 for leftover in paths.folder.glob(pattern):
                     leftover.unlink(missing_ok=True)
             greeting = None if stop_at_once else _greet(file, paths, state)
-            watch = Watch(paths, inbox, began, observer.activity)
-            with closing(Cache(paths.cache)) as cache, watch.catching_signals():
-                bench.use_cache(cache)
+            limits = RunLimits(paths, inbox, began, observer.activity)
+            with closing(Cache(paths.cache)) as cache, limits.catching_signals():
+                evaluator.use_cache(cache)
                 journal = Journal(paths, chain)
 
                 def append(event: ev.Event) -> None:
@@ -106,10 +107,10 @@ def start_run(
                 for event in chain.events:
                     observer.recall(event)
                 if state is None:
-                    state = RunState(_started(bench, file, where | legacy))
+                    state = RunState(_started(evaluator, file, where | legacy))
                     append(state.started)
                 else:
-                    watch.carry_over(state.elapsed, state.champion.seconds if state.rounds else 0)
+                    limits.carry_over(state.elapsed, state.champion.seconds if state.rounds else 0)
                     append(resumed := ev.Resumed(**where, extended=state.finished))
                     state.apply(resumed)
                 if chain.torn:
@@ -119,17 +120,17 @@ def start_run(
                 if greeting:
                     recorder.commit(greeting)
                 try:
-                    Supervisor(file, paths, bench, recorder, watch).run(stop_at_once)
+                    Supervisor(file, paths, evaluator, recorder, limits).run(stop_at_once)
                 except (KeyboardInterrupt, OSError):
                     # Reopened, since a second Ctrl-C or a full disk may have come inside a write.
                     with suppress(OSError):
                         journal = Journal(paths, chain := read_chain(paths))
                         if not isinstance(chain.events[-1], ev.Stopped):
-                            append(ev.Suspended(elapsed=round(watch.elapsed, 3)))
+                            append(ev.Suspended(elapsed=round(limits.elapsed, 3)))
                     raise
                 finally:
                     with suppress(OSError):
-                        watch.pulse()
+                        limits.pulse()
     return paths
 
 
@@ -169,8 +170,8 @@ def _set_aside_leftovers(paths: RunPaths) -> None:
         paths.folder.rename(next(name for name in names if not name.exists()))
 
 
-def _started(bench: Bench, file: ContractFile, rest: dict[str, Any]) -> ev.Started:
-    dataset, splits = bench.dataset, bench.splits
+def _started(evaluator: Evaluator, file: ContractFile, rest: dict[str, Any]) -> ev.Started:
+    dataset, splits = evaluator.dataset, evaluator.splits
     return ev.Started(
         **rest,
         contract=file.contract.as_json(),
@@ -179,5 +180,5 @@ def _started(bench: Bench, file: ContractFile, rest: dict[str, Any]) -> ev.Start
         folds=splits.fingerprint,
         holdout_rows=digest([dataset.target.name, sorted(dataset.identities[row] for row in splits.holdout.scored)]),
         rows={"labelled": dataset.labelled, "holdout": len(splits.holdout.scored), "discovery": len(splits.discovery)},
-        scheme=notices.scheme(bench, file.contract),
+        scheme=notices.scheme(evaluator, file.contract),
     )

@@ -9,8 +9,8 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from runner.errors import RunnerError
+from runner.inbox.folder import drop_nudge
 from runner.records.workspace import Workspace, write_whole
-from runner.supervisor.inbox import drop_nudge
 from runner.supervisor.lock import holder
 from runner.ui.views import Follower
 

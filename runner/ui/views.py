@@ -3,6 +3,7 @@
 import contextlib
 from typing import Any
 
+from runner.commands.status import status_of
 from runner.errors import RunnerError
 from runner.journal.store import Chain, read_chain
 from runner.records.events import Round
@@ -13,8 +14,7 @@ from runner.records.workspace import RunPaths
 from runner.reports import answer, charts
 from runner.reports.card import amendments
 from runner.reports.evidence import Evidence
-from runner.supervisor.round_files import RoundFiles, as_yaml
-from runner.supervisor.status import status_of
+from runner.rounds.files import RoundFiles, as_yaml
 
 
 class Follower:

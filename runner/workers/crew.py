@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from runner.contract.schema import Contract
 from runner.workers.messages import Message
 from runner.workers.pool import Limits, Pool
-from runner.workers.sandbox import Sandbox
+from runner.workers.sandbox.host import Sandbox
 
 if TYPE_CHECKING:
     from runner.workers.cluster import Cluster

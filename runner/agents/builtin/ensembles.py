@@ -5,8 +5,11 @@ import statistics
 from runner.agents.builtin import models
 from runner.agents.builtin.budget import Budget
 from runner.agents.builtin.ideas import Ground, Idea
-from runner.contract.models import COSTS
 from runner.errors import listed
+from runner.families.registry import (
+    FAMILIES,
+    cost_of,
+)
 from runner.records.events import Round
 
 _BEHIND = 4
@@ -27,7 +30,7 @@ def blend(ground: Ground, plan: Budget) -> Idea | None:
         return None
     families, cost = list[str](), _FINISHING - 1
     for family in models.others(ground):
-        if family != "scorecard" and plan.affords(0.75 * (dearer := cost + _FINISHING * COSTS.get(family, 1))):
+        if FAMILIES[family].hints.joins_blends and plan.affords(0.75 * (dearer := cost + _FINISHING * cost_of(family))):
             families, cost = [*families, family], dearer
     if not families:
         return None

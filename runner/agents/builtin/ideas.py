@@ -6,7 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from runner.contract.data_section import HISTORY
-from runner.contract.models import COSTS
+from runner.families.registry import (
+    cost_of,
+)
 from runner.records.brief import Brief, ColumnProfile, TableProfile
 from runner.records.candidates import Output
 from runner.records.events import Round
@@ -31,7 +33,7 @@ class Ground:
     @property
     def cost(self) -> float:
         """Of its CV, as a multiple of one LightGBM's."""
-        return sum(COSTS.get(family, 1) for family in self.recipe.families)
+        return sum(cost_of(family) for family in self.recipe.families)
 
     @cached_property
     def importances(self) -> dict[str, float]:

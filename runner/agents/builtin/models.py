@@ -3,38 +3,43 @@
 from collections.abc import Iterator
 
 from runner.agents.builtin.ideas import Ground, Idea
-from runner.contract.models import COSTS, usable
+from runner.families.registry import (
+    FAMILIES,
+    cost_of,
+    usable_families,
+)
 
-_FEW_ROWS, _ROWS_FOR_A_KERNEL, _LONG_RUN, _TUNINGS = 5000, 15_000, 500, 2
-_CLAIMS = {
-    "lightgbm": "boosted trees find interactions.",
-    "linear": "the effects are smooth and add up, which a linear model learns from fewer rows than trees do.",
-    "forest": "many deep random trees make other errors than boosting does.",
-    "neural": "a small network finds smooth interactions that trees only approach in steps.",
-    "kernel": "rows that are alike have like outcomes.",
-    "catboost": "symmetric trees and ordered encodings overfit less.",
-    "xgboost": "trees grown by depth make other errors than trees grown by leaf.",
-    "scorecard": "a scorecard of a few bins for each input loses little.",
-}
+_FEW_ROWS, _LONG_RUN, _TUNINGS = 5000, 500, 2
 
 
 def others(ground: Ground) -> list[str]:
     """The families that could stand beside its own, those that add most for their time first."""
     rows = ground.brief.rows
-    order = ["kernel", "linear", "neural", "forest"] if rows < _FEW_ROWS else ["neural", "forest", "linear", "kernel"]
-    allowed = usable(ground.brief.contract.scope.models, bool(ground.recipe.monotone))
-    return [
-        family
-        for family in ["lightgbm", *order, "catboost", "xgboost", "scorecard"]
-        if family in allowed and family not in ground.recipe.families
-        if family != "kernel" or rows < _ROWS_FOR_A_KERNEL
-    ]
+
+    def priority(name: str) -> int:
+        hints = FAMILIES[name].hints
+        return hints.priority_with_few_rows if rows < _FEW_ROWS else hints.priority_with_many_rows
+
+    def is_worth_trying(name: str) -> bool:
+        most_rows = FAMILIES[name].hints.most_rows
+        return name not in ground.recipe.families and (most_rows is None or rows < most_rows)
+
+    allowed = usable_families(ground.brief.contract.scope.models, bool(ground.recipe.monotone))
+    return sorted(filter(is_worth_trying, allowed), key=priority, reverse=True)
 
 
 def families(ground: Ground) -> Iterator[Idea]:
     for family in others(ground) if ground.recipe.inputs else ():
         other, name = {"action": "set_model", "model": family}, f"{family}_on_round_{ground.basis}"
-        yield Idea(ground, name, _CLAIMS[family], "model", ("models", family), other=other, cost=COSTS.get(family, 1))
+        yield Idea(
+            ground,
+            name,
+            FAMILIES[family].hints.hypothesis,
+            "model",
+            ("models", family),
+            other=other,
+            cost=cost_of(family),
+        )
 
 
 def is_untuned(ground: Ground) -> bool:
@@ -45,7 +50,7 @@ def tuning(ground: Ground, family: str | None = None) -> Idea:
     family = family or next((name for name in ground.recipe.families if name != "python"), None)
     trials = 32 if ground.brief.contract.stopping.max_time > _LONG_RUN else 12
     # Trials train on part of the discovery rows, so with many rows they cost little beside the CV.
-    cost = (1.2 + trials / 8 * min(40_000 / ground.brief.rows, 1)) * COSTS.get(str(family), 1)
+    cost = (1.2 + trials / 8 * min(40_000 / ground.brief.rows, 1)) * cost_of(str(family))
     hypothesis = f"the size and regularisation of the {family or 'default'} model no longer suit its features."
     other = {"action": "tune", "model": family, "trials": trials}
     return Idea(ground, ground.numbered("tune"), hypothesis, "model", ("tuning",), other=other, cost=cost)

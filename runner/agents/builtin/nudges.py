@@ -2,6 +2,9 @@
 
 import re
 
+from runner.families.registry import (
+    FAMILIES,
+)
 from runner.records.brief import Brief
 from runner.records.recipe import qualified
 
@@ -28,10 +31,7 @@ KINDS = {
     "child_model": r"child (models?|rows)",
     "cleaning": r"clean\w*",
     "models": r"(other|another|different) (models?|famil(y|ies))",
-    "linear": r"linear|logistic",
-    "scorecard": r"score ?cards?",
-    "forest": r"forests?",
-    "neural": r"neural|networks?",
+    **{name: family.hints.nudged_by for name, family in FAMILIES.items() if family.hints.nudged_by},
     "blends": r"blend\w*|ensembl\w*|bagging",
     "bundles": r"near miss(es)?|bundles?",
 }

@@ -8,7 +8,7 @@ from runner.agents.claude import pricing
 from runner.agents.claude.availability import Availability
 from runner.agents.claude.wire import Reply, Request, Unavailable, Wire
 from runner.agents.service import Closed, Service
-from runner.contract.agent_section import Agent
+from runner.contract.agent_section import AgentSection
 from runner.records.events import Tokens, Usage
 
 _ATTEMPTS, _FEWEST_TOKENS = 6, 2000
@@ -40,7 +40,7 @@ class Thread:
 
 
 class Client:
-    def __init__(self, service: Service, settings: Agent, closed: threading.Event) -> None:
+    def __init__(self, service: Service, settings: AgentSection, closed: threading.Event) -> None:
         self.settings, self._service, self._closed = settings, service, closed
         self.wire, self.availability = Wire(settings, service.log), Availability(service, closed)
 

@@ -12,7 +12,7 @@ from runner.agents.claude.wire import GARBLED, Reply, Request
 from runner.agents.service import Answer
 from runner.contract.documents import explain
 from runner.errors import suggestion
-from runner.records.events import Searched, Source
+from runner.records.events import Searched, WebSource
 
 Block = dict[str, Any]
 
@@ -34,7 +34,7 @@ class GaveUp(Exception):
 
 
 @dataclass(frozen=True)
-class Tool:
+class CallableTool:
     name: str
     arguments: type[BaseModel]
     """Its docstring describes the tool."""
@@ -57,7 +57,7 @@ class Conversation:
         role: str,
         pages: Sequence[str],
         task: str,
-        tools: Sequence[Tool],
+        tools: Sequence[CallableTool],
         tab: Tab,
         on_search: Callable[[Searched], None] | None = None,
     ) -> None:
@@ -130,6 +130,6 @@ class Conversation:
         if results and self._on_search:
             pages = [page for found in results if isinstance(found, list) for page in found]
             titles = {str(page.get("url"))[:500]: str(page.get("title"))[:200] for page in pages}
-            sources = tuple(Source(title=title, url=url) for url, title in titles.items())
+            sources = tuple(WebSource(title=title, url=url) for url, title in titles.items())
             self._on_search(Searched(queries=tuple(self._queries), sources=sources[:30]))
             self._queries = []

@@ -9,13 +9,13 @@ from pydantic import ValidationError
 
 from runner.agents.claude import tools
 from runner.agents.claude.client import Client, Tab
-from runner.agents.claude.conversation import Conversation, GaveUp, Tool
+from runner.agents.claude.conversation import CallableTool, Conversation, GaveUp
 from runner.agents.claude.planner import Hypothesis
 from runner.agents.claude.wire import Rejected, Unavailable
 from runner.agents.service import Answer, OutOfMoney, Service
 from runner.errors import counted
 from runner.records.brief import Brief
-from runner.records.families import FITTED, family_of_action
+from runner.records.idea_families import FITTED, family_of_action
 from runner.records.proposal import Proposal
 
 REPAIRS, SEND_BACKS = 3, 2
@@ -43,7 +43,7 @@ class Developer:
         """The proposal and notes on it. One that still fails is returned too: only the supervisor gives a verdict."""
         idea, service = self._idea, self._service
         task = f"Implement this and call `propose`.\n\n{_described(idea)}"
-        offered = [*tools.looking(service), *tools.trying(service), Tool("propose", Propose, self._propose)]
+        offered = [*tools.looking(service), *tools.trying(service), CallableTool("propose", Propose, self._propose)]
         try:
             Conversation(self._client, "developer", self._pages, task, offered, self._tab).run()
         except (GaveUp, Rejected, Unavailable, OutOfMoney):
@@ -81,7 +81,7 @@ class Developer:
             f"{key}: {value}" for key, value in written.items() if key not in ("name", "hypothesis", "answers")
         )
         task = f"Review this, and call `review`.\n\n{_described(self._idea)}\n\nProposal:\n{code}\n\nDry run:\n{trial}"
-        offered = [tools.looking(self._service)[0], Tool("review", Review, reviews.append)]
+        offered = [tools.looking(self._service)[0], CallableTool("review", Review, reviews.append)]
         Conversation(self._client, "reviewer", self._pages[:1], task, offered, self._tab).run()
         return reviews[0]
 

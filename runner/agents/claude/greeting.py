@@ -7,7 +7,7 @@ from contextlib import closing
 
 from runner.agents.claude import pricing
 from runner.agents.claude.wire import Rejected, Unavailable, Wire
-from runner.contract.agent_section import KEY_VARIABLE, Agent
+from runner.contract.agent_section import KEY_VARIABLE, AgentSection
 from runner.errors import ContractError
 from runner.records.events import Usage
 
@@ -15,7 +15,9 @@ _SECONDS, _TOKENS = 20, 16
 _INSTEAD = "or run with --agent builtin."
 
 
-def greet(settings: Agent, call: int, dollars: float, seconds: float, log: Callable[[str], None]) -> Usage | None:
+def greet(
+    settings: AgentSection, call: int, dollars: float, seconds: float, log: Callable[[str], None]
+) -> Usage | None:
     """Gateways and local servers need not list their models, so it asks for a message. An outage is no error."""
     key, prices = os.environ.get(KEY_VARIABLE, "").strip(), settings.charged_prices
     if not key and not settings.base_url:

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from runner.agents.claude import tools
 from runner.agents.claude.client import Client, Tab
-from runner.agents.claude.conversation import Conversation, Tool
+from runner.agents.claude.conversation import CallableTool, Conversation
 from runner.agents.service import Service
 from runner.records import events as ev
 from runner.records.brief import Brief
@@ -56,7 +56,7 @@ def read(client: Client, service: Service, brief: Brief, pages: Sequence[str], t
 
     task = "Read the task and the data above, then call `report`."
     Conversation(
-        client, "reader", pages[:1], task, [tools.looking(service)[0], Tool("report", Report, report)], tab
+        client, "reader", pages[:1], task, [tools.looking(service)[0], CallableTool("report", Report, report)], tab
     ).run()
 
 
@@ -67,5 +67,5 @@ def summarize(client: Client, service: Service, brief: Brief, pages: Sequence[st
 
     task = f"The lessons above cover the rounds up to {brief.summaries.through}. Bring them up to date with `summary`."
     Conversation(
-        client, "summarizer", pages, task, [tools.looking(service)[1], Tool("summary", Summary, keep)], tab
+        client, "summarizer", pages, task, [tools.looking(service)[1], CallableTool("summary", Summary, keep)], tab
     ).run()

@@ -6,12 +6,12 @@ from pydantic import Field, field_validator
 
 from runner.agents.claude import tools
 from runner.agents.claude.client import Client, Tab
-from runner.agents.claude.conversation import Conversation, GaveUp, Tool
+from runner.agents.claude.conversation import CallableTool, Conversation, GaveUp
 from runner.agents.service import Answer, Service
 from runner.errors import listed, suggestion
 from runner.records.brief import Brief
 from runner.records.events import Searched
-from runner.records.families import FAMILIES, open_families
+from runner.records.idea_families import IDEA_FAMILIES, open_families
 
 _OBJECTIONS = 3
 
@@ -24,7 +24,8 @@ class Hypothesis(tools.Arguments):
     name: str = Field(min_length=1, description="Short, in snake_case.")
     hypothesis: str = Field(min_length=1, description="One sentence: what is true of the world, and why.")
     family: str = Field(
-        description="; ".join(f"{n}: {what}" for n, what in FAMILIES.items()), json_schema_extra={"enum": [*FAMILIES]}
+        description="; ".join(f"{n}: {what}" for n, what in IDEA_FAMILIES.items()),
+        json_schema_extra={"enum": [*IDEA_FAMILIES]},
     )
     experiment: str = Field("", description="For the Developer: what to compute, from which columns.")
     answers: list[int] = Field([], description="The numbers of the nudges that it answers.")
@@ -37,8 +38,8 @@ class Hypothesis(tools.Arguments):
     @field_validator("family")
     @classmethod
     def _known(cls, family: str) -> str:
-        if family not in FAMILIES:
-            raise ValueError(f'"{family}" is not a family. {suggestion(family, FAMILIES)}')
+        if family not in IDEA_FAMILIES:
+            raise ValueError(f'"{family}" is not a family. {suggestion(family, IDEA_FAMILIES)}')
         return family
 
 
@@ -61,7 +62,11 @@ class Planner:
         self._chosen: list[Hypothesis] = []
 
     def plan(self, client: Client, pages: Sequence[str], tab: Tab) -> list[Hypothesis]:
-        offered = [*tools.looking(self._service), tools.trying(self._service)[1], Tool("plan", Plan, self._take)]
+        offered = [
+            *tools.looking(self._service),
+            tools.trying(self._service)[1],
+            CallableTool("plan", Plan, self._take),
+        ]
         on_search = self._searched if self._must_search else None
         Conversation(client, "planner", pages, self._task(), offered, tab, on_search).run()
         return self._chosen
@@ -89,7 +94,7 @@ class Planner:
         if self._must_search:
             return self._object("it did not search", "The supervisor demands a web search first. Call `web_search`.")
         if not allowed:
-            others = listed((family for family in FAMILIES if family not in self._closed), 20)
+            others = listed((family for family in IDEA_FAMILIES if family not in self._closed), 20)
             return self._object("it kept to a closed family", f"Those families are closed. Choose from: {others}.")
         if self._is_nudged and self._open and not any(self._open[-1] in idea.answers for idea in allowed):
             self._is_nudged = False  # Not every nudge asks for an experiment.
@@ -114,4 +119,4 @@ def closed_families(brief: Brief) -> list[str]:
     """A plateau never closes the last family that the contract allows."""
     allowed = open_families(brief.contract.scope.actions, brief.python)
     fresh = [family for family in allowed if not brief.plateau or family not in brief.plateau.avoid]
-    return [family for family in FAMILIES if family not in (fresh or allowed)]
+    return [family for family in IDEA_FAMILIES if family not in (fresh or allowed)]

@@ -14,7 +14,7 @@ from runner.agents.claude.developer import Developer, repeats
 from runner.agents.claude.planner import Hypothesis, NoSearch, Planner
 from runner.agents.claude.wire import Rejected, Unavailable
 from runner.agents.service import Closed, OutOfMoney, Service
-from runner.contract.agent_section import Agent
+from runner.contract.agent_section import AgentSection
 from runner.errors import RunnerError
 from runner.records.brief import Brief
 from runner.records.events import Drafted, Noted, Warned
@@ -25,7 +25,7 @@ _PLANS_WITHOUT_SEARCH = 2
 
 
 class Researcher:
-    def __init__(self, service: Service, settings: Agent) -> None:
+    def __init__(self, service: Service, settings: AgentSection) -> None:
         self._service, self._closed, self._lock = service, threading.Event(), threading.RLock()
         self._client = Client(service, settings, self._closed)
         self._availability = self._client.availability

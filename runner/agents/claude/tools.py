@@ -1,11 +1,12 @@
 """The supervisor's service, as tools. A class's docstring is what the model reads about it."""
 
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, Field, model_validator
 
-from runner.agents.claude.conversation import Tool
+from runner.agents.claude.conversation import CallableTool
 from runner.agents.service import Service
+from runner.contract.actions import ActionName
 from runner.contract.schema import Direction
 
 
@@ -39,7 +40,7 @@ class Library(Arguments):
 
 
 class Experiment(Arguments):
-    action: Literal["add_features", "drop_features", "clean", "set_model", "tune", "ensemble"] = "add_features"
+    action: ActionName = "add_features"
     sql: str = Field("", description="One DuckDB SELECT.")
     python: str = Field("", description="Source of a row feature, a fitted feature or, with set_model, a model.")
     tool: str = Field("", description="A name from the library.")
@@ -67,16 +68,16 @@ class Screen(Experiment):
     """Gives a proposal's rough gain over the champion, on discovery rows. It uses no round."""
 
 
-def looking(service: Service) -> list[Tool]:
+def looking(service: Service) -> list[CallableTool]:
     return [
-        Tool("profile", Profile, lambda given: service.profile(given.table, given.expression)),
-        Tool("rounds", Rounds, lambda given: service.rounds(given.numbers, given.text)),
-        Tool("library", Library, lambda given: service.library()),
+        CallableTool("profile", Profile, lambda given: service.profile(given.table, given.expression)),
+        CallableTool("rounds", Rounds, lambda given: service.rounds(given.numbers, given.text)),
+        CallableTool("library", Library, lambda given: service.library()),
     ]
 
 
-def trying(service: Service) -> list[Tool]:
+def trying(service: Service) -> list[CallableTool]:
     return [
-        Tool("dry_run", DryRun, lambda given: service.dry_run(given.written())),
-        Tool("screen", Screen, lambda given: service.screen(given.written())),
+        CallableTool("dry_run", DryRun, lambda given: service.dry_run(given.written())),
+        CallableTool("screen", Screen, lambda given: service.screen(given.written())),
     ]

@@ -12,7 +12,7 @@ from typing import Any
 
 import anthropic
 
-from runner.contract.agent_section import KEY_VARIABLE, Agent
+from runner.contract.agent_section import KEY_VARIABLE, AgentSection
 from runner.contract.units import format_seconds
 from runner.records.events import Tokens
 from runner.records.text import one_line
@@ -59,7 +59,7 @@ def size_of(value: Any) -> int:
 
 
 class Wire:
-    def __init__(self, settings: Agent, log: Callable[[str], None]) -> None:
+    def __init__(self, settings: AgentSection, log: Callable[[str], None]) -> None:
         self._settings, self._log = settings, log
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         # With no key of its own, the SDK would look for one on disk. Its retries would not be counted against the

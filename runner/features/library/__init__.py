@@ -12,7 +12,7 @@ from runner.contract.documents import read_text
 from runner.contract.loading import ContractFile
 from runner.errors import ContractError, RoundEnded, RunnerError, suggestion
 from runner.features.library import queries
-from runner.features.python_source import Source
+from runner.features.python_source import PythonSource
 from runner.features.sql_sets import Tables
 from runner.records.tools import TOOLS, OwnTool, Tool
 
@@ -81,7 +81,7 @@ def own_tools(file: ContractFile) -> dict[str, OwnTool]:
         if name in TOOLS:
             raise ContractError(key, f'the library has a tool "{name}" already. Give yours another name.')
         try:
-            source = Source.parse(read_text(file.path.parent / path, path))
+            source = PythonSource.parse(read_text(file.path.parent / path, path))
         except (RoundEnded, RunnerError) as error:
             raise ContractError(key, f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
         defined = {node.name: node for node in source.tree.body if isinstance(node, ast.FunctionDef)}

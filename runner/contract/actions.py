@@ -1,0 +1,84 @@
+"""The actions that a proposal may take: their names, and the keys that each one takes.
+
+The contract and the agents read this list, and may reach no row. What an action does is therefore apart from it, in
+the module of its name in `rounds/actions/`.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from runner.families.registry import PYTHON
+
+Given = Mapping[str, Any]
+"""The keys that a proposal sets, with their values."""
+
+
+@dataclass(frozen=True)
+class Action:
+    """What is known of an action without running it."""
+
+    name: str
+    keys: tuple[str, ...]
+    """The keys of a proposal that have a meaning for this action, besides those that every proposal has."""
+    idea_family: str | None = None
+    """The family of idea that its proposals belong to, where the action leaves no doubt."""
+    is_search: bool = False
+    """Whether it finds its challenger by a search, so that a dry run has nothing to show of it."""
+    find_fault: Callable[[Given], str | None] = lambda given: None
+    """Returns what is wrong with a proposal's combination of these keys, if anything is."""
+
+
+def _add_features_fault(given: Given) -> str | None:
+    if len(given.keys() & {"sql", "python", "tool"}) != 1:
+        return "add_features needs exactly one of `sql`, `python` and `tool`."
+    return None
+
+
+def _drop_features_fault(given: Given) -> str | None:
+    if bool(given.get("features")) == bool(given.get("tool")):
+        return "drop_features needs `features`, the names to drop, or else a `tool`."
+    return None
+
+
+def _clean_fault(given: Given) -> str | None:
+    if not given.get("tool"):
+        return "clean needs a `tool`. `runner tools` lists them."
+    return None
+
+
+def _set_model_fault(given: Given) -> str | None:
+    if not given.keys() & {"model", "params", "monotone", "python"}:
+        return "set_model needs `model`, `params`, `monotone` or `python`."
+    is_python = given.get("python") or given.get("model") == PYTHON
+    if is_python and (not given.get("python") or given.get("params") or given.get("model", PYTHON) != PYTHON):
+        return "a Python model needs `python`, and no `params` or other `model`."
+    return None
+
+
+def _ensemble_fault(given: Given) -> str | None:
+    stray_keys = ("rounds", "models") if given.get("method") == "bag" else ("bags",)
+    if any(given.get(key) for key in stray_keys):
+        return "a blend or a stack takes `rounds` or `models`, and `method: bag` takes `bags`."
+    return None
+
+
+_ALL = (
+    Action(
+        "add_features",
+        ("sql", "python", "tool", "args", "features", "replaces", "monotone"),
+        find_fault=_add_features_fault,
+    ),
+    Action("drop_features", ("features", "tool", "args"), "simplification", find_fault=_drop_features_fault),
+    Action("clean", ("tool", "args"), "cleaning", find_fault=_clean_fault),
+    Action("set_model", ("model", "params", "monotone", "python"), "model", find_fault=_set_model_fault),
+    Action("tune", ("model", "trials"), "model", is_search=True),
+    Action("ensemble", ("rounds", "models", "method", "bags"), "ensemble", is_search=True, find_fault=_ensemble_fault),
+)
+ACTIONS = {action.name: action for action in _ALL}
+
+if TYPE_CHECKING:
+    ActionName = str
+else:
+    # Pydantic lists a literal's values in its errors, and in the schemas of Claude's tools.
+    ActionName = Literal[tuple(ACTIONS)]

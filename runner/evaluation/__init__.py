@@ -1,0 +1,1 @@
+"""Cross-validation, the comparison of two models, and drift and proxies."""

@@ -1,0 +1,69 @@
+"""An entry is a proposal as it was written, with who brought it. Every round begins from one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from runner.contract.documents import Document, explain
+from runner.errors import RoundEnded
+from runner.records.events import Cause, Tokens
+from runner.records.proposal import Proposal
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """How an agent came to a proposal, and what that cost. Its round's event repeats these fields."""
+
+    family: str | None = None
+    """The family of idea."""
+    notes: tuple[str, ...] = ()
+    stand_in: bool = False
+    """The built-in agent brought it while Claude had nothing to give."""
+    draft: int | None = None
+    """Its number in Claude's queue."""
+    cost_usd: float = 0.0
+    tokens: Tokens | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A proposal that waits for its round, from the inbox, from an agent or from the supervisor itself."""
+
+    written: dict[str, Any]
+    """The proposal as it was given, valid or not."""
+    author: str
+    cause: Cause | None = None
+    """Why the supervisor brought it, if it did."""
+    file: str | None = None
+    """The inbox file that it came in."""
+    document: Document | None = None
+    """That file's YAML, by which an error names the line."""
+    provenance: Provenance = Provenance()
+    ahead: tuple[dict[str, Any], ...] = ()
+    """Changes of model that its author means to propose next."""
+
+    @property
+    def name(self) -> str:
+        return str(self.written["name"])
+
+    @property
+    def may_rename_features(self) -> bool:
+        """Whether its author could not know which names were promoted while it waited."""
+        return self.provenance.draft is not None or self.is_caused_by("inherited")
+
+    def is_caused_by(self, kind: str) -> bool:
+        """Return whether the supervisor brought it for a cause of this kind."""
+        return self.cause is not None and self.cause.kind == kind
+
+    def proposal(self) -> Proposal:
+        """Return what was written as a valid proposal, or end its round."""
+        try:
+            return Proposal.model_validate(self.written)
+        except ValidationError as error:
+            fault = explain(error, Proposal)
+            reason = f"{self.document.place(fault.key)}: {fault}" if self.document else str(fault)
+            if any(detail["type"] == "extra_forbidden" for detail in error.errors()):
+                rule = "A proposal says what to try: it cannot carry a score, or change the folds or the contract."
+                raise RoundEnded("refused", "scope", f"{reason} {rule}") from None
+            raise RoundEnded("failed", "proposal", reason) from None

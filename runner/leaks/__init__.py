@@ -1,0 +1,1 @@
+"""Finding leaks, and deciding which columns agents and models may see."""

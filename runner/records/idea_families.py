@@ -1,0 +1,40 @@
+"""Families of idea. A plateau closes those that led to it."""
+
+from runner.contract.actions import ACTIONS
+from runner.records.events import Round
+
+IDEA_FAMILIES = {
+    "aggregates": "counts and statistics of a related table, over windows or under conditions",
+    "trends": "change over time, recent against long-run",
+    "ratios": "ratios, differences and interactions of a row's own values",
+    "sequences": "the order of events: streaks, gaps, transitions, rhythm",
+    "calendar": "seasons, weekdays, durations between dates",
+    "text": "parts of strings and codes",
+    "encodings": "target, frequency and group encodings (fitted)",
+    "neighbours": "outcomes of similar rows, clusters, projections (fitted)",
+    "child_model": "a model over a related table's rows, aggregated to the parent (fitted)",
+    "model": "another kind of model, or other settings",
+    "ensemble": "a blend, stack or bag of models",
+    "cleaning": "blanks, outliers, duplicates and types",
+    "simplification": "fewer features",
+}
+FITTED = ("encodings", "neighbours", "child_model")
+
+
+def family_of_action(action: object) -> str | None:
+    """Return the family of idea that this action's proposals belong to, where the action leaves no doubt."""
+    known = ACTIONS.get(str(action))
+    return known.idea_family if known else None
+
+
+def open_families(actions: tuple[str, ...], python: bool) -> list[str]:
+    """Return the families of idea that these actions can serve. Fitted features need Python."""
+    opened = {family_of_action(action) for action in actions}
+    if "add_features" in actions:
+        of_other_actions = {action.idea_family for action in ACTIONS.values()}
+        opened |= {name for name in IDEA_FAMILIES if name not in of_other_actions and (python or name not in FITTED)}
+    return [name for name in IDEA_FAMILIES if name in opened]
+
+
+def family_of(round_: Round) -> str | None:
+    return family_of_action(round_.proposal.get("action")) or round_.family

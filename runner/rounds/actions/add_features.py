@@ -1,0 +1,166 @@
+"""`add_features`: the parent's recipe with the outputs of a query, of some Python or of a tool."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from runner.contract.data_section import FEATURES
+from runner.errors import RoundEnded, UnknownName, counted, listed
+from runner.evaluation.evaluator import Evaluator
+from runner.features import library
+from runner.features.python_sets import describe_python
+from runner.features.sql_sets import describe_sql
+from runner.fitting.inputs import values_hash
+from runner.leaks.visibility import Visibility
+from runner.records.proposal import Proposal
+from runner.records.recipe import Feature, FeatureSet, Recipe
+from runner.referee import scope
+from runner.rounds.actions.shared import ActionResult, known_names, library_tool
+from runner.rounds.admission import AdmittedProposal
+from runner.rounds.context import BuildContext
+from runner.rounds.early_endings import EndedEarly, HeldBack, reporting
+
+
+def apply(admitted: AdmittedProposal, context: BuildContext) -> ActionResult:
+    """Add the proposal's features to its parent, in place of those that it `replaces`."""
+    proposal = admitted.proposal
+    if proposal.tool is not None:
+        proposal = with_tool_code(proposal, admitted.parent, context)
+    return add_outputs(replace(admitted, proposal=proposal), context, admitted.attempt.entry.may_rename_features)
+
+
+def with_tool_code(proposal: Proposal, parent: Recipe, context: BuildContext) -> Proposal:
+    """Return the proposal with the `sql` or `python` that its tool stands for, if the contract allows that language."""
+    evaluator = context.evaluator
+    name = str(proposal.tool)
+    if name in evaluator.own_tools and proposal.action == "add_features":
+        code = {"python": library.own_python(evaluator.own_tools[name], proposal.args or {})}
+    else:
+        tool = library_tool(proposal, context)
+        code = library.written_out(name, tool, context.visibility.tables_over(parent), _about_the_target(evaluator))
+    proposal = proposal.model_copy(update=code)
+    scope.require("languages", "sql" if proposal.sql else "python", context.contract.scope)
+    return proposal
+
+
+def add_outputs(admitted: AdmittedProposal, context: BuildContext, may_rename: bool) -> ActionResult:
+    """Run the proposal's code and add those outputs that are new. With `may_rename`, a taken name is no fault."""
+    proposal = admitted.proposal
+    parent = admitted.parent
+    if not (proposal.sql or proposal.python):
+        raise RoundEnded("failed", "proposal", "Its `sql` or `python` is empty.")
+    replaced = known_names(proposal.replaces, parent.inputs)
+    attempt = replace(admitted.attempt, dropped=replaced)
+    with reporting(attempt):
+        context.limits.doing(f"computing {proposal.name}")
+        group = _feature_set(proposal, parent, context)
+
+    attempt = replace(attempt, definition=group.definition, added=_names(group.features))
+    with reporting(attempt):
+        new = _new_features(group, parent, parent.without(replaced), context)
+    if passed_over := len(group.features) - len(new):
+        attempt = attempt.remarking(f"Passed over {counted(passed_over, 'constant or repeated column')}.")
+
+    # The new set may build on what it replaces, so those features stay computed though they are no inputs.
+    beneath = parent.without(replaced, still_read=group.reads.get(FEATURES, ()))
+    taken = {name.lower() for name in (*beneath.inputs, *beneath.computed())}
+    if may_rename:
+        new = [_renamed(feature, len(context.rounds)) if feature.name.lower() in taken else feature for feature in new]
+    attempt = replace(attempt, added=_names(new))
+    if clashes := [name for name in attempt.added if name.lower() in taken]:
+        reason = f"The name {listed(clashes)} is taken. Rename it, or list it in `replaces`."
+        raise EndedEarly(RoundEnded("failed", "proposal", reason), attempt)
+    return ActionResult(beneath.adding(group.model_copy(update={"features": tuple(new)})), attempt)
+
+
+def _about_the_target(evaluator: Evaluator) -> dict[str, Any]:
+    """Return what a tool's code is told of the target."""
+    target = evaluator.dataset.target
+    labels = evaluator.splits.labels[evaluator.splits.development]
+    return {
+        "classes": target.outputs if target.task == "multiclass" else 0,
+        "amounts": target.task == "regression",
+        "logarithmic": evaluator.fitter.metric.objective.trains_on_logarithms(labels),
+    }
+
+
+def _feature_set(proposal: Proposal, parent: Recipe, context: BuildContext) -> FeatureSet:
+    """Find out what the proposal's code reads and returns, and keep the outputs that its `features` ask for."""
+    try:
+        group = _describe_code(proposal, parent, context)
+    except UnknownName as unknown:
+        _refuse_if_hidden(unknown, context.visibility)
+        raise
+    outputs = _names(group.features)
+    wanted = known_names(proposal.features, outputs) or outputs
+    return group.model_copy(
+        update={
+            "name": proposal.name,
+            "hypothesis": proposal.hypothesis,
+            "round": len(context.rounds),
+            "features": tuple(feature for feature in group.features if feature.name in wanted),
+        }
+    )
+
+
+def _describe_code(proposal: Proposal, parent: Recipe, context: BuildContext) -> FeatureSet:
+    evaluator = context.evaluator
+    engine = evaluator.store.engine
+    tables = context.visibility.tables_over(parent)
+    if proposal.sql:
+        return describe_sql(engine, proposal.sql, tables, parent, context.limits)
+    open_rows = evaluator.splits.discovery, evaluator.splits.labels, evaluator.dataset.weights
+    features = evaluator.store.row_features(parent, context.limits)
+    return describe_python(engine, str(proposal.python), tables, parent, features, open_rows, context.limits)
+
+
+def _refuse_if_hidden(unknown: UnknownName, visibility: Visibility) -> None:
+    """Refuse code that failed for want of a column which is there, but hidden."""
+    for column, hidden in visibility.hidden.items():
+        without_table = column.partition(".")[2]
+        if {column.lower(), without_table.lower()} & unknown.names:
+            reason = f'It reads "{column}", which is {hidden.why}.'
+            held = [column] if hidden.releasable else []
+            raise HeldBack("refused", hidden.rule, reason, unknown.log, held=held) from None
+
+
+def _new_features(group: FeatureSet, parent: Recipe, kept: Recipe, context: BuildContext) -> list[Feature]:
+    """Compute a set, and return its outputs that vary and repeat neither an input of `kept` nor each other."""
+    evaluator = context.evaluator
+    limits = context.limits
+    if group.learns:
+        values = evaluator.cross.everywhere(group, evaluator.store.row_features(parent, limits), limits)
+    else:
+        values = evaluator.store.admit(group, parent, evaluator.secret, limits)
+    name_by_hash = {own_hash: name for name, own_hash in evaluator.inputs(kept, limits).hashes.items()}
+    repeated = []
+    new = []
+    for feature in group.features:
+        column = evaluator.fitter.prepared({feature.name: values[feature.name]})[feature.name]
+        column_hash = values_hash(column)
+        if column_hash in name_by_hash:
+            repeated.append(name_by_hash[column_hash])
+        elif column.gather(evaluator.splits.development).n_unique() > 1:
+            name_by_hash[column_hash] = feature.name
+            new.append(feature)
+    if not new:
+        raise _nothing_new([name for name in repeated if name in kept.inputs], kept)
+    return new
+
+
+def _nothing_new(repeated: list[str], parent: Recipe) -> RoundEnded:
+    if not repeated:
+        reason = "Each of its columns is the same in every row, so it can gain nothing."
+        return RoundEnded("rejected", "promotion", reason)
+    computed = parent.computed()
+    origin = max(computed[name][0].round if name in parent.features else 0 for name in repeated)
+    reason = f"It has the same values as {listed(repeated, 4)}, from round {origin}."
+    return RoundEnded("duplicate", "promotion", reason)
+
+
+def _renamed(feature: Feature, round_number: int) -> Feature:
+    return feature.model_copy(update={"name": f"{feature.name}_r{round_number}", "renamed_from": feature.name})
+
+
+def _names(features: Iterable[Feature]) -> tuple[str, ...]:
+    return tuple(feature.name for feature in features)

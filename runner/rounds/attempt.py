@@ -1,0 +1,33 @@
+"""What a round tried, as far as its steps have found out."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from runner.inbox.entry import Entry
+from runner.records.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What the journal says that a round tried, whatever its verdict. A step that learns more returns a fuller copy."""
+
+    entry: Entry
+    written: dict[str, Any]
+    """The proposal as the journal keeps it: in its normal form once it has proved valid."""
+    answers: tuple[int, ...] = ()
+    """The nudges that it answers."""
+    parent_round: int | None = None
+    added: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
+    definition: str | None = None
+    """The hash of the code behind the added features."""
+    values: str | None = None
+    """The hash of what its challenger feeds to which models."""
+    remarks: tuple[str, ...] = ()
+    """Sentences that go before the verdict's reason."""
+    recipes: tuple[Recipe, ...] = ()
+    """Its parent and its challenger, which are the likeliest to be built on next."""
+
+    def remarking(self, remark: str) -> "Attempt":
+        """Return the attempt with one more remark."""
+        return replace(self, remarks=(*self.remarks, remark))

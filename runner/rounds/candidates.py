@@ -1,0 +1,78 @@
+"""What comes before a round where an agent has many candidates: they are screened, and the winners written up."""
+
+import time
+
+import numpy as np
+import polars as pl
+
+from runner.agents import Wish
+from runner.contract.data_section import FEATURES
+from runner.errors import RoundEnded
+from runner.features.sql_sets import describe_sql
+from runner.fitting.inputs import as_input
+from runner.records.candidates import Candidates, select
+from runner.records.events import Screened
+from runner.records.recipe import Recipe
+from runner.rounds.context import BuildContext
+from runner.rounds.early_endings import contained
+from runner.search.candidate_screen import screen, screen_rows
+
+_CANDIDATES_IN_A_QUERY = 250
+
+
+def screen_candidates(wish: Wish, context: BuildContext) -> Screened:
+    """Screen a wish's candidates on discovery rows. The event holds a proposal if any of them deserve a round."""
+    candidates = wish.candidates
+    assert candidates is not None
+    began = time.monotonic()
+    context.limits.doing(f"screening {len(candidates.outputs):,} candidates for {wish.proposal.name}")
+    context.evaluator.fitter.work = 0
+    parent_round = context.champion_round if wish.proposal.parent is None else wish.proposal.parent
+    winners: list[str] = []
+    fault = ""
+    try:
+        with contained():
+            winners = _winners(candidates, context.recipe_of(parent_round), context)
+    except RoundEnded as ended:
+        if ended.rule == "stopping.max_time":
+            raise
+        fault = ended.reason
+    by_name = {output.name: output for output in candidates.outputs}
+    sql = select((by_name[name] for name in winners), candidates.source)
+    return Screened(
+        name=wish.proposal.name,
+        family=wish.family,
+        parent=parent_round,
+        candidates=len(candidates.outputs),
+        proposal=wish.proposal.as_json() | {"sql": sql} if winners else None,
+        work=round(context.evaluator.fitter.work, 3),
+        seconds=round(time.monotonic() - began, 3),
+        fault=fault,
+    )
+
+
+def _winners(candidates: Candidates, parent: Recipe, context: BuildContext) -> list[str]:
+    values = candidate_values(candidates, parent, context)
+    inputs = context.evaluator.inputs(parent, context.limits)
+    return screen(context.evaluator.fitter, parent, inputs, values, candidates.keep, context.limits)
+
+
+def candidate_values(candidates: Candidates, parent: Recipe, context: BuildContext) -> dict[str, pl.Series]:
+    """Compute the candidates as model inputs, for the rows that the screen uses.
+
+    They take no subset test and are not cached: the few that are proposed get both in their round.
+    """
+    store = context.evaluator.store
+    engine = store.engine
+    rows = screen_rows(context.evaluator.fitter)
+    with_their_cohorts = np.flatnonzero(np.isin(engine.cohorts, engine.cohorts[rows]))
+    decision_times = engine.rows[engine.data.time].gather(rows) if engine.data.time else None
+    values = {}
+    for start in range(0, len(candidates.outputs), _CANDIDATES_IN_A_QUERY):
+        sql = select(candidates.outputs[start : start + _CANDIDATES_IN_A_QUERY], candidates.source)
+        group = describe_sql(engine, sql, context.visibility.tables_over(parent), parent, context.limits)
+        features = store.row_features(parent, context.limits) if FEATURES in group.reads else {}
+        (frame,) = engine.compute_parts(group, features, [(with_their_cohorts, None)], context.limits)
+        for column in frame[np.searchsorted(with_their_cohorts, rows)]:
+            values[column.name] = as_input(column, decision_times)
+    return values

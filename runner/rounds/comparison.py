@@ -1,0 +1,35 @@
+"""The fourth step: a measurement is compared with the champion's, row by row."""
+
+from dataclasses import dataclass
+
+from runner.evaluation import conditions, cross_validation
+from runner.records.events import Lift, PairedTest
+from runner.referee import decision
+from runner.rounds.context import RoundContext
+from runner.rounds.measurement import Measurement
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """All the figures that the referee needs, and the lift over the parent that steers agents."""
+
+    measurement: Measurement
+    test: PairedTest
+    lift: Lift
+    best_score: float | None
+    """The score that a simpler challenger must come close to, or None where being simpler does not count."""
+
+
+def compare_with_champion(measurement: Measurement, context: RoundContext) -> Comparison:
+    """Run the paired test and, only where the challenger would pass it, measure its drift and its proxies."""
+    evaluator = context.evaluator
+    champion = context.champion.result()
+    test = cross_validation.compare(evaluator, measurement.result, champion)
+    lift = cross_validation.lift(evaluator, measurement.result, measurement.parent_result)
+    # The best of many single models on another branch would catch up with an ensemble by luck alone.
+    is_off_the_ensemble = champion.recipe.members and measurement.challenger.parent_round != context.champion_round
+    best_score = None if is_off_the_ensemble else context.state.best_score
+    if decision.decide(test, best_score, context.contract).promoted:
+        found = conditions.measure(evaluator, context.contract, measurement.result, champion.recipe, context.limits)
+        test = test.model_copy(update={"drift": found.drift, "proxy": found.proxy})
+    return Comparison(measurement, test, lift, best_score)

@@ -1,0 +1,79 @@
+"""The rounds that do not have to win: the baseline, and the champion as an amended contract requires it."""
+
+from dataclasses import replace
+
+from runner.errors import RoundEnded, counted
+from runner.evaluation import cross_validation
+from runner.evaluation.cross_validation import CvResult
+from runner.evaluation.evaluator import Evaluator
+from runner.families.registry import PYTHON, model_title
+from runner.inbox.entry import Entry
+from runner.leaks.visibility import Visibility
+from runner.records.recipe import Recipe
+from runner.rounds.attempt import Attempt
+from runner.rounds.challenger import hash_of_values
+from runner.rounds.context import RoundContext
+from runner.rounds.verdict import Evidence, Figures, Verdict
+
+
+def raw_recipe(evaluator: Evaluator, visibility: Visibility) -> Recipe:
+    """Return the recipe of the first allowed family on every visible raw column."""
+    family = visibility.first_model(visibility.has_directions).family
+    return visibility.permitted(Recipe(columns=visibility.raw_inputs(), model=evaluator.fitter.default_model(family)))
+
+
+def impose(entry: Entry, context: RoundContext) -> Verdict:
+    """Measure the recipe that the contract calls for, and promote it whatever its score."""
+    wanted = context.champion.recipe if entry.cause else raw_recipe(context.evaluator, context.visibility)
+    recipe = _within_contract(wanted, context)
+    dropped = tuple(name for name in wanted.inputs if name not in recipe.inputs)
+    result, attempt = _measure(recipe, Attempt(entry, entry.written, dropped=dropped), context)
+    attempt = replace(attempt, values=hash_of_values(result.recipe, context))
+    if entry.cause:
+        return _compliance_verdict(result, attempt, str(entry.cause.of), context)
+    return _baseline_verdict(result, attempt, context)
+
+
+def _within_contract(recipe: Recipe, context: RoundContext) -> Recipe:
+    """Return the recipe without what is hidden, and without its least important inputs if it has too many."""
+    recipe = context.visibility.permitted(recipe)
+    excess = len(recipe.inputs) - context.contract.simplicity.max_features
+    if excess <= 0:
+        return recipe
+    inputs = context.evaluator.inputs(recipe, context.limits)
+    importances = context.evaluator.fitter.importances(recipe, inputs, context.limits)
+    return recipe.without(sorted(importances, key=lambda name: importances[name])[:excess])
+
+
+def _measure(recipe: Recipe, attempt: Attempt, context: RoundContext) -> tuple[CvResult, Attempt]:
+    """Cross-validate the recipe. A Python model that fails without the dropped inputs gives way to a ready-made one."""
+    context.limits.doing(f"measuring {attempt.entry.name}")
+    try:
+        return cross_validation.measure(context.evaluator, recipe, context.limits), attempt
+    except RoundEnded:
+        if PYTHON not in recipe.families:
+            raise
+    recipe = recipe.with_model(context.visibility.first_model(bool(recipe.monotone)))
+    remark = f"Its Python model fails without them, so {model_title(recipe.model.family)} takes its place."
+    return cross_validation.measure(context.evaluator, recipe, context.limits), attempt.remarking(remark)
+
+
+def _baseline_verdict(result: CvResult, attempt: Attempt, context: RoundContext) -> Verdict:
+    recipe = result.recipe
+    if recipe.inputs:
+        reason = f"{model_title(recipe.model.family)} on {counted(len(recipe.inputs), 'raw column')}."
+    else:
+        reason = "A constant, since the rows hold only keys and times."
+    attempt = replace(attempt, written=attempt.written | {"model": recipe.model.family})
+    evidence = Evidence(result, cross_validation.lift(context.evaluator, result, result))
+    return Verdict("promoted", "evaluation", reason, attempt, Figures(result.scored.score), evidence)
+
+
+def _compliance_verdict(result: CvResult, attempt: Attempt, rule: str, context: RoundContext) -> Verdict:
+    test = cross_validation.compare(context.evaluator, result, context.champion.result())
+    if attempt.dropped:
+        as_a_drop = {"action": "drop_features", "features": list(attempt.dropped)}
+        attempt = replace(attempt, written=attempt.written | as_a_drop)
+    figures = Figures(result.scored.score, test.gain, test.stderr)
+    evidence = Evidence(result, cross_validation.lift(context.evaluator, result, result), test)
+    return Verdict("promoted", rule, "It replaces the champion whatever its score.", attempt, figures, evidence)

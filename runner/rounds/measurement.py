@@ -1,0 +1,91 @@
+"""The third step: a challenger is screened for leaks and cross-validated."""
+
+from dataclasses import dataclass
+
+from runner.evaluation import cross_validation
+from runner.evaluation.cross_validation import CvResult
+from runner.inbox.entry import Entry
+from runner.records.proposal import Proposal
+from runner.records.recipe import Recipe
+from runner.referee import abandonment
+from runner.rounds.admission import AdmittedProposal
+from runner.rounds.attempt import Attempt
+from runner.rounds.challenger import Challenger, build_recipe
+from runner.rounds.context import RoundContext
+from runner.rounds.early_endings import EndedEarly
+from runner.rounds.quarantine import check_leap, check_new_features
+
+_ROUNDS_OF_TIME_TO_LOOK_AHEAD = 5
+"""A round waits for the fits that it starts for later proposals, and must not run out of time on their account."""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A challenger's result under the fixed CV, and its parent's."""
+
+    challenger: Challenger
+    result: CvResult
+    parent_result: CvResult
+
+
+def measure_challenger(challenger: Challenger, context: RoundContext) -> Measurement:
+    """Cross-validate a challenger, or end its round if it is too good to believe or hopeless from the start."""
+    is_vouched_leak = check_new_features(challenger, context)
+    parent_result = _parent_result(challenger, context)
+    _abandon_if_hopeless(challenger, parent_result, context)
+    entry = challenger.attempt.entry
+    context.limits.doing(f"measuring {entry.name}")
+    result = cross_validation.measure(
+        context.evaluator, challenger.recipe, context.limits, ahead=lambda: _likely_next_recipes(entry, context)
+    )
+    # Where a person has vouched for a near-perfect feature, a near-perfect model is no news.
+    if not is_vouched_leak:
+        check_leap(challenger, result, context)
+    return Measurement(challenger, result, parent_result)
+
+
+def _parent_result(challenger: Challenger, context: RoundContext) -> CvResult:
+    """Return the parent's result, and measure it again if its predictions are gone or the contract has changed it."""
+    if challenger.parent_round == context.champion_round:
+        return context.champion.result()
+    round_ = context.rounds[challenger.parent_round]
+    if round_.recipe == challenger.parent.hash:
+        predictions = context.files.predictions(round_)
+        if predictions is not None:
+            return cross_validation.from_predictions(context.evaluator, challenger.parent, predictions)
+    context.limits.doing(f"measuring round {round_.round} again")
+    with context.evaluator.fitter.uncounted():
+        return cross_validation.measure(context.evaluator, challenger.parent, context.limits)
+
+
+def _abandon_if_hopeless(challenger: Challenger, parent_result: CvResult, context: RoundContext) -> None:
+    splits = context.evaluator.splits
+    entry = challenger.attempt.entry
+    folds = len(splits.repeats[0])
+    if entry.cause or not abandonment.applies(len(splits.development), folds, challenger.recipe, challenger.parent):
+        return
+    context.limits.doing(f"measuring {entry.name}")
+    champion = context.champion.result()
+    gains = cross_validation.first_look(context.evaluator, challenger.recipe, [champion, parent_result], context.limits)
+    abandonment.check(gains, champion.scored.score, folds)
+
+
+def _likely_next_recipes(entry: Entry, context: RoundContext) -> list[Recipe]:
+    """Build the changes of model that the author means to propose next, for workers that would stand idle."""
+    limits = context.limits
+    if not limits.can_finish(0, after=_ROUNDS_OF_TIME_TO_LOOK_AHEAD * limits.round_seconds):
+        return []
+    recipes = []
+    for written in entry.ahead:
+        proposal = Proposal.model_validate(written)
+        if proposal.parent is None:
+            parent_round, parent = context.champion_round, context.champion.recipe
+        else:
+            parent_round, parent = proposal.parent, context.recipe_of(proposal.parent)
+        attempt = Attempt(Entry(written, entry.author), written)
+        try:
+            recipes.append(build_recipe(AdmittedProposal(proposal, parent_round, parent, attempt), context).recipe)
+        except EndedEarly as ended:
+            # The attempt that it carries is the later proposal's, and not this round's.
+            raise ended.cause from None
+    return recipes

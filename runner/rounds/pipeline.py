@@ -1,0 +1,42 @@
+"""A round, from its entry to its event. Each step takes one value and returns the next, and has a module here."""
+
+import time
+
+from runner.inbox.entry import Entry
+from runner.records.events import Round
+from runner.rounds.admission import admit
+from runner.rounds.challenger import build_challenger
+from runner.rounds.comparison import compare_with_champion
+from runner.rounds.context import RoundContext
+from runner.rounds.early_endings import EndedEarly, reporting
+from runner.rounds.event import record_round
+from runner.rounds.imposed import impose
+from runner.rounds.measurement import measure_challenger
+from runner.rounds.verdict import Verdict, decide, early_verdict
+
+
+def play_round(entry: Entry, context: RoundContext) -> Round:
+    """Judge an entry, write the round's files, and return its event, which is the caller's to commit."""
+    began = time.monotonic()
+    context.limits.forget_printed()
+    if not context.rounds or entry.is_caused_by("compliance"):
+        verdict = impose(entry, context)
+    else:
+        verdict = _challenge(entry, context)
+    return record_round(verdict, context, began)
+
+
+def _challenge(entry: Entry, context: RoundContext) -> Verdict:
+    """Take an entry through every step. Any of them may end the round early, with a verdict and no score."""
+    context.champion.prepare()
+    context.evaluator.fitter.work = 0
+    try:
+        with context.limits.limiting(context.contract):
+            proposal = admit(entry, context)
+            challenger = build_challenger(proposal, context)
+            with reporting(challenger.attempt):
+                measurement = measure_challenger(challenger, context)
+                comparison = compare_with_champion(measurement, context)
+                return decide(comparison, context)
+    except EndedEarly as ended:
+        return early_verdict(ended, context)

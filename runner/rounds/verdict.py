@@ -1,0 +1,106 @@
+"""The fifth step: the referee's decision on a comparison becomes the verdict, and so does an early ending."""
+
+from dataclasses import dataclass, replace
+
+from runner.errors import RoundEnded, VerdictName
+from runner.evaluation import timing
+from runner.evaluation.cross_validation import CvResult
+from runner.records.events import Lift, PairedTest
+from runner.records.search_tree import is_promising
+from runner.referee import abandonment, decision
+from runner.rounds.attempt import Attempt
+from runner.rounds.comparison import Comparison
+from runner.rounds.context import RoundContext
+from runner.rounds.early_endings import EndedEarly, HeldBack
+from runner.rounds.insights import Insights, find_insights
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is known of a challenger that got as far as a score."""
+
+    result: CvResult
+    lift: Lift
+    test: PairedTest | None = None
+    """The baseline has none, since there is no champion to compare it with."""
+    insights: Insights | None = None
+
+
+@dataclass(frozen=True)
+class Figures:
+    """The figures that a round's entry in the journal leads with. A round that ends early has few or none."""
+
+    score: float | None = None
+    gain: float | None = None
+    stderr: float | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How a round came out, by which rule of the contract, and why."""
+
+    name: VerdictName
+    rule: str
+    reason: str
+    attempt: Attempt
+    figures: Figures
+    evidence: Evidence | None = None
+    held: tuple[str, ...] = ()
+    """The quarantined features or columns that kept it out."""
+    sources: tuple[str, ...] = ()
+    """The raw columns behind its quarantined features."""
+    log: str = ""
+    work: float = 0.0
+
+    @property
+    def is_promotion(self) -> bool:
+        return self.name == "promoted"
+
+
+def decide(comparison: Comparison, context: RoundContext) -> Verdict:
+    """Ask the referee whether the challenger is promoted. It fails instead if the run could not finish with it."""
+    result = comparison.measurement.result
+    challenger = comparison.measurement.challenger
+    test = comparison.test
+    ruling = decision.decide(test, comparison.best_score, context.contract)
+    if ruling.promoted:
+        _require_time_to_finish(result, context)
+    # A fitted feature's Python runs again for the insights. Here it can still fail the round, and not the run.
+    runs_python = ruling.promoted and challenger.recipe.fitted_sets()
+    may_be_built_on = is_promising(comparison.lift) and challenger.recipe.inputs != challenger.parent.inputs
+    insights = find_insights(challenger.recipe, context) if runs_python or may_be_built_on else None
+    return Verdict(
+        name="promoted" if ruling.promoted else "rejected",
+        rule=ruling.rule,
+        reason=ruling.reason,
+        attempt=challenger.attempt,
+        figures=Figures(result.scored.score, test.gain, test.stderr),
+        evidence=Evidence(result, comparison.lift, test, insights),
+        work=context.evaluator.fitter.work,
+    )
+
+
+def early_verdict(ended: EndedEarly, context: RoundContext) -> Verdict:
+    """Return the verdict of a round that one of its steps ended."""
+    cause = ended.cause
+    attempt = ended.attempt
+    if isinstance(cause, abandonment.Abandoned):
+        figures = Figures(gain=cause.gain, stderr=cause.stderr)
+    elif cause.verdict == "rejected":
+        # It adds only constants, so it is the champion over again.
+        figures = Figures(context.champion.result().scored.score, gain=0.0, stderr=0.0)
+    else:
+        # It was not judged on its merits, so the same values may be proposed again.
+        figures = Figures()
+        attempt = replace(attempt, values=None)
+    work = context.evaluator.fitter.work
+    verdict = Verdict(cause.verdict, cause.rule, cause.reason, attempt, figures, log=cause.log, work=work)
+    if isinstance(cause, HeldBack):
+        return replace(verdict, held=cause.held, sources=cause.sources)
+    return verdict
+
+
+def _require_time_to_finish(result: CvResult, context: RoundContext) -> None:
+    if not context.limits.can_finish(timing.seconds_to_finish_run(context.evaluator, result, context.rounds)):
+        reason = "The run's time would run out before its final model was fitted. A longer run can try it again."
+        raise RoundEnded("failed", "stopping.max_time", reason)

@@ -1,0 +1,57 @@
+"""Workspaces as each format version stored them, from simulated data. Every later version must go on with them."""
+
+import tarfile
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from projects import REPOSITORY
+
+import runner
+from runner.commands.verify import verify
+from runner.records.events import FORMAT_VERSION
+from runner.records.workspace import Workspace
+from runner.serving.manifest import FORMAT_VERSION as MODEL_VERSION
+
+STORED = REPOSITORY / "tests/stored"
+VERSIONS = sorted(path.parent.name for path in STORED.glob("*/finished.tar.xz"))
+
+
+def unpack(project, version, name):
+    with tarfile.open(STORED / version / f"{name}.tar.xz") as archive:
+        archive.extractall(project.root, filter="data")
+    project.contract = yaml.safe_load(project.rules.read_text())
+    return runner.load_run(workspace=project.root)
+
+
+def verified(project):
+    verify(Workspace(project.root).find(None), (said := []).append)
+    return " ".join(said)
+
+
+def test_the_present_version_is_among_them():
+    assert str(max(FORMAT_VERSION, MODEL_VERSION)) in VERSIONS
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_finished_run_opens_predicts_verifies_and_is_extended(project, version):
+    run, before = unpack(project, version, "finished"), project.journal.read_bytes()
+    assert (run.status()["state"], run.events()) == ("finished", project.events())
+    scores, written = run.predict(pd.read_csv(project.data / "test.csv")), project.folder / "submission.csv"
+    np.testing.assert_allclose(scores["bad"], pd.read_csv(written)["bad"], atol=1e-6)
+    assert "On the holdout it scores" in verified(project)
+    assert project.cli("report").returncode == 0
+    assert project.judge(more="SELECT _row, max(size) AS largest FROM loans GROUP BY _row")["more"]["score"] > 0.5
+    assert project.journal.read_bytes().startswith(before)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_suspended_run_opens_verifies_resumes_and_predicts(project, version):
+    run, before = unpack(project, version, "suspended"), project.journal.read_bytes()
+    assert (run.status()["state"], run.status()["champion"]["round"]) == ("suspended", 1)
+    assert "2 verdicts follow" in verified(project)
+    project.start(2)
+    assert [round_["proposal"]["name"] for round_ in project.rounds()[1:]] == ["late", "waiting"]
+    assert project.journal.read_bytes().startswith(before) and project.events("holdout")[0]["opening"] == 1
+    assert run.predict(pd.read_csv(project.data / "test.csv"))["bad"].between(0, 1).all()
