@@ -4,6 +4,7 @@ import contextlib
 import os
 import time
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,101 +15,142 @@ from runner.records.workspace import RunPaths, Workspace, write_whole
 
 NUDGES = (".md", ".txt")
 PROPOSALS = (".yaml", ".yml", ".sql", ".py")
-MAX_NUDGE, MAX_FILES = 10_000, 200
+MAX_NUDGE = 10_000
+"""The most characters in a nudge."""
+MAX_FILES = 200
+"""The most files that are looked at in one go, so that a flood of them does not hold up the run."""
 
 _CONTROLS = ("stop", "pause", "resume")
-_TEMPORARY = ("~", ".tmp", ".temp", ".swp", ".swx", ".part", ".partial", ".crdownload", ".download", ".bak")
-_SETTLE_SECONDS, _EMPTY_SECONDS = 1.0, 10.0
+_HIDDEN_BEGINNINGS = (".", "~", "#")
+_TEMPORARY_ENDINGS = ("~", ".tmp", ".temp", ".swp", ".swx", ".part", ".partial", ".crdownload", ".download", ".bak")
+_SECONDS_TO_SETTLE = 1.0
+_SECONDS_TO_SETTLE_IF_EMPTY = 10.0
+"""An empty file has most likely just been created, and is yet to be saved."""
+_MOST_BYTES_IN_A_NAME = 200
+
+
+@dataclass(frozen=True)
+class _DroppedFile:
+    path: Path
+    stat: os.stat_result
+
+    @property
+    def control(self) -> str | None:
+        """Which of `stop`, `pause` and `resume` the file is, if any."""
+        name = self.path.name.lower()
+        if self.stat.st_size == 0:
+            # Notepad adds .txt to whatever it saves.
+            name = name.removesuffix(".txt")
+        return name if name in _CONTROLS else None
+
+    @property
+    def has_settled(self) -> bool:
+        needed = _SECONDS_TO_SETTLE if self.stat.st_size else _SECONDS_TO_SETTLE_IF_EMPTY
+        return abs(time.time() - self.stat.st_mtime) >= needed
 
 
 class Inbox:
+    """A workspace's inbox, from which one run claims files into its own folder."""
+
     def __init__(self, paths: RunPaths) -> None:
-        self._folder, self._taken = paths.workspace.inbox, paths.taken
-        self._open: list[Path] | None = None
-        self._count = 0
+        self._folder = paths.workspace.inbox
+        self._taken_folder = paths.taken
+        self._awaiting_event: list[Path] | None = None
+        self._last_number = 0
 
     def controls(self) -> dict[str, Path]:
-        files = self._files(lambda name: name.lower().startswith(_CONTROLS))
-        return {name: path for path, stat in files if (name := _control(path, stat))}
+        """Return the control files that are there, by which of `stop`, `pause` and `resume` each one is."""
+        files = self._list(lambda name: name.lower().startswith(_CONTROLS))
+        return {file.control: file.path for file in files if file.control}
+
+    def clear_controls(self) -> None:
+        """Delete the control files, which would otherwise act on the next run."""
+        for path in self.controls().values():
+            path.unlink(missing_ok=True)
 
     def waiting(self, nudges: bool | None = None) -> list[Path]:
-        """The files that have stopped changing, in name order: all, the nudges, or the others."""
-        files = self._files(lambda name: nudges in (None, name.lower().endswith(NUDGES)))
-        return [path for path, stat in files if not _control(path, stat) and _has_settled(stat)]
+        """Return the files that have stopped changing, in name order: all of them, the nudges, or the others."""
+        files = self._list(lambda name: nudges is None or name.lower().endswith(NUDGES) == nudges)
+        return [file.path for file in files if not file.control and file.has_settled]
 
     def await_arrivals(self) -> None:
-        """Gives files that were just dropped a moment to settle, so that they go ahead of the agent and in order."""
-        if any(not _control(path, stat) and stat.st_size and not _has_settled(stat) for path, stat in self._files()):
-            time.sleep(_SETTLE_SECONDS)
+        """Give files that were just dropped a moment to settle, so that they go ahead of the agent and in order."""
+        if any(not file.control and file.stat.st_size and not file.has_settled for file in self._list()):
+            time.sleep(_SECONDS_TO_SETTLE)
 
     def claim(self, path: Path) -> Path | None:
-        """None if the file is still being written, or has gone."""
+        """Move a file to the run's folder and return its new path, or None if it is still being written or has gone."""
         if _is_open_for_writing(path):
             return None
-        self._taken.mkdir(parents=True, exist_ok=True)
-        claimed = self._claimed()
-        name = path.name.encode(errors="replace").decode()
-        with contextlib.suppress(FileNotFoundError):
-            short = name.encode()[-200:].decode(errors="ignore")
-            claimed.append(path.rename(self._taken / f"{self._count + 1:04d}-{short}"))
-            self._count += 1
-            return claimed[-1]
-        return None
+        self._taken_folder.mkdir(parents=True, exist_ok=True)
+        awaiting_event = self._claimed_files()
+        name = path.name.encode(errors="replace")[-_MOST_BYTES_IN_A_NAME:].decode(errors="ignore")
+        try:
+            claimed = path.rename(self._taken_folder / f"{self._last_number + 1:04d}-{name}")
+        except FileNotFoundError:
+            return None
+        awaiting_event.append(claimed)
+        self._last_number += 1
+        return claimed
 
     def unjournaled(self, journaled: Collection[str]) -> list[Path]:
-        """Files that were claimed, and whose event a crash or a pause kept from being written."""
-        self._open = [path for path in self._claimed() if path.name not in journaled and os.path.lexists(path)]
-        return list(self._open)
+        """Return the files that were claimed, and whose event a crash or a pause kept from being written."""
+        self._awaiting_event = [
+            path for path in self._claimed_files() if path.name not in journaled and os.path.lexists(path)
+        ]
+        return list(self._awaiting_event)
 
     def give_back(self, claimed: Path) -> None:
-        if not (self._folder / original_name(claimed)).exists():
-            claimed.rename(self._folder / original_name(claimed))
+        """Put a claimed file back in the inbox, unless another has taken its name there."""
+        original = self._folder / original_name(claimed)
+        if not original.exists():
+            claimed.rename(original)
 
-    def _claimed(self) -> list[Path]:
-        """Those that may still lack an event. The folder is listed once, since it grows all night."""
-        if self._open is None:
-            numbers = {p: int(n) for p in self._taken.glob("*-*") if (n := p.name.partition("-")[0]).isdecimal()}
-            self._open, self._count = sorted(numbers, key=numbers.__getitem__), max(numbers.values(), default=0)
-        return self._open
+    def _claimed_files(self) -> list[Path]:
+        """Return the claimed files that may still lack an event. Their folder grows all night, and is listed once."""
+        if self._awaiting_event is None:
+            numbers = {}
+            for path in self._taken_folder.glob("*-*"):
+                prefix = path.name.partition("-")[0]
+                if prefix.isdecimal():
+                    numbers[path] = int(prefix)
+            self._awaiting_event = sorted(numbers, key=numbers.__getitem__)
+            self._last_number = max(numbers.values(), default=0)
+        return self._awaiting_event
 
-    def _files(self, is_wanted: Callable[[str], bool] = bool) -> list[tuple[Path, os.stat_result]]:
-        """The first of them by name. Any more are seen once those are taken."""
+    def _list(self, is_wanted: Callable[[str], bool] = lambda name: True) -> list[_DroppedFile]:
+        """Return the first `MAX_FILES` wanted files by name. Any more are seen once those are taken."""
+        if not self._folder.is_dir():
+            return []
         files = []
-        for name in sorted(filter(is_wanted, os.listdir(self._folder))) if self._folder.is_dir() else ():
+        for name in sorted(filter(is_wanted, os.listdir(self._folder))):
             path = self._folder / name
+            if name.startswith(_HIDDEN_BEGINNINGS) or name.lower().endswith(_TEMPORARY_ENDINGS) or path.is_dir():
+                continue
             with contextlib.suppress(FileNotFoundError):
-                if not (name.startswith((".", "~", "#")) or name.lower().endswith(_TEMPORARY) or path.is_dir()):
-                    files.append((path, path.lstat()))
+                files.append(_DroppedFile(path, path.lstat()))
             if len(files) == MAX_FILES:
                 break
         return files
 
 
 def original_name(claimed: Path) -> str:
+    """Return the name that a claimed file had in the inbox, without the number that claiming put before it."""
     return claimed.name.partition("-")[2]
 
 
 def drop_nudge(workspace: Workspace, text: str) -> None:
+    """Put a nudge in a workspace's inbox, for the live run or the next one to start."""
     if not text.strip() or len(text) > MAX_NUDGE:
         raise RunnerError(f'A nudge is 1 to {MAX_NUDGE:,} characters, such as "look at recent payments".')
     name = f"nudge-{datetime.now(UTC):%Y%m%dT%H%M%S%f}.md"
     write_whole(workspace.inbox / name, text.strip().encode(errors="replace") + b"\n")
 
 
-def _control(path: Path, stat: os.stat_result) -> str | None:
-    # Notepad adds .txt to whatever it saves.
-    name = path.name.lower().removesuffix(".txt") if stat.st_size == 0 else path.name.lower()
-    return name if name in _CONTROLS else None
-
-
-def _has_settled(stat: os.stat_result) -> bool:
-    return abs(time.time() - stat.st_mtime) >= (_SETTLE_SECONDS if stat.st_size else _EMPTY_SECONDS)
-
-
 def _is_open_for_writing(path: Path) -> bool:
-    real = os.path.realpath(path)
+    real_path = os.path.realpath(path)
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error, OSError):
-            if any(file.path == real and getattr(file, "mode", "r") != "r" for file in process.open_files()):
+            if any(file.path == real_path and getattr(file, "mode", "r") != "r" for file in process.open_files()):
                 return True
     return False

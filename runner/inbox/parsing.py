@@ -1,6 +1,5 @@
 """How an inbox file becomes a proposal or a nudge."""
 
-import contextlib
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -12,10 +11,15 @@ from runner.inbox.entry import Entry
 from runner.inbox.folder import MAX_NUDGE, PROPOSALS, original_name
 from runner.records.tools import action_of
 
-_LEADING_COMMENT = re.compile(r"\s*(?:/\*(.*?)\*/|((?:--[^\n]*\s*)+))", re.DOTALL)
+_LEADING_COMMENT = re.compile(r"\s*(?:/\*(?P<block>.*?)\*/|(?P<lines>(?:--[^\n]*\s*)+))", re.DOTALL)
+_COMMENT_MARKS = re.compile(r"^\s*(--+|\*+)", re.MULTILINE)
+_LONGEST_NAME = 120
+_LONGEST_HYPOTHESIS = 4000
+_AUTHOR = "inbox"
 
 
 def read_proposal(claimed: Path) -> Entry:
+    """Return the entry that a claimed file holds, or raise if it holds none."""
     name = original_name(claimed)
     if claimed.suffix.lower() not in PROPOSALS:
         raise RunnerError(
@@ -24,31 +28,49 @@ def read_proposal(claimed: Path) -> Entry:
     return replace(parse_proposal(_read(claimed), name), file=claimed.name)
 
 
-def parse_proposal(text: str, name: str) -> Entry:
-    """`name` is its file's, whose ending tells its form."""
-    written, form = {"name": Path(name).stem[:120], "action": "add_features"}, Path(name).suffix.lower()
-    if form == ".sql":
-        comment = _LEADING_COMMENT.match(text)
-        words = re.sub(r"(?m)^\s*(--+|\*+)", "", comment[1] or comment[2] or "").split() if comment else []
-        return Entry(written | {"hypothesis": " ".join(words)[:4000], "sql": text}, "inbox")
-    if form == ".py":
-        with contextlib.suppress(RoundEnded):  # Its round gives the verdict.
-            source = PythonSource.parse(text)
-            written["hypothesis"] = source.summary[:4000].encode(errors="replace").decode()
-            written["action"] = "set_model" if "predict" in source.functions else "add_features"
-        return Entry(written | {"python": text}, "inbox")
-    document = parse_document(text, name)
+def parse_proposal(text: str, file_name: str) -> Entry:
+    """Return the entry in a file's text. The file's ending tells whether it is SQL, Python or YAML."""
+    path = Path(file_name)
+    defaults = {"name": path.stem[:_LONGEST_NAME], "action": "add_features"}
+    if path.suffix.lower() == ".sql":
+        return Entry({**defaults, "hypothesis": _leading_comment(text), "sql": text}, _AUTHOR)
+    if path.suffix.lower() == ".py":
+        return Entry({**defaults, **_keys_from_python(text), "python": text}, _AUTHOR)
+    document = parse_document(text, file_name)
     if not document.values.keys() & {"action", "sql", "python", "tool"}:
-        raise RunnerError(f"{name}: this is no proposal, since it has no `action`.")
-    written["action"] = action_of(document.values.get("tool"))
-    return Entry(written | document.values, "inbox", document=document)
+        raise RunnerError(f"{file_name}: this is no proposal, since it has no `action`.")
+    defaults["action"] = action_of(document.values.get("tool"))
+    return Entry(defaults | document.values, _AUTHOR, document=document)
 
 
 def read_nudge(claimed: Path) -> str:
+    """Return the text of a claimed nudge, or raise if it is empty or too long."""
     text = _read(claimed).strip()
     if len(text) > MAX_NUDGE:
         raise RunnerError(f"{original_name(claimed)}: a nudge is at most {MAX_NUDGE:,} characters. Shorten it.")
     return text
+
+
+def _leading_comment(sql: str) -> str:
+    """Return the comment that a query begins with as one line, which is its hypothesis."""
+    comment = _LEADING_COMMENT.match(sql)
+    if comment is None:
+        return ""
+    words = _COMMENT_MARKS.sub("", comment["block"] or comment["lines"] or "").split()
+    return " ".join(words)[:_LONGEST_HYPOTHESIS]
+
+
+def _keys_from_python(text: str) -> dict[str, str]:
+    """Return the hypothesis in a file's docstring, and the action that its functions show."""
+    try:
+        source = PythonSource.parse(text)
+    except RoundEnded:
+        # Its round will come upon the same fault, and give the verdict.
+        return {}
+    return {
+        "hypothesis": source.summary[:_LONGEST_HYPOTHESIS].encode(errors="replace").decode(),
+        "action": "set_model" if "predict" in source.functions else "add_features",
+    }
 
 
 def _read(claimed: Path) -> str:
@@ -56,6 +78,7 @@ def _read(claimed: Path) -> str:
     # A link could put any file that the supervisor may read, the labels included, into the brief.
     if claimed.is_symlink() or not claimed.is_file():
         raise RunnerError(f"{name}: this is a link or a device. Drop the file itself.")
-    if not (text := read_text(claimed, name)).strip():
+    text = read_text(claimed, name)
+    if not text.strip():
         raise RunnerError(f"{name}: the file is empty.")
     return text

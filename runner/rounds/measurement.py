@@ -79,9 +79,11 @@ def _likely_next_recipes(entry: Entry, context: RoundContext) -> list[Recipe]:
     for written in entry.ahead:
         proposal = Proposal.model_validate(written)
         if proposal.parent is None:
-            parent_round, parent = context.champion_round, context.champion.recipe
+            parent_round = context.champion_round
+            parent = context.champion.recipe
         else:
-            parent_round, parent = proposal.parent, context.recipe_of(proposal.parent)
+            parent_round = proposal.parent
+            parent = context.recipe_of(parent_round)
         attempt = Attempt(Entry(written, entry.author), written)
         try:
             recipes.append(build_recipe(AdmittedProposal(proposal, parent_round, parent, attempt), context).recipe)

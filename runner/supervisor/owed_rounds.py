@@ -3,12 +3,13 @@
 import itertools
 from collections.abc import Iterator
 
+from runner.contract.schema import Contract
 from runner.data.dataset import Dataset
 from runner.errors import listed
 from runner.inbox.entry import Entry
 from runner.leaks.releases import is_released, standing_warnings
 from runner.leaks.visibility import Visibility
-from runner.records.events import Cause
+from runner.records.events import Cause, Round
 from runner.records.recipe import Recipe, qualified
 from runner.records.state import RunState
 from runner.records.text import sql_name
@@ -16,88 +17,105 @@ from runner.referee import decision
 
 AUTHOR = "supervisor"
 BASELINE = Entry(
-    {
-        "name": "baseline",
-        "hypothesis": "the raw columns set the mark to beat.",
-        "action": "set_model",
-    },
-    AUTHOR,
+    {"name": "baseline", "hypothesis": "the raw columns set the mark to beat.", "action": "set_model"}, AUTHOR
 )
+_LONGEST_NAME = 120
 
 
 def compliance(state: RunState, champion: Recipe, visibility: Visibility) -> Entry | None:
-    """The round that brings the champion back inside the contract, if it is outside."""
-    permitted, limit = visibility.permitted(champion), state.contract.simplicity.max_features
-    read = [qualified(table, name) for s in champion.sets for table in s.reads for name in s.open_reads(table)]
-    if closed := [name for name in dict.fromkeys([*champion.columns, *read]) if name in visibility.hidden]:
-        hidden = visibility.hidden[closed[0]]
-        rule, text = hidden.rule, f"{listed(closed)} is now {hidden.why}."
-    elif len(permitted.inputs) > limit:
-        rule, text = "simplicity.max_features", f"The limit is now {limit} features."
-    elif permitted.families != champion.families:
-        too_many = len(champion.models) > state.contract.simplicity.max_models
-        rule = (
-            "simplicity.max_models"
-            if too_many
-            else "scope.monotone"
-            if permitted.monotone != champion.monotone
-            else "scope.models"
-        )
-        text = f"The contract no longer allows {' with '.join(champion.families)}."
-    elif changed := [
-        name for name, direction in permitted.monotone.items() if champion.monotone.get(name) != direction
-    ]:
-        rule, text = "scope.monotone", f"{listed(changed)} must now keep a direction."
-    else:
+    """Return the round that brings the champion back inside the contract, if it is outside."""
+    breach = _find_breach(champion, state.contract, visibility)
+    if breach is None:
         return None
+    rule, text = breach
     written = {"name": "comply", "hypothesis": "the champion must keep to the contract.", "action": "set_model"}
     return Entry(written, AUTHOR, Cause(kind="compliance", text=f"{rule}: {text}", of=rule))
 
 
 def next_owed(state: RunState, dataset: Dataset, visibility: Visibility) -> Entry | None:
-    """What an amendment, or the run that this one began from, still has a claim to."""
-    settled = {(r.cause.kind, r.cause.of) for r in state.rounds if r.cause and r.rule != "stopping.max_time"}
-    owed = itertools.chain(_releases(state, dataset, visibility), _retries(state, visibility), _inherited(state))
-    return next((entry for entry in owed if entry.cause and (entry.cause.kind, entry.cause.of) not in settled), None)
+    """Return the next round that an amendment, or the run that this one began from, still has a claim to."""
+    played = {
+        (round_.cause.kind, round_.cause.of)
+        for round_ in state.rounds
+        if round_.cause and round_.rule != "stopping.max_time"
+    }
+    for entry in itertools.chain(_releases(state, dataset, visibility), _retries(state, visibility), _inherited(state)):
+        if entry.cause and (entry.cause.kind, entry.cause.of) not in played:
+            return entry
+    return None
+
+
+def _find_breach(champion: Recipe, contract: Contract, visibility: Visibility) -> tuple[str, str] | None:
+    """Return the first rule that the champion breaks, and how it does."""
+    if closed := [name for name in _columns_read(champion) if name in visibility.hidden]:
+        hidden = visibility.hidden[closed[0]]
+        return hidden.rule, f"{listed(closed)} is now {hidden.why}."
+    permitted = visibility.permitted(champion)
+    if len(permitted.inputs) > contract.simplicity.max_features:
+        return "simplicity.max_features", f"The limit is now {contract.simplicity.max_features} features."
+    if permitted.families != champion.families:
+        text = f"The contract no longer allows {' with '.join(champion.families)}."
+        if len(champion.models) > contract.simplicity.max_models:
+            return "simplicity.max_models", text
+        if permitted.monotone != champion.monotone:
+            return "scope.monotone", text
+        return "scope.models", text
+    if changed := [name for name, direction in permitted.monotone.items() if champion.monotone.get(name) != direction]:
+        return "scope.monotone", f"{listed(changed)} must now keep a direction."
+    return None
+
+
+def _columns_read(recipe: Recipe) -> list[str]:
+    """Return the columns that a recipe takes as inputs or lets its code read, each once."""
+    columns = list(recipe.columns)
+    for group in recipe.sets:
+        for table in group.reads:
+            columns += [qualified(table, name) for name in group.open_reads(table)]
+    return list(dict.fromkeys(columns))
 
 
 def _releases(state: RunState, dataset: Dataset, visibility: Visibility) -> Iterator[Entry]:
+    """Yield a round for each amendment that made raw columns visible which the champion still lacks."""
     if len(state.contracts) == 1:
         return
-    wanting = [name for name in visibility.raw_inputs() if name not in state.champion.champion.features]
-    offered = [set(Visibility(dataset, c, standing_warnings(state, c)).raw_inputs()) for c in state.contracts]
-    for number, (before, after) in enumerate(itertools.pairwise(offered), start=1):
-        if names := [name for name in wanting if name in after - before]:
-            written = {
-                "name": f"released_{names[0]}"[:120],
-                "hypothesis": f"{listed(names)} may be used after all.",
-                "action": "add_features",
-                "sql": f"SELECT _row, {', '.join(map(sql_name, names))} FROM base",
-            }
-            yield Entry(
-                written, AUTHOR, Cause(kind="release", text=f"An amendment released {listed(names)}.", of=number)
-            )
+    unused = [name for name in visibility.raw_inputs() if name not in state.champion.champion.features]
+    visible_under = [
+        set(Visibility(dataset, contract, standing_warnings(state, contract)).raw_inputs())
+        for contract in state.contracts
+    ]
+    for amendment, (before, after) in enumerate(itertools.pairwise(visible_under), start=1):
+        released = [name for name in unused if name in after - before]
+        if not released:
+            continue
+        written = {
+            "name": f"released_{released[0]}"[:_LONGEST_NAME],
+            "hypothesis": f"{listed(released)} may be used after all.",
+            "action": "add_features",
+            "sql": f"SELECT _row, {', '.join(map(sql_name, released))} FROM base",
+        }
+        cause = Cause(kind="release", text=f"An amendment released {listed(released)}.", of=amendment)
+        yield Entry(written, AUTHOR, cause)
 
 
 def _retries(state: RunState, visibility: Visibility) -> Iterator[Entry]:
-    now = state.contract
-    earlier = [r for r in state.rounds if state.judged_under[r.round] is not now]
-    for round_ in sorted(earlier, key=lambda r: -(r.gain or 0)):
-        then, test = state.judged_under[round_.round], round_.comparison
-        if round_.verdict == "rejected" and test is not None:
-            passes = [decision.decide(test, test.against, c).promoted for c in (then, now)]
-            why = "the amended threshold would have let it pass" if passes == [False, True] else ""
-        elif round_.verdict == "refused" and round_.held:
-            why = (
-                ""
-                if visibility.hidden.keys() & set(round_.held)
-                else f"integrity.trusted released {listed(round_.held)}"
-            )
-        else:
-            why = "integrity.trusted released it" if is_released(round_, state, now) else ""
-        if why:
+    """Yield the rounds that an amendment would have let through, the largest gain first."""
+    judged_earlier = [round_ for round_ in state.rounds if state.judged_under[round_.round] is not state.contract]
+    for round_ in sorted(judged_earlier, key=lambda round_: -(round_.gain or 0)):
+        if why := _reason_to_retry(round_, state, visibility):
             cause = Cause(kind="retry", text=f"Judges round {round_.round} again: {why}.", of=round_.round)
             yield Entry(round_.proposal, AUTHOR, cause)
+
+
+def _reason_to_retry(round_: Round, state: RunState, visibility: Visibility) -> str | None:
+    test = round_.comparison
+    if round_.verdict == "rejected" and test is not None:
+        passed_then = decision.decide(test, test.against, state.judged_under[round_.round]).promoted
+        passes_now = decision.decide(test, test.against, state.contract).promoted
+        return "the amended threshold would have let it pass" if passes_now and not passed_then else None
+    if round_.verdict == "refused" and round_.held:
+        is_still_hidden = any(name in visibility.hidden for name in round_.held)
+        return None if is_still_hidden else f"integrity.trusted released {listed(round_.held)}"
+    return "integrity.trusted released it" if is_released(round_, state, state.contract) else None
 
 
 def _inherited(state: RunState) -> Iterator[Entry]:

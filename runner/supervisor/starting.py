@@ -4,12 +4,10 @@ import itertools
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
-from typing import Any
 
 from runner._version import VERSION
-from runner.contract.amending import check_amendment
 from runner.contract.loading import ContractFile
-from runner.errors import DiskFull, RunnerError
+from runner.errors import DiskFull
 from runner.evaluation.evaluator import Evaluator, open_evaluator
 from runner.evaluation.own_metric_traits import settled
 from runner.evaluation.same_data import check_same_data
@@ -18,7 +16,7 @@ from runner.features.library import own_tools
 from runner.inbox.folder import Inbox
 from runner.journal.recorder import Recorder
 from runner.journal.replay import load_state, recorded_contract
-from runner.journal.store import Journal, read_chain
+from runner.journal.store import Chain, Journal, read_chain
 from runner.leaks.visibility import check_names
 from runner.records import events as ev
 from runner.records.state import RunState, Spending
@@ -27,23 +25,31 @@ from runner.reports.writing import write_report
 from runner.rounds.files import RoundFiles
 from runner.rounds.limits import RunLimits
 from runner.supervisor import notices
-from runner.supervisor.inheritance import inherit
+from runner.supervisor.inheritance import Inheritance, inherit
+from runner.supervisor.live_run import LiveRun
 from runner.supervisor.lock import holding
 from runner.supervisor.loop import Supervisor
-from runner.supervisor.resuming import has_more_to_do
+from runner.supervisor.resuming import check_may_resume, has_more_to_do
+from runner.supervisor.signals import deferring_signals
+
+_TEMPORARY_FILES = (".*.tmp", "phases/.*.tmp", "models/*/.*.tmp", "tuning/.*.tmp")
+_SHARE_OF_TIME_FOR_GREETING = 0.1
 
 
 class Observer:
-    """Is told what happens as it happens. This one says nothing."""
+    """Is told what happens in a run as it happens. This one says nothing, and the command line's prints it."""
 
     def recall(self, event: ev.Event) -> None:
-        """An event from before a resume."""
+        """Take note of an event from before a resume."""
 
-    def event(self, event: ev.Event) -> None: ...
+    def event(self, event: ev.Event) -> None:
+        """Take note of an event that has just been journaled."""
 
-    def activity(self, text: str, elapsed: float) -> None: ...
+    def activity(self, text: str, elapsed: float) -> None:
+        """Take note of what the run is doing, and of the seconds that it has used."""
 
-    def already_finished(self, state: RunState) -> None: ...
+    def already_finished(self, state: RunState) -> None:
+        """Take note that the run has finished, and has no reason to go on."""
 
 
 def start_run(
@@ -54,84 +60,169 @@ def start_run(
     began: float,
     stop_at_once: bool = False,
 ) -> RunPaths:
-    paths, file = RunPaths(workspace, file.contract.name), settled(file)
+    """Take the contract's run to its end, and return where it is kept.
+
+    `origin` names a run whose champion a new one begins from. `began` is when the command did, on the monotonic clock.
+    """
+    paths = RunPaths(workspace, file.contract.name)
+    file = settled(file)
     with _suspending_when_full(paths), holding(workspace, paths.name):
-        chain, inbox = read_chain(paths), Inbox(paths)
+        chain = read_chain(paths)
         state = RunState.replay(chain.events) if chain.events else None
-        if state is None:
-            legacy = inherit(workspace.find(origin)) if origin else {}
-        else:
-            with file.locating():
-                check_amendment(state.contract, file.contract)
-            if origin not in (None, state.started.origin):
-                raise RunnerError(
-                    f'--from begins a new run, and "{paths.name}" exists. Pick a new `name`, or leave --from out.'
-                )
+        inheritance = Inheritance()
+        if state is not None:
+            check_may_resume(state, file, origin)
+        elif origin:
+            inheritance = inherit(workspace.find(origin))
         with open_evaluator(file, workspace) as evaluator:
-            with file.locating():
-                check_names(evaluator.dataset, file.contract)
-                own_tools(file)
-                if state is not None:
-                    check_same_data(evaluator, state.started)
-            agent = file.contract.agent
-            where: dict[str, Any] = {
-                "version": VERSION,
-                "agent": agent.resolved,
-                "model": f"{agent.model} at {agent.host}" if agent.resolved == "claude" else None,
-                "rules": workspace.shorten(file.path),
-                "data_dir": workspace.shorten(file.data_dir),
-            }
-            if state is not None and state.finished and not has_more_to_do(state, file, inbox):
-                Journal(paths, chain)  # Completes the markdown, if a crash cut it short; and then the reports.
-                write_report(paths, state, RoundFiles(paths).recipe(state.champion))
-                for path in inbox.controls().values():
-                    path.unlink(missing_ok=True)
+            _check_against_data(file, evaluator, state)
+            if state is not None and state.finished and not has_more_to_do(state, file, Inbox(paths)):
+                _complete_finished_run(paths, chain, state)
                 observer.already_finished(state)
                 return paths
             evaluator.workers.follow(file.contract)
-            if state is None:
-                _set_aside_leftovers(paths)
-            for pattern in (".*.tmp", "phases/.*.tmp", "models/*/.*.tmp", "tuning/.*.tmp"):
-                for leftover in paths.folder.glob(pattern):
-                    leftover.unlink(missing_ok=True)
-            greeting = None if stop_at_once else _greet(file, paths, state)
-            limits = RunLimits(paths, inbox, began, observer.activity)
-            with closing(Cache(paths.cache)) as cache, limits.catching_signals():
+            _clear_folder(paths, is_new_run=state is None)
+            greeting = None if stop_at_once else _greet_claude(file, paths, state)
+            limits = RunLimits(paths, Inbox(paths), began, observer.activity)
+            with closing(Cache(paths.cache)) as cache, deferring_signals(limits):
                 evaluator.use_cache(cache)
-                journal = Journal(paths, chain)
-
-                def append(event: ev.Event) -> None:
-                    journal.append(event)
-                    observer.event(event)
-
-                for event in chain.events:
-                    observer.recall(event)
-                if state is None:
-                    state = RunState(_started(evaluator, file, where | legacy))
-                    append(state.started)
-                else:
-                    limits.carry_over(state.elapsed, state.champion.seconds if state.rounds else 0)
-                    append(resumed := ev.Resumed(**where, extended=state.finished))
-                    state.apply(resumed)
-                if chain.torn:
-                    reason = "A crash tore the journal's last line. It is set aside in the run's folder."
-                    append(ev.Warned(rule="logging", reason=reason))
-                recorder = Recorder(state, append)
+                opening = _opening_event(file, workspace, evaluator, state, inheritance)
+                recorder = _open_journal(paths, chain, opening, state, limits, observer)
                 if greeting:
                     recorder.commit(greeting)
-                try:
-                    Supervisor(file, paths, evaluator, recorder, limits).run(stop_at_once)
-                except (KeyboardInterrupt, OSError):
-                    # Reopened, since a second Ctrl-C or a full disk may have come inside a write.
-                    with suppress(OSError):
-                        journal = Journal(paths, chain := read_chain(paths))
-                        if not isinstance(chain.events[-1], ev.Stopped):
-                            append(ev.Suspended(elapsed=round(limits.elapsed, 3)))
-                    raise
-                finally:
-                    with suppress(OSError):
-                        limits.pulse()
+                with _journaling_suspension(paths, limits, observer):
+                    Supervisor(file, LiveRun(paths, evaluator, recorder, limits)).run(stop_at_once)
     return paths
+
+
+def finish_suspended(paths: RunPaths, observer: Observer, began: float) -> None:
+    """Finish a suspended run with the champion that it has, under the contract that its journal records."""
+    file = recorded_contract(paths, load_state(paths))
+    start_run(file, paths.workspace, None, observer, began, stop_at_once=True)
+
+
+def _check_against_data(file: ContractFile, evaluator: Evaluator, state: RunState | None) -> None:
+    with file.locating():
+        check_names(evaluator.dataset, file.contract)
+        own_tools(file)
+        if state is not None:
+            check_same_data(evaluator, state.started)
+
+
+def _complete_finished_run(paths: RunPaths, chain: Chain, state: RunState) -> None:
+    """Write whatever a crash after the run's last event may have left unwritten."""
+    # Opening the journal completes its markdown.
+    Journal(paths, chain)
+    write_report(paths, state, RoundFiles(paths).recipe(state.champion))
+    Inbox(paths).clear_controls()
+
+
+def _clear_folder(paths: RunPaths, is_new_run: bool) -> None:
+    """Remove the files that a crash left half written, and move aside the folder of a run whose journal is gone."""
+    if is_new_run and paths.round(0).exists():
+        # It may still hold a model that someone wants.
+        names = (paths.folder.with_name(f"{paths.name}~{number}") for number in itertools.count(1))
+        paths.folder.rename(next(name for name in names if not name.exists()))
+    for pattern in _TEMPORARY_FILES:
+        for leftover in paths.folder.glob(pattern):
+            leftover.unlink(missing_ok=True)
+
+
+def _greet_claude(file: ContractFile, paths: RunPaths, state: RunState | None) -> ev.Usage | None:
+    """Send Claude one tiny request, so that a bad key or model is an error now and not a wasted night."""
+    contract = file.contract
+    if contract.agent.resolved != "claude":
+        return None
+    # The SDK takes seconds to load.
+    from runner.agents.claude.greeting import greet
+
+    spending = state.spending if state else Spending()
+    dollars_left = contract.resources.max_cost_usd - spending.total
+    seconds = contract.stopping.max_time * _SHARE_OF_TIME_FOR_GREETING
+    with file.locating():
+        return greet(contract.agent, spending.calls + 1, dollars_left, seconds, partial(append_line, paths.sent))
+
+
+def _opening_event(
+    file: ContractFile, workspace: Workspace, evaluator: Evaluator, state: RunState | None, inheritance: Inheritance
+) -> ev.Started | ev.Resumed:
+    agent = file.contract.agent
+    model = f"{agent.model} at {agent.host}" if agent.resolved == "claude" else None
+    rules = workspace.shorten(file.path)
+    data_dir = workspace.shorten(file.data_dir)
+    if state is not None:
+        return ev.Resumed(
+            version=VERSION, agent=agent.resolved, model=model, rules=rules, data_dir=data_dir, extended=state.finished
+        )
+    dataset = evaluator.dataset
+    splits = evaluator.splits
+    return ev.Started(
+        version=VERSION,
+        agent=agent.resolved,
+        model=model,
+        rules=rules,
+        data_dir=data_dir,
+        contract=file.contract.as_json(),
+        columns=dataset.layout.kinds(),
+        data=dataset.fingerprints,
+        folds=splits.fingerprint,
+        holdout_rows=digest([dataset.target.name, sorted(dataset.identities[row] for row in splits.holdout.scored)]),
+        rows={"labelled": dataset.labelled, "holdout": len(splits.holdout.scored), "discovery": len(splits.discovery)},
+        scheme=notices.scheme(evaluator, file.contract),
+        origin=inheritance.origin,
+        inherited=inheritance.proposals,
+        lessons=inheritance.lessons,
+        summaries=inheritance.summaries,
+    )
+
+
+def _open_journal(
+    paths: RunPaths,
+    chain: Chain,
+    opening: ev.Started | ev.Resumed,
+    state: RunState | None,
+    limits: RunLimits,
+    observer: Observer,
+) -> Recorder:
+    """Append the opening event, and return the recorder that every later one goes through."""
+    journal = Journal(paths, chain)
+
+    def append(event: ev.Event) -> None:
+        journal.append(event)
+        observer.event(event)
+
+    for event in chain.events:
+        observer.recall(event)
+    if state is not None:
+        limits.carry_over(state.elapsed, state.champion.seconds if state.rounds else 0)
+    append(opening)
+    if chain.torn:
+        reason = "A crash tore the journal's last line. It is set aside in the run's folder."
+        append(ev.Warned(rule="logging", reason=reason))
+    if state is None:
+        return Recorder(RunState.replay([opening]), append)
+    state.apply(opening)
+    return Recorder(state, append)
+
+
+@contextmanager
+def _journaling_suspension(paths: RunPaths, limits: RunLimits, observer: Observer) -> Iterator[None]:
+    """Journal that the run is suspended if a signal or the disk ends it, and store the time that it has used."""
+    try:
+        yield
+    except (KeyboardInterrupt, OSError):
+        with suppress(OSError):
+            # The journal is opened anew, since a second Ctrl-C or a full disk may have come inside a write.
+            chain = read_chain(paths)
+            journal = Journal(paths, chain)
+            if not isinstance(chain.events[-1], ev.Stopped):
+                suspended = ev.Suspended(elapsed=round(limits.elapsed, 3))
+                journal.append(suspended)
+                observer.event(suspended)
+        raise
+    finally:
+        with suppress(OSError):
+            limits.pulse()
 
 
 @contextmanager
@@ -145,40 +236,3 @@ def _suspending_when_full(paths: RunPaths) -> Iterator[None]:
             f"{error.filename or paths.workspace.root}: the disk is full ({error.strerror}), so the run is suspended. "
             "Every finished round is kept. Free some space, such as feature_cache/, and start it again."
         ) from None
-
-
-def finish_suspended(paths: RunPaths, observer: Observer, began: float) -> None:
-    start_run(recorded_contract(paths, load_state(paths)), paths.workspace, None, observer, began, stop_at_once=True)
-
-
-def _greet(file: ContractFile, paths: RunPaths, state: RunState | None) -> ev.Usage | None:
-    """One tiny request, so that a bad key or model is an error now and not a wasted night."""
-    contract, spending = file.contract, state.spending if state else Spending()
-    if contract.agent.resolved != "claude":
-        return None
-    from runner.agents.claude.greeting import greet
-
-    left, seconds = contract.resources.max_cost_usd - spending.total, contract.stopping.max_time / 10
-    with file.locating():
-        return greet(contract.agent, spending.calls + 1, left, seconds, partial(append_line, paths.sent))
-
-
-def _set_aside_leftovers(paths: RunPaths) -> None:
-    """A run whose journal was deleted may still hold a model that someone wants."""
-    if paths.round(0).exists():
-        names = (paths.folder.with_name(f"{paths.name}~{number}") for number in itertools.count(1))
-        paths.folder.rename(next(name for name in names if not name.exists()))
-
-
-def _started(evaluator: Evaluator, file: ContractFile, rest: dict[str, Any]) -> ev.Started:
-    dataset, splits = evaluator.dataset, evaluator.splits
-    return ev.Started(
-        **rest,
-        contract=file.contract.as_json(),
-        columns=dataset.layout.kinds(),
-        data=dataset.fingerprints,
-        folds=splits.fingerprint,
-        holdout_rows=digest([dataset.target.name, sorted(dataset.identities[row] for row in splits.holdout.scored)]),
-        rows={"labelled": dataset.labelled, "holdout": len(splits.holdout.scored), "discovery": len(splits.discovery)},
-        scheme=notices.scheme(evaluator, file.contract),
-    )

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import simulated
 from projects import Project
+from simulated import flat
 
 import runner
 
@@ -158,3 +159,10 @@ def test_only_the_champions_predictions_are_kept_on_request(project):
     )
     assert [path.parent.name for path in project.folder.glob("rounds/*/predictions.npy")] == ["0001"]
     assert rounds["noise"]["comparison"]["fold_gains"]
+
+
+def test_empty_code_fails_and_is_no_way_to_drop_features(project):
+    flat(project, rows=300)
+    project.amend(scope={"actions": ["add_features"]})
+    round_ = project.judge(empty={"action": "add_features", "sql": "", "features": ["u"]})["empty"]
+    assert (round_["verdict"], round_["reason"], round_["dropped"]) == ("failed", "Its `sql` or `python` is empty.", [])

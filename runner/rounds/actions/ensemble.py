@@ -101,7 +101,8 @@ def _best_rounds(context: BuildContext) -> list[int]:
 
 def _joined(one: Recipe, other: Recipe) -> Recipe | None:
     """Return a recipe with all the inputs of both, or None if a name has two meanings or two directions."""
-    ours, theirs = _meanings(one), _meanings(other)
+    ours = _meanings(one)
+    theirs = _meanings(other)
     if any(ours[name] != theirs[name] for name in ours.keys() & theirs.keys()):
         return None
     if any(one.monotone.get(name, direction) != direction for name, direction in other.monotone.items()):

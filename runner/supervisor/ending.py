@@ -1,0 +1,32 @@
+"""The last thing that a supervisor does: open the holdout, store the final model, and write the report."""
+
+from runner.finishing.finish import finish
+from runner.records import events as ev
+from runner.referee import stopping
+from runner.reports import writing
+from runner.supervisor.live_run import LiveRun
+
+
+def finish_run(run: LiveRun, stop: stopping.Stop) -> None:
+    """Finish a run whose champion keeps to the contract, and journal why it stopped."""
+    state = run.state
+    paths = run.paths
+    run.refresh_view()
+    run.limits.doing("opening the holdout and fitting the final model")
+    for path in run.inbox.unjournaled(state.files):
+        run.inbox.give_back(path)
+    for event in finish(run.evaluator, state, paths, run.visibility(), run.limits):
+        run.commit(event)
+    model_number = len(state.stops) + 1
+    run.commit(
+        ev.Stopped(
+            rule=stop.rule,
+            reason=stop.reason,
+            elapsed=round(run.limits.elapsed, 3),
+            model=model_number,
+            submission=paths.workspace.shorten(paths.submission) if state.contract.data.test else None,
+            files=paths.model_hashes(model_number),
+        )
+    )
+    writing.write_report(paths, state, run.champion.recipe)
+    run.inbox.clear_controls()

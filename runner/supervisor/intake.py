@@ -1,0 +1,66 @@
+"""Takes control files, nudges and proposals from the inbox into a live run."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from runner.errors import RunnerError
+from runner.inbox.entry import Entry
+from runner.inbox.folder import NUDGES
+from runner.inbox.parsing import read_nudge, read_proposal
+from runner.records import events as ev
+from runner.referee import stopping
+from runner.supervisor.live_run import LiveRun
+
+
+def obey_controls(run: LiveRun) -> stopping.Stop | None:
+    """Pause or resume the run as the inbox's control files say, and return a reason to stop if one says `stop`."""
+    controls = run.inbox.controls()
+    if "stop" in controls:
+        return stopping.ASKED
+    if "pause" in controls:
+        if not run.state.paused:
+            run.commit(ev.Paused(event="paused"))
+        controls["pause"].unlink(missing_ok=True)
+    if "resume" in controls:
+        if run.state.paused:
+            run.commit(ev.Paused(event="unpaused"))
+        controls["resume"].unlink(missing_ok=True)
+    return None
+
+
+def take_nudges(run: LiveRun) -> None:
+    """Journal every waiting nudge, with what the agent made of it."""
+    for path in _claim_files(run, nudges=True):
+        try:
+            text = read_nudge(path)
+        except RunnerError as error:
+            _warn_of_bad_file(run, path, error)
+            continue
+        matched, reply = run.driver().read_nudge(text, run.view().brief)
+        run.commit(ev.Nudge(nudge=len(run.state.nudges) + 1, text=text, file=path.name, matched=matched, reply=reply))
+
+
+def take_proposal(run: LiveRun) -> Entry | None:
+    """Return the first waiting proposal that can be read, and journal a warning for each before it that cannot."""
+    for path in _claim_files(run, nudges=False):
+        try:
+            return read_proposal(path)
+        except RunnerError as error:
+            _warn_of_bad_file(run, path, error)
+    return None
+
+
+def _claim_files(run: LiveRun, nudges: bool) -> Iterator[Path]:
+    """Claim the nudges, or the other files, one at a time. Any that were claimed before a crash come first."""
+    for path in run.inbox.unjournaled(run.state.files):
+        if (path.suffix.lower() in NUDGES) == nudges:
+            yield path
+    for path in run.inbox.waiting(nudges):
+        run.limits.check()
+        if claimed := run.inbox.claim(path):
+            yield claimed
+
+
+def _warn_of_bad_file(run: LiveRun, path: Path, error: RunnerError) -> None:
+    kept_as = run.paths.workspace.shorten(path)
+    run.commit(ev.Warned(rule="inbox", reason=f"{error} It is kept as {kept_as}.", file=path.name))
