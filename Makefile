@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start Python hundreds of times, and compile only what they import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all lint
+.PHONY: demo test test-slow test-all lint
 
 demo: .venv/installed
 	$(BIN)/runner start --rules rules/credit.yaml
@@ -12,8 +12,10 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
 
-test-all: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -n 2 --dist loadfile -m slow
+
+test-all: test test-slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
