@@ -1,1 +1,1 @@
-"""The contract's clauses as pure functions, one module each."""
+"""The contract's clauses as pure functions, one module each. `decision` is where a round is decided."""

@@ -1,24 +1,32 @@
-"""The clauses in their order. A round, a retry and `verify` all ask here."""
+"""Where a round is decided: whether a challenger that has been measured becomes the champion.
+
+The decision rests on the paired test, the best score so far and the contract, and on nothing else. The journal keeps
+all three, so a round, a retry after an amendment and `runner verify` all ask here and get the same answer.
+
+A proposal may end before it gets this far. `scope` and `simplicity.check_size` refuse it, `integrity` quarantines it,
+and `abandonment` rejects it on its first folds. `runner/rounds/pipeline.py` shows the order of a whole round.
+"""
 
 from runner.contract.schema import Contract
-from runner.metrics.registry import (
-    RANKING,
-)
 from runner.records.events import PairedTest
-from runner.referee import promotion, simplicity
+from runner.referee import conditions, promotion, simplicity
 from runner.referee.promotion import Decision
 
 
 def decide(test: PairedTest, best: float | None, contract: Contract) -> Decision:
-    """`best` is the best score so far, where being simpler may count."""
-    decision, limits = promotion.decide(test, contract), contract.promotion
-    decision = decision if best is None else simplicity.reconsider(decision, test, best, contract)
-    if decision.promoted and test.drift and limits.max_psi and test.drift[1] > limits.max_psi:
-        finding = f"{test.drift[0]} is unstable: its PSI is {test.drift[1]:.2f}, and the limit is {limits.max_psi:g}."
-        return Decision(False, "promotion.max_psi", f"{decision.reason} But {finding}")
-    if decision.promoted and test.proxy and limits.max_proxy and test.proxy[2] > limits.max_proxy:
-        finding = f"{test.proxy[0]} tells a forbidden column with {RANKING.title} {test.proxy[2]:.2f}"
-        return Decision(
-            False, "promotion.max_proxy", f"{decision.reason} But {finding}, and the limit is {limits.max_proxy:g}."
-        )
-    return decision
+    """Return whether the challenger is promoted, by which rule of the contract, and why.
+
+    1. It is promoted if it beats the champion by enough, and surely enough.
+    2. Failing that, it is promoted if it is simpler than the champion and scores about as well as `best`, the best
+       score so far. `best` is None where being simpler does not count.
+    3. Either way, it is held back if it drifts too far or stands in for a forbidden column.
+    """
+    decision = promotion.decide(test, contract)
+    if best is not None:
+        decision = simplicity.reconsider(decision, test, best, contract)
+    if not decision.promoted:
+        return decision
+    breach = conditions.first_breach(test, contract.promotion)
+    if breach is None:
+        return decision
+    return Decision(promoted=False, rule=breach.rule, reason=f"{decision.reason} But {breach.finding}")

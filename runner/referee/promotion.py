@@ -8,42 +8,60 @@ from runner.contract.schema import Contract
 from runner.records.events import PairedTest
 from runner.records.text import figure
 
+_POWER = 0.8
+"""A gain counts as detectable if it would be promoted this often."""
+_UPPER_END_OF_AN_INTERVAL = 0.975
+"""A 95% interval leaves out 2.5% on each side."""
+
 
 @dataclass(frozen=True)
 class Decision:
+    """Whether a challenger is promoted, the key of the contract that settled it, and the reason for the journal."""
+
     promoted: bool
     rule: str
     reason: str
 
 
+def decide(test: PairedTest, contract: Contract) -> Decision:
+    """Promote a gain that exceeds its margin of error, reaches `min_gain` and, over time, holds in most periods."""
+    promotion = contract.promotion
+    margin = margin_of_error(test.stderr, test.freedom, promotion.confidence)
+    min_gain = promotion.min_gain.of(test.against)
+    is_over_time = contract.cv == "time"
+    folds = len(test.fold_gains)
+    folds_won = sum(gain > 0 for gain in test.fold_gains)
+    tally = f"in {folds_won} of {folds} {'periods' if is_over_time else 'folds'}"
+    confidence = f"{promotion.confidence * 100:g}% confidence"
+
+    if test.gain < -margin:
+        return Decision(promoted=False, rule="promotion", reason=f"Worse than the champion, at {confidence}.")
+    if test.gain <= margin:
+        needed = figure(max(margin, min_gain), signed=True, like=test.score)
+        reason = f"Inconclusive: better {tally}, and {confidence} needs {needed}."
+        return Decision(promoted=False, rule="promotion.confidence", reason=reason)
+    if test.gain < min_gain:
+        needed = figure(min_gain, signed=True, like=test.score)
+        reason = f"Better, but by less than the contract's {needed}."
+        return Decision(promoted=False, rule="promotion.min_gain", reason=reason)
+    if is_over_time and folds_won * 2 <= folds:
+        reason = f"Inconclusive: better overall, but only {tally}, and a gain must hold in most."
+        return Decision(promoted=False, rule="promotion", reason=reason)
+    return Decision(promoted=True, rule="promotion", reason=f"Better {tally}.")
+
+
 def margin_of_error(stderr: float, freedom: int, confidence: float) -> float:
+    """Return the one-sided margin of error by Student's t, with `freedom` degrees of freedom."""
     return float(stdtrit(freedom, confidence)) * stderr
 
 
-def decide(test: PairedTest, contract: Contract) -> Decision:
-    promotion = contract.promotion
-    margin = margin_of_error(test.stderr, test.freedom, promotion.confidence)
-    least, confidence = promotion.min_gain.of(test.against), f"{promotion.confidence * 100:g}% confidence"
-    won, folds = sum(gain > 0 for gain in test.fold_gains), len(test.fold_gains)
-    tally = f"in {won} of {folds} {'periods' if contract.cv == 'time' else 'folds'}"
-    if test.gain < -margin:
-        return Decision(False, "promotion", f"Worse than the champion, at {confidence}.")
-    if test.gain <= margin:
-        needed = figure(max(margin, least), True, test.score)
-        return Decision(
-            False, "promotion.confidence", f"Inconclusive: better {tally}, and {confidence} needs {needed}."
-        )
-    if test.gain < least:
-        needed = figure(least, True, test.score)
-        return Decision(False, "promotion.min_gain", f"Better, but by less than the contract's {needed}.")
-    if contract.cv == "time" and won * 2 <= folds:
-        return Decision(
-            False, "promotion", f"Inconclusive: better overall, but only {tally}, and a gain must hold in most."
-        )
-    return Decision(True, "promotion", f"Better {tally}.")
+def interval_margin(stderr: float, freedom: int) -> float:
+    """Return half the width of a 95% interval."""
+    return margin_of_error(stderr, freedom, _UPPER_END_OF_AN_INTERVAL)
 
 
 def detectable_gain(stderr: float, freedom: int, score: float, contract: Contract) -> float:
-    """The true gain that would be promoted four times in five."""
-    needed = max(margin_of_error(stderr, freedom, contract.promotion.confidence), contract.promotion.min_gain.of(score))
-    return needed + margin_of_error(stderr, freedom, 0.8)
+    """Return the true gain over this score that would be promoted four times in five."""
+    margin = margin_of_error(stderr, freedom, contract.promotion.confidence)
+    needed = max(margin, contract.promotion.min_gain.of(score))
+    return needed + margin_of_error(stderr, freedom, _POWER)

@@ -9,28 +9,43 @@ from runner.referee.promotion import Decision
 
 
 def check_size(recipe: Recipe, simplicity: Simplicity) -> None:
-    if (models := len(recipe.models)) > simplicity.max_models:
-        reason = f"It would have {models} models, and the limit is {simplicity.max_models}."
+    """Refuse the round if the recipe has more models or more inputs than the contract allows."""
+    if len(recipe.models) > simplicity.max_models:
+        reason = f"It would have {len(recipe.models)} models, and the limit is {simplicity.max_models}."
         raise RoundEnded("refused", "simplicity.max_models", reason)
-    if (inputs := len(recipe.inputs)) > simplicity.max_features:
+    if len(recipe.inputs) > simplicity.max_features:
         reason = (
-            f"It would have {inputs} features, and the limit is {simplicity.max_features}. Add fewer, "
-            "or use `replaces`."
+            f"It would have {len(recipe.inputs)} features, and the limit is {simplicity.max_features}. "
+            "Add fewer, or use `replaces`."
         )
         raise RoundEnded("refused", "simplicity.max_features", reason)
 
 
 def reconsider(decision: Decision, test: PairedTest, best: float, contract: Contract) -> Decision:
-    """A loss is measured from the best score so far and not the champion's, or many small ones would add up."""
-    saved = {"feature": test.inputs_against - test.inputs, "model": test.models_against - test.models}
-    if decision.promoted or min(saved.values()) < 0 or not any(saved.values()):
+    """Promote a rejected challenger after all, if it is simpler than the champion and loses little enough.
+
+    The loss is measured from the best score so far and not the champion's, or many small ones would add up.
+    """
+    if decision.promoted:
         return decision
-    fewer = " and ".join(counted(count, noun) for noun, count in saved.items() if count)
+    savings = _savings_in_words(test)
+    if savings is None:
+        return decision
     tolerance = contract.simplicity.tolerance.of(best)
     loss = contract.evaluation.sign * (best - test.score)
     if loss <= tolerance:
-        return Decision(True, "simplicity.tolerance", f"As good as the best score so far, with {fewer} fewer.")
-    shortfall = (
-        f"{figure(loss, like=best)} short of the best score, and the tolerance is {figure(tolerance, like=best)}"
+        reason = f"As good as the best score so far, with {savings} fewer."
+        return Decision(promoted=True, rule="simplicity.tolerance", reason=reason)
+    reason = (
+        f"{decision.reason} It is simpler, but {figure(loss, like=best)} short of the best score, "
+        f"and the tolerance is {figure(tolerance, like=best)}."
     )
-    return Decision(False, "simplicity.tolerance", f"{decision.reason} It is simpler, but {shortfall}.")
+    return Decision(promoted=False, rule="simplicity.tolerance", reason=reason)
+
+
+def _savings_in_words(test: PairedTest) -> str | None:
+    """Return what the challenger does without, or None unless it has fewer inputs or models and more of neither."""
+    saved = {"feature": test.inputs_against - test.inputs, "model": test.models_against - test.models}
+    if min(saved.values()) < 0 or not any(saved.values()):
+        return None
+    return " and ".join(counted(count, noun) for noun, count in saved.items() if count)

@@ -10,37 +10,46 @@ from runner.records.text import figure
 
 @dataclass(frozen=True)
 class Stop:
+    """The rule that ends a run, and the reason for the journal."""
+
     rule: str
     reason: str
 
 
 COST = "resources.max_cost_usd"
+"""The rule of a run that stopped for want of money."""
 ASKED = Stop("stop", "A person asked the run to stop.")
 NO_IDEAS = Stop("stopping.on_plateau", "The agent has no idea left that the contract allows.")
 
 
 def out_of_time(state: RunState) -> Stop:
+    """Return the stop of a run that has no time for another round."""
     limit = format_seconds(state.contract.stopping.max_time)
     return Stop("stopping.max_time", f"Of the {limit} allowed, only the time for the final model was left.")
 
 
 def out_of_money(state: RunState) -> Stop:
-    spent, limit = state.spending.total, state.contract.resources.max_cost_usd
+    """Return the stop of a run that cannot pay for another call to Claude."""
+    spent = state.spending.total
+    limit = state.contract.resources.max_cost_usd
     return Stop(COST, f"${spent:.2f} of the ${limit:g} allowed is spent, and another call could go over.")
 
 
 def on_plateau(state: RunState) -> bool:
+    """Return whether the rounds since the last promotion have used up the contract's `patience`."""
     return state.stale_rounds >= state.contract.stopping.patience
 
 
 def by_record(state: RunState, is_owed_a_round: bool) -> Stop | None:
-    """The rules that the journal alone decides. A plateau does not hold back what an amendment asked for."""
-    contract, stopping = state.contract, state.contract.stopping
+    """Return the stop that the journal alone calls for: by the target, the limit on rounds, or `patience`.
+
+    A plateau does not hold back a round that an amendment asked for.
+    """
+    stopping = state.contract.stopping
     score = state.champion.champion.score
-    if stopping.target is not None and contract.evaluation.sign * (score - stopping.target) >= 0:
-        return Stop(
-            "stopping.target", f"The champion's score, {figure(score)}, has reached the target of {stopping.target:g}."
-        )
+    if stopping.target is not None and state.contract.evaluation.sign * (score - stopping.target) >= 0:
+        reason = f"The champion's score, {figure(score)}, has reached the target of {stopping.target:g}."
+        return Stop("stopping.target", reason)
     if state.rounds_used >= stopping.max_rounds:
         return Stop("stopping.max_rounds", f"The limit of {counted(stopping.max_rounds, 'round')} is reached.")
     if on_plateau(state) and stopping.on_plateau == "stop" and not is_owed_a_round:

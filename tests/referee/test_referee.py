@@ -1,3 +1,5 @@
+"""The clauses on promotion, simplicity and suspicious inputs, given figures that are made up."""
+
 import pytest
 
 from runner.contract.schema import Contract
@@ -11,6 +13,7 @@ def contract(metric="auc", time=None, **sections):
 
 
 def comparison(gain, stderr=0.001, folds=(1, 1, 1), inputs=11, sign=1):
+    """Return the paired test of a challenger against a champion that scores 0.8 with 10 inputs."""
     scores = {"score": 0.8 + sign * gain, "against": 0.8, "gain": gain, "stderr": stderr}
     return PairedTest(**scores, freedom=1000, fold_gains=folds, inputs=inputs, inputs_against=10)
 
