@@ -1,81 +1,155 @@
-"""Stability and proxies, for the conditions of promotion and for the model card. Neither needs a label."""
+"""Measures drift and proxies, for the conditions of promotion and for the model card. Neither needs a label."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from runner.contract.data_section import AGE, BASE, ROW
 from runner.contract.schema import Contract
+from runner.data.dataset import Dataset
 from runner.data.labels import Rows
 from runner.data.layout import match_column, refers_to
 from runner.evaluation import diagnostics
 from runner.evaluation.cross_validation import CvResult
 from runner.evaluation.evaluator import Evaluator
+from runner.evaluation.threads import measure_columns
 from runner.records.recipe import Recipe, qualified
 from runner.workers.pool import Limits
 
-MOST_ROWS, _ROWS_FOR_PROXIES, FEWEST_ROWS = 20_000, 3000, 200
+MOST_ROWS = 20_000
+"""The most rows against which drift is measured, and on which the audit trains its plain model."""
+FEWEST_ROWS_FOR_PSI = 200
 SCORE = "the score"
+"""The name that the model's own predictions have among the inputs whose drift is measured."""
+_ROWS_FOR_PROXIES = 3000
+_PROXY_DECIMALS = 4
+
+
+class InputDrift(NamedTuple):
+    """How far an input, or the score, has moved in later rows. It is stored as a list, in this order."""
+
+    name: str
+    psi: float
+
+
+class Proxy(NamedTuple):
+    """How well an input tells a group of a forbidden column from the rest. It is stored as a list, in this order."""
+
+    name: str
+    forbidden_column: str
+    strength: float
 
 
 @dataclass(frozen=True)
 class Conditions:
     """What `promotion.max_psi` and `promotion.max_proxy` are held against. `PairedTest` has the same two fields."""
 
-    drift: tuple[str, float] | None = None
-    proxy: tuple[str, str, float] | None = None
-
-
-def protected_columns(evaluator: Evaluator, contract: Contract, rows: Rows) -> dict[str, pl.Series]:
-    """The forbidden columns, but for an incumbent score. Of a related table, each row's latest value."""
-    dataset, found = evaluator.dataset, dict[str, pl.Series]()
-    for table, types in dataset.layout.types.items():
-        names = [n for n in types if any(refers_to(given, table, n) for given in contract.scope.forbidden_columns)]
-        if table == BASE:
-            incumbent = match_column(contract.audit.incumbent or "", names)
-            found |= {n: dataset.rows[n].gather(rows) for n in names if n != incumbent and types[n].kind != "tensor"}
-        elif table in contract.data.tables and (
-            names := [n for n in names if n in dataset.related.frames[table] and n not in found]
-        ):
-            latest = pl.DataFrame(dataset.related.cut(dataset.rows[rows], table, names)).unique(ROW, keep="first")
-            aligned = pl.DataFrame({ROW: rows}).join(latest.drop(AGE), ROW, "left", maintain_order="left")
-            found |= {qualified(table, name): aligned[name] for name in names}
-    return found
-
-
-def proxies(evaluator: Evaluator, contract: Contract, columns: Mapping[str, pl.Series]) -> list[tuple[str, str, float]]:
-    """Each input against each forbidden column, the strongest first."""
-    rows = evaluator.splits.development[:_ROWS_FOR_PROXIES]
-    protected = {name: diagnostics.groups(own) for name, own in protected_columns(evaluator, contract, rows).items()}
-    found = [
-        (name, other, round(diagnostics.proxy_strength(column.gather(rows), groups), 4))
-        for other, groups in protected.items()
-        for name, column in columns.items()
-    ]
-    return sorted(found, key=lambda each: -each[2])
+    drift: InputDrift | None = None
+    proxy: Proxy | None = None
 
 
 def measure(
     evaluator: Evaluator, contract: Contract, challenger: CvResult, champion: Recipe, limits: Limits
 ) -> Conditions:
-    """Measure the challenger's drift and proxies, for the limits that the contract has."""
-    promotion, drift, proxy = contract.promotion, None, None
+    """Return the worst drift and the strongest proxy of what the challenger adds, where the contract limits them."""
+    promotion = contract.promotion
     if not (promotion.max_psi or promotion.max_proxy):
         return Conditions()
     columns = evaluator.inputs(challenger.recipe, limits).columns
-    new = {name: column for name, column in columns.items() if name not in champion.inputs}
+    new_columns = {name: column for name, column in columns.items() if name not in champion.inputs}
+    strongest_proxy = None
     if promotion.max_proxy:
-        proxy = next(iter(proxies(evaluator, contract, new)), None)
+        strongest_proxy = next(iter(proxies(evaluator, contract, new_columns)), None)
+    worst_drift = None
     if promotion.max_psi:
-        splits, folds = evaluator.splits, evaluator.splits.repeats[0]
-        test = np.arange(evaluator.dataset.labelled, evaluator.dataset.rows.height)
-        later = [rows for rows in (test, *[folds[-1].scored] * splits.by_time) if len(rows) >= FEWEST_ROWS]
-        known = (folds[-1].train if splits.by_time else splits.development)[:MOST_ROWS]
-        drifts = [(n, diagnostics.psi(c.gather(known), c.gather(rows))) for n, c in new.items() for rows in later]
-        if splits.by_time and len(folds[-1].scored) >= FEWEST_ROWS and len(folds) > 1:
-            scores, earlier = pl.Series(challenger.predictions[0, :, 0]), np.concatenate([f.scored for f in folds[:-1]])
-            drifts.append((SCORE, diagnostics.psi(scores.gather(earlier), scores.gather(folds[-1].scored))))
-        drift = max(drifts, key=lambda each: each[1], default=None)
-    return Conditions(drift, proxy)
+        drifts = _input_drifts(evaluator, new_columns) + _score_drifts(evaluator, challenger)
+        worst_drift = max(drifts, key=lambda drift: drift.psi, default=None)
+    return Conditions(worst_drift, strongest_proxy)
+
+
+def _input_drifts(evaluator: Evaluator, columns: Mapping[str, pl.Series]) -> list[InputDrift]:
+    """Return each input's drift in the test rows and, under time CV, in the last period."""
+    splits = evaluator.splits
+    earlier_rows = splits.development
+    later_parts = [evaluator.test_rows]
+    if splits.by_time:
+        last_fold = splits.repeats[0][-1]
+        earlier_rows = last_fold.train
+        later_parts.append(last_fold.scored)
+    drifts = []
+    for name, column in columns.items():
+        for later_rows in later_parts:
+            if len(later_rows) >= FEWEST_ROWS_FOR_PSI:
+                psi = diagnostics.psi(column.gather(earlier_rows[:MOST_ROWS]), column.gather(later_rows))
+                drifts.append(InputDrift(name, psi))
+    return drifts
+
+
+def _score_drifts(evaluator: Evaluator, challenger: CvResult) -> list[InputDrift]:
+    """Return the drift of the out-of-fold predictions in the last period, or nothing where it cannot be measured."""
+    *earlier_folds, last_fold = evaluator.splits.repeats[0]
+    if not evaluator.splits.by_time or not earlier_folds or len(last_fold.scored) < FEWEST_ROWS_FOR_PSI:
+        return []
+    scores = pl.Series(challenger.predictions[0, :, 0])
+    earlier_rows = np.concatenate([fold.scored for fold in earlier_folds])
+    return [InputDrift(SCORE, diagnostics.psi(scores.gather(earlier_rows), scores.gather(last_fold.scored)))]
+
+
+def evenly_spaced(rows: Rows, most: int) -> Rows:
+    """Return no more than `most` of these rows, at equal steps from the first."""
+    return rows[:: len(rows) // most + 1]
+
+
+def proxies(evaluator: Evaluator, contract: Contract, columns: Mapping[str, pl.Series]) -> list[Proxy]:
+    """Return every pair of an input and a forbidden column, the strongest first."""
+    rows = evaluator.splits.development[:_ROWS_FOR_PROXIES]
+    protected = protected_columns(evaluator, contract, rows)
+    if not protected:
+        return []
+    groups_by_column = {name: diagnostics.groups(column) for name, column in protected.items()}
+
+    def strengths_of(name: str) -> dict[str, float]:
+        values = columns[name].gather(rows)
+        return {forbidden: diagnostics.proxy_strength(values, groups) for forbidden, groups in groups_by_column.items()}
+
+    # An input's rows are read once for each group.
+    rows_read = len(rows) * sum(len(groups) for groups in groups_by_column.values())
+    strengths = measure_columns(strengths_of, list(columns), rows=rows_read, threads=evaluator.threads)
+    pairs = []
+    for forbidden in protected:
+        for name in columns:
+            pairs.append(Proxy(name, forbidden, round(strengths[name][forbidden], _PROXY_DECIMALS)))
+    return sorted(pairs, key=lambda proxy: -proxy.strength)
+
+
+def protected_columns(evaluator: Evaluator, contract: Contract, rows: Rows) -> dict[str, pl.Series]:
+    """Return the forbidden columns on these rows, but for an incumbent score. A related one gives its latest value."""
+    dataset = evaluator.dataset
+    protected: dict[str, pl.Series] = {}
+    for table, types in dataset.layout.types.items():
+        forbidden = [name for name in types if _is_forbidden(table, name, contract)]
+        if table == BASE:
+            incumbent = match_column(contract.audit.incumbent or "", forbidden)
+            for name in forbidden:
+                if name != incumbent and types[name].kind != "tensor":
+                    protected[name] = dataset.rows[name].gather(rows)
+        elif table in contract.data.tables:
+            names = [name for name in forbidden if name in dataset.related.frames[table] and name not in protected]
+            protected |= _latest_values(dataset, table, names, rows)
+    return protected
+
+
+def _is_forbidden(table: str, column: str, contract: Contract) -> bool:
+    return any(refers_to(name, table, column) for name in contract.scope.forbidden_columns)
+
+
+def _latest_values(dataset: Dataset, table: str, names: Sequence[str], rows: Rows) -> dict[str, pl.Series]:
+    """Return the latest value that each row sees in these columns of a related table, by their qualified names."""
+    if not names:
+        return {}
+    latest = pl.DataFrame(dataset.related.cut(dataset.rows[rows], table, names)).unique(ROW, keep="first")
+    aligned = pl.DataFrame({ROW: rows}).join(latest.drop(AGE), on=ROW, how="left", maintain_order="left")
+    return {qualified(table, name): aligned[name] for name in names}

@@ -1,4 +1,4 @@
-"""A recipe under the fixed CV, and one such result against another."""
+"""Measures a recipe under the fixed CV, and compares one such result with another."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -10,81 +10,119 @@ from runner.data.labels import Floats, each_target
 from runner.errors import RoundEnded
 from runner.evaluation.evaluator import Evaluator
 from runner.evaluation.strength import strength
-from runner.fitting.fitter import Fit, Job
+from runner.fitting.fitter import Fitter, Job
 from runner.fitting.scoring import Scored, paired_error, score_folds
 from runner.records.events import Lift, PairedTest
 from runner.records.recipe import Recipe
+from runner.referee.abandonment import FIRST_FOLDS, EarlyGain
 from runner.workers.pool import Limits
 
-_FIRST_FOLDS = 2  # Fixed, so that a verdict does not depend on the number of workers.
+_TIME_LIMITS = ("stopping.max_time", "resources.experiment_timeout")
 
 
 @dataclass(frozen=True)
 class CvResult:
+    """A recipe's out-of-fold predictions, their score, and what they took."""
+
     recipe: Recipe
     predictions: Floats
+    """Repeats × rows × outputs, with NaN for a row that no fold scores."""
     scored: Scored
     strength: float
     """How near to perfect it is, on the scale that `referee.integrity` uses for every metric."""
     seconds: float = 0.0
     slowest_fits: tuple[float, ...] = ()
-    """For each of its models."""
+    """The seconds that each of its models took on its slowest fold."""
 
 
 def measure(
     evaluator: Evaluator, recipe: Recipe, limits: Limits, seed: int = 0, ahead: Callable[[], Sequence[Recipe]] = tuple
 ) -> CvResult:
-    """`ahead` are likely to be measured next. Their folds go to workers that would otherwise stand idle."""
-    fitter, inputs, began = evaluator.fitter, evaluator.inputs(recipe, limits), time.monotonic()
+    """Cross-validate a recipe.
+
+    `ahead` returns the recipes that are likely to be measured next. Their folds go to workers that would otherwise
+    stand idle, and it is called only if some would.
+    """
+    fitter = evaluator.fitter
+    inputs = evaluator.inputs(recipe, limits)
+    began = time.monotonic()
     jobs = fitter.cv_jobs(recipe, inputs, seed)
-    idle = 0 if recipe.members else -sum(not fitter.is_remembered(job) for job in jobs) % fitter.pool.size
-    later = (
-        job for other in (ahead() if idle else ()) for job in fitter.cv_jobs(other, evaluator.inputs(other, limits))
-    )
-    fits = _with_company(evaluator, jobs, [job for job in later if not fitter.is_remembered(job)][:idle], limits)
-    slowest = tuple(np.max([fit.seconds for fit in fits], axis=0))
-    return from_predictions(evaluator, recipe, fitter.gathered(jobs, fits), time.monotonic() - began, slowest)
+    idle_workers = 0 if recipe.members else _idle_workers(fitter, jobs)
+    if idle_workers:
+        later_jobs = _unfitted_jobs(evaluator, ahead(), limits)[:idle_workers]
+        if later_jobs:
+            _fit_in_advance(fitter, jobs + later_jobs, limits)
+    fits = fitter.fit(jobs, limits)
+    slowest_fits = tuple(np.max([fit.seconds for fit in fits], axis=0))
+    return from_predictions(evaluator, recipe, fitter.gathered(jobs, fits), time.monotonic() - began, slowest_fits)
 
 
-def _with_company(evaluator: Evaluator, jobs: list[Job], company: list[Job], limits: Limits) -> list[Fit]:
-    """Neither a verdict nor the count of work may depend on what was fitted alongside."""
-    fitter, before = evaluator.fitter, evaluator.fitter.work
-    try:
-        fitter.fit([*jobs, *company] * bool(company), limits)
-    except RoundEnded as ended:
-        if ended.rule in ("stopping.max_time", "resources.experiment_timeout"):
-            raise
-    fitter.work = before
-    return fitter.fit(jobs, limits)
+def _idle_workers(fitter: Fitter, jobs: Sequence[Job]) -> int:
+    """Return how many workers have nothing to do while the last of these jobs are fitted."""
+    unfitted = sum(not fitter.is_remembered(job) for job in jobs)
+    return -unfitted % fitter.pool.size
+
+
+def _unfitted_jobs(evaluator: Evaluator, recipes: Sequence[Recipe], limits: Limits) -> list[Job]:
+    fitter = evaluator.fitter
+    unfitted = []
+    for recipe in recipes:
+        jobs = fitter.cv_jobs(recipe, evaluator.inputs(recipe, limits))
+        unfitted += [job for job in jobs if not fitter.is_remembered(job)]
+    return unfitted
+
+
+def _fit_in_advance(fitter: Fitter, jobs: list[Job], limits: Limits) -> None:
+    """Fit jobs only so that the fitter remembers them.
+
+    Neither a verdict nor the count of work may depend on what was fitted alongside. So nothing is counted here, and a
+    job that fails is left to fail again in its own round. Only a limit on time ends this one.
+    """
+    with fitter.uncounted():
+        try:
+            fitter.fit(jobs, limits)
+        except RoundEnded as ended:
+            if ended.rule in _TIME_LIMITS:
+                raise
 
 
 def from_predictions(
-    evaluator: Evaluator, recipe: Recipe, predictions: Floats, seconds: float = 0, slowest: tuple[float, ...] = ()
+    evaluator: Evaluator,
+    recipe: Recipe,
+    predictions: Floats,
+    seconds: float = 0,
+    slowest_fits: tuple[float, ...] = (),
 ) -> CvResult:
+    """Score out-of-fold predictions that are already made, such as those that an earlier round stored."""
     scored = evaluator.fitter.score(predictions)
-    strength = model_strength(evaluator, evaluator.splits.labels[scored.rows], predictions[0, scored.rows])
-    return CvResult(recipe, predictions, scored, strength, seconds, slowest)
+    labels = evaluator.splits.labels[scored.rows]
+    first_repeat_strength = model_strength(evaluator, labels, predictions[0, scored.rows])
+    return CvResult(recipe, predictions, scored, first_repeat_strength, seconds, slowest_fits)
 
 
 def model_strength(evaluator: Evaluator, labels: Floats, predictions: Floats) -> float:
+    """Return how near to perfect a model is. A forecast gets no credit for what repeating the last outcome would do."""
     objective = evaluator.fitter.metric.objective
-    labels, predictions = objective.to_scale(labels), objective.to_scale(predictions)
-    found = strength(evaluator.dataset.target.task, labels, predictions)
+    labels = objective.to_scale(labels)
+    predictions = objective.to_scale(predictions)
+    plain_strength = strength(evaluator.dataset.target.task, labels, predictions)
     if evaluator.naive_error is None:
-        return found
-    return min(found, 1 - float(np.mean((each_target(labels)[0] - predictions[:, 0]) ** 2)) / evaluator.naive_error)
+        return plain_strength
+    squared_error = float(np.mean((each_target(labels)[0] - predictions[:, 0]) ** 2))
+    return min(plain_strength, 1 - squared_error / evaluator.naive_error)
 
 
 def compare(evaluator: Evaluator, challenger: CvResult, champion: CvResult) -> PairedTest:
-    sign, ours, theirs = evaluator.fitter.evaluation.sign, challenger.scored, champion.scored
-    stderr, freedom = paired_error(ours, theirs, evaluator.splits.clusters)
+    """Compare two results row by row on the contract's metric, and return all that a verdict rests on."""
+    sign = evaluator.fitter.evaluation.sign
+    stderr, freedom = paired_error(challenger.scored, champion.scored, evaluator.splits.clusters)
     return PairedTest(
-        score=ours.score,
-        against=theirs.score,
-        gain=sign * (ours.score - theirs.score),
+        score=challenger.scored.score,
+        against=champion.scored.score,
+        gain=sign * (challenger.scored.score - champion.scored.score),
         stderr=stderr,
         freedom=freedom,
-        fold_gains=tuple(sign * (ours.folds - theirs.folds)),
+        fold_gains=tuple(sign * (challenger.scored.folds - champion.scored.folds)),
         inputs=len(challenger.recipe.inputs),
         inputs_against=len(champion.recipe.inputs),
         models=len(challenger.recipe.models),
@@ -93,24 +131,30 @@ def compare(evaluator: Evaluator, challenger: CvResult, champion: CvResult) -> P
 
 
 def lift(evaluator: Evaluator, challenger: CvResult, parent: CvResult) -> Lift:
-    metric, sign = evaluator.fitter.guide, evaluator.fitter.guide.sign
-    ours, theirs = (evaluator.fitter.score(measured.predictions, metric) for measured in (challenger, parent))
-    stderr = paired_error(ours, theirs, evaluator.splits.clusters)[0]
-    return Lift(merit=sign * ours.score, gain=sign * (ours.score - theirs.score), stderr=stderr)
+    """Compare a challenger with its parent on the smooth metric that searches follow."""
+    guide = evaluator.fitter.guide
+    challenger_scored = evaluator.fitter.score(challenger.predictions, guide)
+    parent_scored = evaluator.fitter.score(parent.predictions, guide)
+    stderr, _ = paired_error(challenger_scored, parent_scored, evaluator.splits.clusters)
+    gain = guide.sign * (challenger_scored.score - parent_scored.score)
+    return Lift(merit=guide.sign * challenger_scored.score, gain=gain, stderr=stderr)
 
 
-def first_look(
-    evaluator: Evaluator, recipe: Recipe, rivals: Sequence[CvResult], limits: Limits
-) -> list[tuple[float, float]]:
-    """The gain over each rival on the first folds alone, with its standard error. The full CV reuses these fits."""
-    fitter, before = evaluator.fitter, evaluator.fitter.work
-    jobs = fitter.cv_jobs(recipe, evaluator.inputs(recipe, limits))[:_FIRST_FOLDS]
-    predictions, folds = fitter.gathered(jobs, fitter.fit(jobs, limits)), [[job.fold for job in jobs]]
-    fitter.work, evaluation = before, fitter.evaluation
-    ours, *others = (
-        score_folds(fitter.metric, folds, own[:1], evaluator.splits.labels, evaluator.dataset.weights)
-        for own in (predictions, *(rival.predictions for rival in rivals))
-    )
-    return [
-        (evaluation.sign * (ours.score - o.score), paired_error(ours, o, evaluator.splits.clusters)[0]) for o in others
-    ]
+def first_look(evaluator: Evaluator, recipe: Recipe, rivals: Sequence[CvResult], limits: Limits) -> list[EarlyGain]:
+    """Return a recipe's gain over each rival on the first folds alone. The full CV reuses the fits, and counts them."""
+    fitter = evaluator.fitter
+    jobs = fitter.cv_jobs(recipe, evaluator.inputs(recipe, limits))[:FIRST_FOLDS]
+    with fitter.uncounted():
+        fits = fitter.fit(jobs, limits)
+    folds = [job.fold for job in jobs]
+
+    def score_first_folds(predictions: Floats) -> Scored:
+        return score_folds(fitter.metric, [folds], predictions[:1], evaluator.splits.labels, evaluator.dataset.weights)
+
+    scored = score_first_folds(fitter.gathered(jobs, fits))
+    gains = []
+    for rival in rivals:
+        rival_scored = score_first_folds(rival.predictions)
+        stderr, _ = paired_error(scored, rival_scored, evaluator.splits.clusters)
+        gains.append(EarlyGain(fitter.evaluation.sign * (scored.score - rival_scored.score), stderr))
+    return gains

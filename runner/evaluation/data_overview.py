@@ -1,58 +1,161 @@
-"""Measures the data for the first phase reports. Outcome rates come from discovery rows alone."""
+"""Measures the data for the first phase reports. The outcome by column comes from discovery rows alone."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import NamedTuple, TypedDict
 
 import numpy as np
+import polars as pl
 
-from runner.data.labels import each_target
+from runner.data.dataset import Dataset
+from runner.data.labels import Floats, Task, each_target
 from runner.evaluation import diagnostics
-from runner.evaluation.conditions import FEWEST_ROWS
+from runner.evaluation.conditions import FEWEST_ROWS_FOR_PSI, evenly_spaced
 from runner.evaluation.evaluator import Evaluator
-from runner.evaluation.strength import column_strength
+from runner.evaluation.strength import column_strengths
+from runner.records.brief import TableProfile
+from runner.records.recipe import Kind
 
-_ROWS, _COLUMNS, _LEADING = 4000, 300, 10
+_MOST_ROWS = 4000
+_MOST_COLUMNS = 300
+_STRONGEST_COLUMNS = 10
+_LONGEST_DESCRIPTION = 4000
+
+
+class OutcomeOverview(TypedDict):
+    """What the overview takes means of, which is an amount or being in one class, and its mean outside the holdout."""
+
+    name: str
+    mean: float
+
+
+class ColumnOverview(NamedTuple):
+    """A column's type, its number of different values and its share of blanks. It is stored as a list."""
+
+    name: str
+    kind: Kind
+    distinct: int
+    missing: float
+
+
+class TableOverview(TypedDict):
+    """A table's visible columns, the share of decisions that see any of its rows, and how many rows those see."""
+
+    name: str
+    coverage: float
+    mean_rows: float
+    columns: list[ColumnOverview]
+
+
+class GroupOutcome(NamedTuple):
+    """The mean outcome of the rows that share a value of a column, or a quarter of it. It is stored as a list."""
+
+    name: str
+    rows: int
+    mean: float
+
+
+class OutcomeByColumn(TypedDict):
+    """How well one raw column predicts the target alone, and the outcome in each of its groups."""
+
+    name: str
+    strength: float
+    groups: list[GroupOutcome]
+
+
+class DataOverview(TypedDict):
+    """The overview as it is stored, for the reports to read."""
+
+    task: Task
+    outcome: OutcomeOverview
+    file_rows: int
+    test_rows: int
+    span: list[str] | None
+    """The first and the last decision time of the labelled rows, if they have times."""
+    description: str
+    tables: list[TableOverview]
+    hidden: dict[str, str]
+    """Why each hidden column is hidden, but for the target."""
+    rates: list[OutcomeByColumn]
+    """The strongest raw columns, the strongest first."""
+    shift: dict[str, float]
+    """Each raw column's PSI in the test rows, if there are enough of those."""
+
+
+class _Outcome(NamedTuple):
+    name: str
+    values: Floats
 
 
 def data_overview(
     evaluator: Evaluator, visible: Mapping[str, Collection[str]], raw_inputs: Sequence[str], hidden: Mapping[str, str]
-) -> dict[str, Any]:
-    """Measure the `visible` columns of each table. `hidden` says why each of the others is."""
-    dataset, splits, target = (
-        evaluator.dataset,
-        evaluator.splits,
-        evaluator.dataset.target,
-    )
-    rows, test = splits.discovery[:_ROWS], np.arange(dataset.labelled, dataset.rows.height)
-    inputs = evaluator.fitter.prepared({name: dataset.rows[name] for name in raw_inputs[:_COLUMNS]})
-    strengths = {n: column_strength(target.task, splits.labels[rows], c.gather(rows)) for n, c in inputs.items()}
-    labels, known = each_target(splits.labels)[0], splits.development
-    commonest = int(np.bincount(labels[known].astype(int)).argmax()) if target.task == "multiclass" else None
-    outcome = labels if commonest is None else 1.0 * (labels == commonest)
-    label = "" if target.task == "regression" else f" = {target.classes[1 if commonest is None else commonest]}"
-    time = dataset.layout.data.time
+) -> DataOverview:
+    """Measure the `visible` columns of each table. `hidden` says why each of the others is hidden."""
+    dataset = evaluator.dataset
+    inputs = evaluator.fitter.prepared({name: dataset.rows[name] for name in raw_inputs[:_MOST_COLUMNS]})
+    outcome = _outcome(evaluator)
     return {
-        "task": target.task,
-        "outcome": {"name": target.names[0] + label, "mean": float(outcome[known].mean())},
+        "task": dataset.target.task,
+        "outcome": {"name": outcome.name, "mean": float(outcome.values[evaluator.splits.development].mean())},
         "file_rows": dataset.heights[0],
-        "test_rows": len(test),
-        "span": [str(dataset.rows[time].head(dataset.labelled).sort()[end]) for end in (0, -1)] if time else None,
-        "description": dataset.description[:4000],
-        "tables": [
-            {"name": table.name, "coverage": table.coverage, "mean_rows": table.mean_rows}
-            | {"columns": [(c.name, c.kind, c.distinct, c.missing) for c in table.columns if c.name in visible[name]]}
-            for name, table in evaluator.profiles.items()
-        ],
-        "hidden": {name: why for name, why in hidden.items() if name not in target.names},
-        "rates": [
-            {"name": name, "strength": strengths[name]}
-            | {"groups": [(g, len(at), float(outcome[rows[at]].mean())) for g, at in groups.items()]}
-            for name in sorted(strengths, key=lambda name: -strengths[name])[:_LEADING]
-            for groups in [diagnostics.groups(dataset.rows[name].gather(rows))]
-        ],
-        "shift": {
-            name: diagnostics.psi(column.gather(known[:_ROWS]), column.gather(test[:: len(test) // _ROWS + 1]))
-            for name, column in inputs.items()
-            if len(test) >= FEWEST_ROWS
-        },
+        "test_rows": len(evaluator.test_rows),
+        "span": _time_span(dataset),
+        "description": dataset.description[:_LONGEST_DESCRIPTION],
+        "tables": [_table_overview(table, visible[name]) for name, table in evaluator.profiles.items()],
+        "hidden": {name: why for name, why in hidden.items() if name not in dataset.target.names},
+        "rates": _outcome_by_strongest_columns(evaluator, inputs, outcome.values),
+        "shift": _shift_in_test_rows(evaluator, inputs),
+    }
+
+
+def _outcome(evaluator: Evaluator) -> _Outcome:
+    """Return the first target as one number a row: its amount, or 1 for the positive or else the commonest class."""
+    target = evaluator.dataset.target
+    labels = each_target(evaluator.splits.labels)[0]
+    if target.task == "regression":
+        return _Outcome(target.names[0], labels)
+    if target.task == "binary":
+        return _Outcome(f"{target.names[0]} = {target.classes[1]}", labels)
+    commonest = int(np.bincount(labels[evaluator.splits.development].astype(int)).argmax())
+    return _Outcome(f"{target.names[0]} = {target.classes[commonest]}", (labels == commonest).astype(np.float64))
+
+
+def _time_span(dataset: Dataset) -> list[str] | None:
+    if not dataset.layout.data.time:
+        return None
+    times = dataset.rows[dataset.layout.data.time].head(dataset.labelled).sort()
+    return [str(times[0]), str(times[-1])]
+
+
+def _table_overview(table: TableProfile, visible: Collection[str]) -> TableOverview:
+    columns = [
+        ColumnOverview(column.name, column.kind, column.distinct, column.missing)
+        for column in table.columns
+        if column.name in visible
+    ]
+    return {"name": table.name, "coverage": table.coverage, "mean_rows": table.mean_rows, "columns": columns}
+
+
+def _outcome_by_strongest_columns(
+    evaluator: Evaluator, inputs: Mapping[str, pl.Series], outcomes: Floats
+) -> list[OutcomeByColumn]:
+    dataset = evaluator.dataset
+    rows = evaluator.splits.discovery[:_MOST_ROWS]
+    strengths = column_strengths(dataset.target.task, evaluator.splits.labels, inputs, rows, evaluator.threads)
+    strongest: list[OutcomeByColumn] = []
+    for name in sorted(strengths, key=lambda name: -strengths[name])[:_STRONGEST_COLUMNS]:
+        groups = [
+            GroupOutcome(group, len(positions), float(outcomes[rows[positions]].mean()))
+            for group, positions in diagnostics.groups(dataset.rows[name].gather(rows)).items()
+        ]
+        strongest.append({"name": name, "strength": strengths[name], "groups": groups})
+    return strongest
+
+
+def _shift_in_test_rows(evaluator: Evaluator, inputs: Mapping[str, pl.Series]) -> dict[str, float]:
+    if len(evaluator.test_rows) < FEWEST_ROWS_FOR_PSI:
+        return {}
+    training_rows = evaluator.splits.development[:_MOST_ROWS]
+    test_rows = evenly_spaced(evaluator.test_rows, _MOST_ROWS)
+    return {
+        name: diagnostics.psi(column.gather(training_rows), column.gather(test_rows)) for name, column in inputs.items()
     }

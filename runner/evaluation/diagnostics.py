@@ -1,75 +1,146 @@
-"""The figures of a model card: stability, calibration, bad rates and proxies."""
+"""The statistics behind a model card: stability, calibration, approval, groups of rows, and proxies."""
+
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from runner.data.labels import Floats, Rows
-from runner.evaluation.strength import column_strength
+from runner.evaluation.strength import CHANCE, column_strength
 
-_BINS, _LEVELS, _LEAST_SHARE, _FEWEST, _CODES = 10, 20, 1e-4, 20, 8
+_TENTHS = 10
+_DECILES = np.arange(1, _TENTHS) / _TENTHS
+_QUARTILES = [0.25, 0.5, 0.75]
+_COMMONEST_VALUES = 20
+_BIN_OF_RARE_VALUES = _COMMONEST_VALUES
+_BIN_OF_BLANKS = _COMMONEST_VALUES + 1
+_LEAST_SHARE_OF_A_BIN = 1e-4
+"""An empty bin would make the PSI infinite."""
+_FEWEST_ROWS_IN_A_GROUP = 20
+_MOST_CODES = 8
+"""A column with no more different numbers than this is grouped by its values, and not by its quarters."""
+_LONGEST_GROUP_NAME = 60
+
+_Mask = NDArray[np.bool_]
+
+
+class CalibrationBand(NamedTuple):
+    """A tenth of the rows, in the order of their predictions. It is stored as a list, in this order."""
+
+    rows: int
+    mean_prediction: float
+    mean_outcome: float
 
 
 def psi(expected: pl.Series, actual: pl.Series) -> float:
-    """Over the deciles of `expected`, or its commonest values. Blanks have a bin of their own."""
-    if not len(expected) or not len(actual):
+    """Return the population stability index, over the deciles of `expected` or, for text, its commonest values.
+
+    Blanks have a bin of their own.
+    """
+    if expected.is_empty() or actual.is_empty():
         return 0.0
-    known = expected.drop_nulls().alias("value")
-    if known.dtype == pl.String:
-        levels = known.value_counts().sort("count", "value", descending=True)["value"][:_LEVELS]
-        each = [c.replace_strict(levels, range(len(levels)), default=_LEVELS).to_numpy() for c in (expected, actual)]
+    if expected.dtype == pl.String:
+        levels = commonest_values(expected, _COMMONEST_VALUES)
+        expected_bins = _bins_of_text(expected, levels)
+        actual_bins = _bins_of_text(actual, levels)
     else:
-        edges = _edges(known.cast(pl.Float64).to_numpy())
-        each = [np.searchsorted(edges, column.to_numpy()) for column in (expected, actual)]
-    before, after = (
-        np.maximum(np.bincount(np.where(c.is_null(), _LEVELS + 1, bins), minlength=_LEVELS + 2) / len(c), _LEAST_SHARE)
-        for c, bins in zip((expected, actual), each, strict=True)
-    )
-    return float((after - before) @ np.log(after / before))
+        edges = _bin_edges(expected.drop_nulls().cast(pl.Float64).to_numpy())
+        expected_bins = np.searchsorted(edges, expected.to_numpy())
+        actual_bins = np.searchsorted(edges, actual.to_numpy())
+    expected_shares = _shares_of_bins(expected, expected_bins)
+    actual_shares = _shares_of_bins(actual, actual_bins)
+    return float((actual_shares - expected_shares) @ np.log(actual_shares / expected_shares))
 
 
-def _edges(values: Floats) -> Floats:
-    """A value that fills a decile has a bin to itself, or a flag that is mostly 1 would have a single bin."""
-    deciles = np.unique(np.quantile(values, np.arange(1, _BINS) / _BINS, method="lower")) if len(values) else values
-    tied = [edge for edge in deciles if np.mean(values == edge) >= 1 / _BINS]
-    return np.union1d(deciles, np.nextafter(tied, -np.inf))
+def commonest_values(column: pl.Series, most: int) -> pl.Series:
+    """Return a column's values but for blanks, the commonest first. Of two that are as common, the greater is first."""
+    counts = column.drop_nulls().alias("value").value_counts()
+    return counts.sort("count", "value", descending=True)["value"][:most]
 
 
-def calibration(labels: Floats, predictions: Floats, weights: Floats) -> list[tuple[int, float, float]]:
-    """The rows, mean prediction and mean outcome of each tenth. Equal predictions stay together."""
-    band = np.searchsorted(np.quantile(predictions, np.arange(1, _BINS) / _BINS), predictions)
-    return [
-        (int(own.sum()), *(float(np.average(values[own], weights=weights[own])) for values in (predictions, labels)))  # type: ignore[misc]
-        for own in (band == number for number in np.unique(band))
-    ]
+def _bins_of_text(column: pl.Series, levels: pl.Series) -> Rows:
+    return column.replace_strict(levels, range(len(levels)), default=_BIN_OF_RARE_VALUES).to_numpy()
 
 
-def approved(risks: Floats, weights: Floats, rate: float) -> Floats:
-    """How far each row is approved when the safest take up this share. Rows that tie at the cut-off share its place."""
-    level = np.unique(risks, return_inverse=True)[1]
-    sizes = np.bincount(level, weights)
-    return np.asarray(np.clip((rate * weights.sum() - np.cumsum(sizes) + sizes) / sizes, 0, 1)[level])
+def _bin_edges(values: Floats) -> Floats:
+    """Return the deciles, and an edge just below each value that fills a tenth.
+
+    Such a value needs a bin to itself, or a flag that is mostly 1 would have a single bin.
+    """
+    if not len(values):
+        return values
+    deciles = np.unique(np.quantile(values, _DECILES, method="lower"))
+    filling_a_tenth = [edge for edge in deciles if np.mean(values == edge) >= 1 / _TENTHS]
+    return np.union1d(deciles, np.nextafter(filling_a_tenth, -np.inf))
+
+
+def _shares_of_bins(column: pl.Series, bins: Rows) -> Floats:
+    sizes = np.bincount(np.where(column.is_null(), _BIN_OF_BLANKS, bins), minlength=_BIN_OF_BLANKS + 1)
+    return np.maximum(sizes / len(column), _LEAST_SHARE_OF_A_BIN)
+
+
+def calibration(labels: Floats, predictions: Floats, weights: Floats) -> list[CalibrationBand]:
+    """Return each tenth of the rows, from the lowest predictions up. Equal predictions stay together."""
+    band_of_row = np.searchsorted(np.quantile(predictions, _DECILES), predictions)
+    bands = []
+    for band in np.unique(band_of_row):
+        is_inside = band_of_row == band
+        mean_prediction = np.average(predictions[is_inside], weights=weights[is_inside])
+        mean_outcome = np.average(labels[is_inside], weights=weights[is_inside])
+        bands.append(CalibrationBand(int(is_inside.sum()), float(mean_prediction), float(mean_outcome)))
+    return bands
+
+
+def approved_shares(risks: Floats, weights: Floats, approval_rate: float) -> Floats:
+    """Return how far each row is approved, from 0 to 1, when the safest rows take up this share of the weight.
+
+    Rows that tie at the cut-off share the place that is left.
+    """
+    _, level_of_row = np.unique(risks, return_inverse=True)
+    level_weights = np.bincount(level_of_row, weights)
+    room_left_for_level = approval_rate * weights.sum() - np.cumsum(level_weights) + level_weights
+    return np.asarray(np.clip(room_left_for_level / level_weights, 0, 1)[level_of_row])
 
 
 def groups(column: pl.Series) -> dict[str, Rows]:
-    """The positions of its commonest values, or of its quarters. A group of under 20 rows is left out."""
-    found = {}
-    if column.dtype.is_numeric() and column.n_unique() > _CODES:
-        values = column.cast(pl.Float64).to_numpy()
-        edges = np.unique(np.quantile(values[~np.isnan(values)], [0.25, 0.5, 0.75], method="lower"))
-        names = [*(f"up to {edge:,.6g}" for edge in edges), f"over {edges[-1]:,.6g}"]
-        found = {name: (np.searchsorted(edges, values) == k) & ~np.isnan(values) for k, name in enumerate(names)}
-    elif column.dtype.is_temporal():
+    """Return the positions of a column's quarters, years or commonest values, and of its blanks, by name.
+
+    A group of under 20 rows is left out.
+    """
+    if column.dtype.is_temporal():
         return groups(column.dt.year())
+    if column.dtype.is_numeric() and column.n_unique() > _MOST_CODES:
+        masks = _masks_of_quarters(column)
     else:
-        counts = column.drop_nulls().alias("value").value_counts().sort("count", "value", descending=[True, False])
-        found = {str(value)[:60]: column.eq_missing(value).to_numpy() for value in counts["value"][:_LEVELS].sort()}
-    found["(blank)"] = column.is_null().to_numpy()
-    return {name: np.flatnonzero(inside) for name, inside in found.items() if inside.sum() >= _FEWEST}
+        masks = _masks_of_values(column)
+    masks["(blank)"] = column.is_null().to_numpy()
+    return {name: np.flatnonzero(mask) for name, mask in masks.items() if mask.sum() >= _FEWEST_ROWS_IN_A_GROUP}
+
+
+def _masks_of_quarters(column: pl.Series) -> dict[str, _Mask]:
+    values = column.cast(pl.Float64).to_numpy()
+    is_known = ~np.isnan(values)
+    edges = np.unique(np.quantile(values[is_known], _QUARTILES, method="lower"))
+    names = [f"up to {edge:,.6g}" for edge in edges] + [f"over {edges[-1]:,.6g}"]
+    quarter_of_row = np.searchsorted(edges, values)
+    return {name: (quarter_of_row == quarter) & is_known for quarter, name in enumerate(names)}
+
+
+def _masks_of_values(column: pl.Series) -> dict[str, _Mask]:
+    counts = column.drop_nulls().alias("value").value_counts().sort("count", "value", descending=[True, False])
+    values = counts["value"][:_COMMONEST_VALUES].sort()
+    return {str(value)[:_LONGEST_GROUP_NAME]: column.eq_missing(value).to_numpy() for value in values}
 
 
 def proxy_strength(column: pl.Series, protected: dict[str, Rows]) -> float:
-    """The best area under the ROC curve with which this one input tells a group of a protected column from the rest."""
-    each = [rows for rows in protected.values() if len(rows) <= len(column) - _FEWEST]
-    each = each[:1] if len(each) == 2 and sum(map(len, each)) == len(column) else each
-    flags = (np.bincount(rows, minlength=len(column)).astype(np.float64) for rows in each)
-    return max((column_strength("binary", flag, column) for flag in flags), default=0.5)
+    """Return the best area under the ROC curve with which one input tells a protected group from the other rows."""
+    told_apart = [rows for rows in protected.values() if len(column) - len(rows) >= _FEWEST_ROWS_IN_A_GROUP]
+    if len(told_apart) == 2 and sum(len(rows) for rows in told_apart) == len(column):
+        # To tell one of the two groups from the rest is to tell the other.
+        told_apart = told_apart[:1]
+    strengths = []
+    for rows in told_apart:
+        membership = np.bincount(rows, minlength=len(column)).astype(np.float64)
+        strengths.append(column_strength("binary", membership, column))
+    return max(strengths, default=CHANCE)

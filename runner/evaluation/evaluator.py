@@ -5,7 +5,9 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from runner.contract.data_section import HISTORY
@@ -13,7 +15,7 @@ from runner.contract.loading import ContractFile
 from runner.contract.schema import Evaluation
 from runner.data.dataset import Dataset, load_dataset
 from runner.data.frames import link_column
-from runner.data.labels import each_target
+from runner.data.labels import Rows, each_target
 from runner.data.profiles import profile_tables
 from runner.data.splits import Splits, make_splits
 from runner.errors import ContractError
@@ -32,112 +34,168 @@ from runner.records.workspace import Workspace, digest
 from runner.workers.crew import Workers
 from runner.workers.pool import Limits
 
-METRIC = "evaluation.metric"
-"""Among the fingerprints of the tables, that of a metric of the user's own."""
+METRIC_FINGERPRINT = "evaluation.metric"
+"""Among the fingerprints of the tables, the key of that of a metric of the user's own."""
+
+
+class LoadedData(NamedTuple):
+    """A contract's data with the holdout sealed, its folds, and the user's own metric if it names one."""
+
+    dataset: Dataset
+    splits: Splits
+    own_metric: OwnMetric | None
+
+
+class _PreparedInput(NamedTuple):
+    column: pl.Series
+    values_hash: str
 
 
 class Evaluator:
+    """The data and its folds, with all that computes features and fits models on them.
+
+    `sealed` is given only once the holdout is open. It is the evaluator from before, whose features are kept for the
+    rows outside the holdout.
+    """
+
     def __init__(
         self,
         dataset: Dataset,
         splits: Splits,
-        own: OwnMetric | None,
+        own_metric: OwnMetric | None,
         evaluation: Evaluation,
         workers: Workers,
         sealed: "Evaluator | None" = None,
     ) -> None:
-        self.own_metric = own
-        self.dataset, self.splits, self.workers = dataset, splits, workers
+        self.dataset = dataset
+        self.splits = splits
+        self.own_metric = own_metric
+        self.workers = workers
         self.secret = digest(dataset.identities)
-        """Seeds the subset test. It comes from the ids, which feature code cannot see, and not from labels."""
+        """The seed of the subset test. It comes from the ids, which feature code cannot see, and not from labels."""
         engine = Engine(dataset.rows, dataset.related, workers.sql, workers.sandbox)
         self.store: FeatureStore = FeatureStore(engine, (sealed.store, splits.development) if sealed else None)
         self.cross = CrossFitter(self.store, splits, dataset.weights, evaluation.seed, self.secret)
-        self.fitter = Fitter(dataset, splits, evaluation, workers.models, self.cross, own)
+        self.fitter = Fitter(dataset, splits, evaluation, workers.models, self.cross, own_metric)
         self.own_tools: Mapping[str, OwnTool] = {}
-        self._prepared: dict[str, tuple[pl.Series, str]] = {}
+        self._prepared: dict[str, _PreparedInput] = {}
 
-    def use_cache(self, cache: Cache) -> None:
-        dataset = self.dataset
-        layout = dataset.layout.model_dump(mode="json", exclude={"data": {"dir"}})
-        sealed = len(self.splits.holdout.scored) if dataset.unsealed else 0
-        key = digest([dataset.fingerprints, dataset.test_fingerprint, layout, dataset.identities, sealed])
-        self.store.use_cache(cache, key)
+    @property
+    def test_rows(self) -> Rows:
+        """The rows to predict for the submission, which follow the labelled ones."""
+        return np.arange(self.dataset.labelled, self.dataset.rows.height)
 
-    def opened(self, recipe: Recipe, limits: Limits) -> "Evaluator":
-        """For the final model, in which later rows see the holdout's outcomes in `history` once they are due."""
-        if (dataset := self.dataset.unsealed) is None:
-            return self
-        self.store.row_features(recipe, limits)
-        return Evaluator(dataset, self.splits, self.own_metric, self.fitter.evaluation, self.workers, self)
-
-    @cached_property
-    def naive_error(self) -> float | None:
-        """The mean squared change between a series' outcomes. Only doing far better than that is too good."""
-        data, rows = self.dataset.layout.data, self.splits.development
-        if not data.history or not self.splits.is_regression:
-            return None
-        labels = self.fitter.metric.objective.to_scale(each_target(self.splits.labels[rows])[0])
-        series = self.dataset.rows[rows].select(key=link_column(HISTORY), time=self.dataset.rows[str(data.time)][rows])
-        changes = series.with_columns(label=labels).sort("time").select(pl.col("label").diff().over("key") ** 2)
-        return changes.mean().item() or None
+    @property
+    def threads(self) -> int:
+        """How many threads may measure columns at once: `resources.workers`, whatever the size of a cluster."""
+        return self.workers.sandbox.contract.resources.workers
 
     @cached_property
     def profiles(self) -> dict[str, TableProfile]:
+        """A description of each table and its columns, from the rows outside the holdout."""
         return profile_tables(self.dataset, self.splits.development)
 
+    @cached_property
+    def naive_error(self) -> float | None:
+        """In a forecast, the mean squared change between a series' outcomes. Only doing far better is too good."""
+        data = self.dataset.layout.data
+        if not data.history or not self.splits.is_regression:
+            return None
+        rows = self.splits.development
+        labels = self.fitter.metric.objective.to_scale(each_target(self.splits.labels[rows])[0])
+        times = self.dataset.rows[str(data.time)][rows]
+        outcomes = self.dataset.rows[rows].select(series=link_column(HISTORY), time=times).with_columns(label=labels)
+        squared_changes = outcomes.sort("time").select(pl.col("label").diff().over("series") ** 2)
+        return squared_changes.mean().item() or None
+
+    def use_cache(self, cache: Cache) -> None:
+        """Keep computed features in this cache, under a key that changes with any data that they depend on."""
+        dataset = self.dataset
+        layout = dataset.layout.model_dump(mode="json", exclude={"data": {"dir"}})
+        sealed_rows = len(self.splits.holdout.scored) if dataset.unsealed else 0
+        key = digest([dataset.fingerprints, dataset.test_fingerprint, layout, dataset.identities, sealed_rows])
+        self.store.use_cache(cache, key)
+
+    def opened(self, recipe: Recipe, limits: Limits) -> "Evaluator":
+        """Return the final model's evaluator, in which later rows see the holdout's outcomes in `history` when due."""
+        unsealed = self.dataset.unsealed
+        if unsealed is None:
+            return self
+        self.store.row_features(recipe, limits)
+        return Evaluator(unsealed, self.splits, self.own_metric, self.fitter.evaluation, self.workers, sealed=self)
+
     def inputs(self, recipe: Recipe, limits: Limits) -> Inputs:
-        keys = _keys(recipe)
-        if missing := [name for name in recipe.inputs if keys[name] not in self._prepared]:
+        """Return a recipe's inputs for every row, as models take them. Only those not in memory are computed."""
+        keys = _input_keys(recipe)
+        missing = [name for name in recipe.inputs if keys[name] not in self._prepared]
+        if missing:
             values = self.store.inputs(recipe, partial(self.cross.everywhere, limits=limits), limits)
             for name, column in self.fitter.prepared({name: values[name] for name in missing}).items():
-                self._prepared[keys[name]] = column, values_hash(column)
-        found = {name: self._prepared[keys[name]] for name in recipe.inputs}
-        return Inputs(
-            {name: column for name, (column, _) in found.items()}, {name: h for name, (_, h) in found.items()}
-        )
+                self._prepared[keys[name]] = _PreparedInput(column, values_hash(column))
+        columns = {name: self._prepared[keys[name]].column for name in recipe.inputs}
+        hashes = {name: self._prepared[keys[name]].values_hash for name in recipe.inputs}
+        return Inputs(columns, hashes)
 
     def keep_only(self, recipes: Sequence[Recipe]) -> None:
-        """Frees what earlier challengers left in memory."""
+        """Free the features and inputs that earlier challengers left in memory, but for those of these recipes."""
         self.store.keep_only(recipes)
-        keys = {key for recipe in recipes for key in _keys(recipe).values()}
-        self._prepared = {key: found for key, found in self._prepared.items() if key in keys}
+        needed_keys: set[str] = set()
+        for recipe in recipes:
+            needed_keys.update(_input_keys(recipe).values())
+        self._prepared = {key: prepared for key, prepared in self._prepared.items() if key in needed_keys}
 
 
-def _keys(recipe: Recipe) -> dict[str, str]:
-    computed = {f.name: identity + f.output for g in recipe.sets for identity in [g.identity] for f in g.features}
-    return {name: computed[name] for name in recipe.features} | {name: f":{name}" for name in recipe.columns}
-
-
-def protected_paths(file: ContractFile, workspace: Workspace) -> list[Path]:
-    data = file.contract.data
-    names = [data.train, *(table.path for table in data.tables.values())]
-    return [workspace.root, file.data_dir, *((file.data_dir / name).resolve().parent for name in names)]
-
-
-def load(file: ContractFile, workspace: Workspace, stack: ExitStack) -> tuple[Dataset, Splits, OwnMetric | None]:
-    contract, own = file.contract, None
-    with file.locating():
-        dataset = load_dataset(contract, file.data_dir)
-        stack.callback(dataset.related.close)
-        splits = make_splits(dataset, contract)
-        if contract.evaluation.is_own:
-            source = MetricFunction.load(contract.evaluation.metric, file.path.parent)
-            own = OwnMetric.of(contract.evaluation.traits, source, dataset.target)
-            dataset = replace(dataset, fingerprints=dataset.fingerprints | {METRIC: source.fingerprint})
-            if contract.data.weight and not source.takes_weights:
-                raise ContractError(KEY, "the rows have weights, so the metric needs a parameter `sample_weight`.")
-        media = Media(dataset.layout.data, file.data_dir, workspace.embeddings, contract.resources.workers)
-        dataset = with_media(dataset, media).sealing(splits.holdout.scored)
-        stack.callback(dataset.related.close)
-        return dataset, splits, own
+def _input_keys(recipe: Recipe) -> dict[str, str]:
+    """Return a key for each input that says where its values come from, whatever the input is called."""
+    feature_keys = {}
+    for feature_set in recipe.sets:
+        identity = feature_set.identity
+        for feature in feature_set.features:
+            feature_keys[feature.name] = identity + feature.output
+    return {name: feature_keys[name] for name in recipe.features} | {name: f":{name}" for name in recipe.columns}
 
 
 @contextmanager
 def open_evaluator(file: ContractFile, workspace: Workspace) -> Iterator[Evaluator]:
+    """Start a contract's workers and load its data, and close both on leaving."""
     contract = file.contract
     with ExitStack() as stack:
         # Started first, so that they warm up while the data loads.
         workers = Workers(contract, protected_paths(file, workspace), contract.resources.workers)
         stack.enter_context(closing(workers))
-        yield Evaluator(*load(file, workspace, stack), contract.evaluation, workers)
+        data = load(file, workspace, stack)
+        yield Evaluator(data.dataset, data.splits, data.own_metric, contract.evaluation, workers)
+
+
+def protected_paths(file: ContractFile, workspace: Workspace) -> list[Path]:
+    """Return the folders that an agent's Python must not read: the workspace, and every one that holds a table."""
+    data = file.contract.data
+    table_paths = [data.train, *(table.path for table in data.tables.values())]
+    table_folders = [(file.data_dir / path).resolve().parent for path in table_paths]
+    return [workspace.root, file.data_dir, *table_folders]
+
+
+def load(file: ContractFile, workspace: Workspace, stack: ExitStack) -> LoadedData:
+    """Read a contract's data, split it and seal the holdout. The stack closes the related tables."""
+    contract = file.contract
+    with file.locating():
+        dataset = load_dataset(contract, file.data_dir)
+        stack.callback(dataset.related.close)
+        splits = make_splits(dataset, contract)
+        own_metric = None
+        if contract.evaluation.is_own:
+            own_metric = _load_own_metric(file, dataset)
+            fingerprints = dataset.fingerprints | {METRIC_FINGERPRINT: own_metric.source.fingerprint}
+            dataset = replace(dataset, fingerprints=fingerprints)
+        media = Media(dataset.layout.data, file.data_dir, workspace.embeddings, contract.resources.workers)
+        dataset = with_media(dataset, media).sealing(splits.holdout.scored)
+        stack.callback(dataset.related.close)
+        return LoadedData(dataset, splits, own_metric)
+
+
+def _load_own_metric(file: ContractFile, dataset: Dataset) -> OwnMetric:
+    evaluation = file.contract.evaluation
+    function = MetricFunction.load(evaluation.metric, file.path.parent)
+    if file.contract.data.weight and not function.takes_weights:
+        raise ContractError(KEY, "the rows have weights, so the metric needs a parameter `sample_weight`.")
+    return OwnMetric.of(evaluation.traits, function, dataset.target)

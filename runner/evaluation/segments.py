@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from runner.data.labels import Floats
+from runner.data.splits import Fold
 from runner.fitting.fitter import Fitter, Job
 from runner.fitting.inputs import Inputs
 from runner.metrics.means import row_losses
@@ -13,7 +15,12 @@ from runner.records.events import Segment
 from runner.records.recipe import Recipe
 from runner.workers.pool import Limits
 
-_ROWS, _FEWEST_ROWS, _SEGMENTS = 6000, 30, 5
+_MOST_ROWS = 6000
+_FOLDS = 2
+_TREES = 60
+_FEWEST_ROWS_IN_A_SEGMENT = 30
+_MOST_SEGMENTS = 5
+_LONGEST_VALUE_SHOWN = 40
 _QUARTERS = ("in its lowest quarter", "in its second quarter", "in its third quarter", "in its highest quarter")
 
 
@@ -21,38 +28,64 @@ def weak_segments(
     fitter: Fitter,
     recipe: Recipe,
     columns: Mapping[str, pl.Series],
-    by: Mapping[str, tuple[object, ...]],
+    levels_by_input: Mapping[str, tuple[object, ...]],
     limits: Limits,
 ) -> list[Segment]:
-    """`by` names the inputs to look along, each with the values of it that may be shown."""
-    splits, task = fitter.splits, fitter.dataset.target.task
-    folds = splits.quick_folds(splits.discovery[:_ROWS], 2, 0)
-    if not folds or not by:
+    """Return the segments in which a quick model on the recipe's inputs loses most, the worst first, one an input.
+
+    `levels_by_input` names the inputs to look along, each with the values of it that may be shown.
+    """
+    folds = fitter.splits.quick_folds(fitter.splits.discovery[:_MOST_ROWS], _FOLDS, seed=0)
+    if not folds or not levels_by_input:
         return []
-    quick, inputs = recipe.with_model(fitter.brisk(recipe).model.changed(num_iterations=60)), Inputs(columns)
-    fits = fitter.fit([Job(quick, inputs, fold, stopping="never") for fold in folds], limits)
-    rows, guesses = np.concatenate([fold.scored for fold in folds]), np.concatenate([fit.predictions for fit in fits])
-    labels, guesses = fitter.metric.objective.to_scale(splits.labels[rows]), fitter.metric.objective.to_scale(guesses)
-    loss = row_losses(task, labels, guesses)
-    worst = []
-    for name, levels in by.items():
-        found = [
-            Segment(column=name, part=part, rows=int(inside.sum()), loss=round(loss[inside].mean() / loss.mean(), 2))
-            for part, inside in _parts(columns[name].gather(rows), levels)
-            if inside.sum() >= _FEWEST_ROWS and loss.any()
-        ]
-        worst += sorted(found, key=_excess)[-1:]
-    return [segment for segment in sorted(worst, key=_excess, reverse=True)[:_SEGMENTS] if segment.loss > 1]
+    rows = np.concatenate([fold.scored for fold in folds])
+    losses = _out_of_fold_losses(fitter, recipe, columns, folds, limits)
+    if not losses.any():
+        return []
+    worst_of_each_input = []
+    for name, levels in levels_by_input.items():
+        segments = _segments_along(name, columns[name].gather(rows), levels, losses)
+        if segments:
+            worst_of_each_input.append(sorted(segments, key=_excess_loss)[-1])
+    worst = sorted(worst_of_each_input, key=_excess_loss, reverse=True)[:_MOST_SEGMENTS]
+    return [segment for segment in worst if segment.loss > 1]
 
 
-def _excess(segment: Segment) -> float:
-    return float((segment.loss - 1) * segment.rows**0.5)
+def _out_of_fold_losses(
+    fitter: Fitter, recipe: Recipe, columns: Mapping[str, pl.Series], folds: list[Fold], limits: Limits
+) -> Floats:
+    """Return a quick model's loss on each scored row, fold after fold."""
+    quick_recipe = recipe.with_model(fitter.brisk(recipe).model.changed(num_iterations=_TREES))
+    fits = fitter.fit([Job(quick_recipe, Inputs(columns), fold, stopping="never") for fold in folds], limits)
+    labels = fitter.splits.labels[np.concatenate([fold.scored for fold in folds])]
+    predictions = np.concatenate([fit.predictions for fit in fits])
+    objective = fitter.metric.objective
+    return row_losses(fitter.dataset.target.task, objective.to_scale(labels), objective.to_scale(predictions))
+
+
+def _segments_along(name: str, column: pl.Series, levels: tuple[object, ...], losses: Floats) -> list[Segment]:
+    segments = []
+    for part, is_inside in _parts(column, levels):
+        size = int(is_inside.sum())
+        if size >= _FEWEST_ROWS_IN_A_SEGMENT:
+            relative_loss = round(losses[is_inside].mean() / losses.mean(), 2)
+            segments.append(Segment(column=name, part=part, rows=size, loss=relative_loss))
+    return segments
 
 
 def _parts(column: pl.Series, levels: tuple[object, ...]) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    """Yield the name and the rows of a column's blanks, then of each level of a text or each quarter of a number."""
     yield "blank", column.is_null().to_numpy()
     if column.dtype == pl.String:
-        yield from ((f'"{str(level)[:40]}"', column.eq_missing(level).to_numpy()) for level in levels)
+        for level in levels:
+            yield f'"{str(level)[:_LONGEST_VALUE_SHOWN]}"', column.eq_missing(level).to_numpy()
     elif column.count():
-        quarter = ((column.rank("average") - 1) * 4 / column.count()).floor().fill_null(-1).to_numpy()
-        yield from ((part, quarter == number) for number, part in enumerate(_QUARTERS))
+        ranks = column.rank("average") - 1
+        quarter_of_row = (ranks * len(_QUARTERS) / column.count()).floor().fill_null(-1).to_numpy()
+        for quarter, part in enumerate(_QUARTERS):
+            yield part, quarter_of_row == quarter
+
+
+def _excess_loss(segment: Segment) -> float:
+    """Return how far a segment's loss is above the average, weighted by the square root of its size."""
+    return float((segment.loss - 1) * segment.rows**0.5)

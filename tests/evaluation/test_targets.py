@@ -11,7 +11,7 @@ from runner import RunnerError
 
 
 def table(project, rows=900, **targets):
-    """Each target is a function of x, z and a uniform draw. Returns the test rows with their answers."""
+    """Write a table whose targets are functions of x, z and a uniform draw. Return its test rows with their answers."""
     random = np.random.RandomState(0)
     x, z = random.normal(size=(2, rows + 300)).round(3)
     outcomes = {name: rule(x, z, random.rand(len(x))) for name, rule in targets.items()}
@@ -83,7 +83,7 @@ def test_a_metric_of_your_own_decides_promotion(project, body, target, found):
     rounds = project.judge(noise="SELECT _row, hash(x) % 9 AS n FROM base", real="SELECT _row, x * z AS xz FROM base")
     evaluation = project.events("started")[0]["contract"]["evaluation"]
     assert [evaluation[key] for key in ("task", "predictions", "better")] == found
-    assert [r["verdict"] for r in rounds.values()] == ["rejected", "promoted"]
+    assert [round_["verdict"] for round_ in rounds.values()] == ["rejected", "promoted"]
     assert project.events("holdout")[0]["interval"][0] > 0
     (project.rules.parent / "mine.py").write_text(
         f"from sklearn import metrics\ndef own(y, p): return 2*metrics.{body}"
@@ -96,12 +96,14 @@ def test_a_metric_of_your_own_decides_promotion(project, body, target, found):
 def test_the_error_of_an_own_metric_is_near_the_built_in_one(project):
     table(project, rows=3000, bad=lambda x, z, u: 1 * (u < expit(x + x * z)))
     (project.rules.parent / "mine.py").write_text("from sklearn.metrics import roc_auc_score")
-    proposal, each = "SELECT _row, x * z AS xz FROM base", []
+    proposal = "SELECT _row, x * z AS xz FROM base"
+    rounds = []
     for name, metric in [("ours", "auc"), ("theirs", "mine.py:roc_auc_score")]:
         project.amend(name=name, evaluation={"metric": metric}, scope={"models": ["linear"]})
-        each.append(project.judge(real=proposal)["real"])
-    assert each[0]["gain"] == pytest.approx(each[1]["gain"])
-    assert each[0]["stderr"] == pytest.approx(each[1]["stderr"], rel=0.3)
+        rounds.append(project.judge(real=proposal)["real"])
+    by_built_in_metric, by_own_metric = rounds
+    assert by_built_in_metric["gain"] == pytest.approx(by_own_metric["gain"])
+    assert by_built_in_metric["stderr"] == pytest.approx(by_own_metric["stderr"], rel=0.3)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,63 @@
+"""The checks of a contract's `scope` and `audit` that need the data, or need to know what is installed."""
+
+from runner.contract.data_section import BASE
+from runner.contract.schema import Audit, Contract, Scope
+from runner.data.dataset import Dataset
+from runner.data.layout import Layout, match_column, refers_to
+from runner.errors import ContractError, suggestion
+from runner.families.registry import FAMILIES, is_installed, usable_families
+from runner.referee.scope import directions
+
+
+def check_scope_and_audit(dataset: Dataset, contract: Contract) -> None:
+    """Raise a `ContractError` for the first entry of `scope` or `audit` that cannot be applied to this data."""
+    _check_forbidden_columns(dataset, contract.scope)
+    _check_audited_columns(dataset.layout, contract.audit)
+    _check_a_family_is_installed(contract.scope)
+    _check_directions(dataset, contract.scope)
+
+
+def _check_forbidden_columns(dataset: Dataset, scope: Scope) -> None:
+    """Refuse a name that no table has. Misspelt, it would protect nothing, and nobody would be told."""
+    for position, name in enumerate(scope.forbidden_columns):
+        if not _is_in_a_file(name, dataset) and name not in dataset.layout.data.media:
+            message = f'no table has a column "{name}" to forbid. {suggestion(name, dataset.layout.kinds())}'
+            raise ContractError(("scope", "forbidden_columns", position), message)
+
+
+def _is_in_a_file(name: str, dataset: Dataset) -> bool:
+    return any(refers_to(name, table, column) for table, header in dataset.headers.items() for column in header)
+
+
+def _check_audited_columns(layout: Layout, audit: Audit) -> None:
+    for name in audit.segments:
+        if name:
+            _require_base_column(name, layout, "segments")
+    if audit.incumbent:
+        column = _require_base_column(audit.incumbent, layout, "incumbent")
+        if layout.kind(BASE, column) not in ("integer", "number"):
+            message = f'"{audit.incumbent}" does not hold numbers, so it is no score.'
+            raise ContractError(("audit", "incumbent"), message)
+
+
+def _require_base_column(name: str, layout: Layout, audit_key: str) -> str:
+    """Return a column's name as the training file spells it, or refuse the key of `audit` that gave the name."""
+    columns = layout.types[BASE]
+    column = match_column(name, columns)
+    if not column:
+        raise ContractError(("audit", audit_key), f'the rows have no column "{name}". {suggestion(name, columns)}')
+    return column
+
+
+def _check_a_family_is_installed(scope: Scope) -> None:
+    if not usable_families(scope.models, bool(scope.monotone)):
+        missing = next(name for name in scope.models if not is_installed(name))
+        raise ContractError(("scope", "models"), FAMILIES[missing].how_to_install)
+
+
+def _check_directions(dataset: Dataset, scope: Scope) -> None:
+    if scope.monotone and dataset.target.task == "multiclass":
+        raise ContractError(("scope", "monotone"), "a direction has no meaning with more than two classes. Remove it.")
+    for name in directions(scope, tuple(dataset.layout.types[BASE])):
+        if dataset.layout.kind(BASE, name) == "text":
+            raise ContractError(("scope", "monotone", name), f'"{name}" is text, which has no direction. Remove it.')
