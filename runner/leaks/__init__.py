@@ -1,1 +1,1 @@
-"""Finding leaks, and deciding which columns agents and models may see."""
+"""Finding leaks, and deciding what agents and models may see. `visibility` is where a column is shown or hidden."""

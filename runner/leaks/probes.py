@@ -1,4 +1,4 @@
-"""How much of the target a column gives away. These only measure; `referee.integrity` decides."""
+"""How much of the target a text or a sum of columns gives away. These only measure; `referee.integrity` decides."""
 
 from collections.abc import Mapping
 
@@ -6,114 +6,106 @@ import numpy as np
 import polars as pl
 
 from runner.data.labels import Floats, Rows, Task, each_target, strata
-from runner.data.splits import Fold, Splits
-from runner.evaluation.strength import column_strength, strength
-from runner.families.registry import (
-    STAND_IN,
-)
-from runner.fitting.fitter import Fitter, Job
-from runner.fitting.inputs import Inputs
-from runner.metrics.registry import LIKELIHOOD
-from runner.records.recipe import Model, Recipe
-from runner.workers.pool import Limits
+from runner.data.splits import Splits
+from runner.evaluation.strength import column_strength
 
+_WORDS_TRIED = 3
 _EXACT = 1e-5
+"""A sum is exact if it leaves no more than this share of the target's variance unexplained."""
+_MOST_TERMS = 60
+_ROWS_FOR_A_TERM = 10
+"""With nearly as many terms as rows, any target would be an exact sum."""
+_LEAST_VARIANCE = 1e-9
+"""A column with no more than this share of its variance left is itself a sum of the terms already chosen."""
+_SINGULAR_VALUE_CUTOFF = 1e-12
 
 
 def probe_rows(splits: Splits, most: int) -> Rows:
-    """A sample outside the holdout. Rare cases are all kept, up to half of it."""
+    """Return a sample of the rows outside the holdout. Rare classes are all kept, up to half of the sample."""
     rows = splits.development
     if splits.is_regression or len(rows) <= most:
         return rows[:most]
     classes = strata(splits.labels[rows])
-    common = classes == np.bincount(classes.astype(int)).argmax()
-    cases = rows[~common][: max(most // 2, int(most * (~common).mean()))]
-    return np.union1d(cases, rows[common][: most - len(cases)])
+    is_rare = classes != np.bincount(classes.astype(int)).argmax()
+    proportional_count = int(most * is_rare.mean())
+    rare_rows = rows[is_rare][: max(most // 2, proportional_count)]
+    common_rows = rows[~is_rare][: most - len(rare_rows)]
+    return np.union1d(rare_rows, common_rows)
 
 
 def word_strength(task: Task, labels: Floats, texts: pl.Series) -> float:
-    """The `strength` of whether a text has its most telling word."""
-    words, outcome = texts.str.to_lowercase().str.extract_all(r"\w+").list.unique(), each_target(labels)[0]
-    pairs = pl.DataFrame({"word": words, "gap": outcome - outcome.mean()}).explode("word").drop_nulls()
-    telling = pairs.group_by("word").agg(pl.col("gap").sum().abs()).sort("gap", "word", descending=True)["word"][:3]
-    return max(
-        (column_strength(task, labels, words.list.contains(word).cast(pl.Float32)) for word in telling), default=0
-    )
+    """Return the strength of whether a text has its most telling word."""
+    words = texts.str.to_lowercase().str.extract_all(r"\w+").list.unique()
+    outcomes = each_target(labels)[0]
+    occurrences = pl.DataFrame({"word": words, "excess": outcomes - outcomes.mean()}).explode("word").drop_nulls()
+    excess_by_word = occurrences.group_by("word").agg(pl.col("excess").sum().abs())
+    telling_words = excess_by_word.sort("excess", "word", descending=True)["word"][:_WORDS_TRIED]
+    strengths = [column_strength(task, labels, words.list.contains(word).cast(pl.Float32)) for word in telling_words]
+    return max(strengths, default=0)
 
 
-def adding_up(labels: Floats, columns: Mapping[str, pl.Series]) -> list[str]:
-    """Columns of which the target is a weighted sum or a product, if there are any."""
-    if labels.ndim > 1:
-        return next(filter(None, (adding_up(own, columns) for own in labels.T)), [])
+def terms_of_target(labels: Floats, columns: Mapping[str, pl.Series]) -> list[str]:
+    """Return the columns of which a target is a weighted sum or a product, if there are any."""
     numbers = {
-        name: c.fill_null(0).to_numpy().astype(np.float64) for name, c in columns.items() if c.dtype != pl.String
+        name: column.fill_null(0).to_numpy().astype(np.float64)
+        for name, column in columns.items()
+        if column.dtype != pl.String
     }
-    found = _exact_terms(labels, numbers)
-    if not found and labels.min() > 0:
-        found = _exact_terms(np.log(labels), {name: np.log(v) for name, v in numbers.items() if v.min() > 0})
-    return found
+    for target_labels in each_target(labels):
+        terms = _terms_of_sum(target_labels, numbers) or _terms_of_product(target_labels, numbers)
+        if terms:
+            return terms
+    return []
 
 
-def _exact_terms(labels: Floats, numbers: Mapping[str, Floats]) -> list[str]:
+def _terms_of_product(labels: Floats, numbers: Mapping[str, Floats]) -> list[str]:
+    """Return the factors of a positive target, whose logarithms add up to its own."""
+    if labels.min() <= 0:
+        return []
+    logarithms = {name: np.log(values) for name, values in numbers.items() if values.min() > 0}
+    return _terms_of_sum(np.log(labels), logarithms)
+
+
+def _terms_of_sum(labels: Floats, numbers: Mapping[str, Floats]) -> list[str]:
+    """Return columns of which the labels are an exact weighted sum, with none that the sum can do without."""
     names = [name for name, values in numbers.items() if np.ptp(values)]
     if not names or np.ptp(labels) == 0:
         return []
-    matrix = np.column_stack([*(numbers[name] for name in names), labels])
-    moments = np.corrcoef(matrix, rowvar=False)
+    # The target is the last row and column, and a term is the position of one of the others.
+    correlations = np.corrcoef(np.column_stack([*(numbers[name] for name in names), labels]), rowvar=False)
+    most_terms = min(len(names), len(labels) // _ROWS_FOR_A_TERM, _MOST_TERMS)
+    chosen = _select_forward(correlations, most_terms)
+    needed = chosen
+    for term in chosen:
+        others = [other for other in needed if other != term]
+        if _unexplained_share(correlations, others) <= _EXACT:
+            needed = others
+    return [names[term] for term in sorted(needed)]
 
-    def unexplained(terms: list[int]) -> float:
-        reach = moments[terms, -1]
-        return (
-            float(1 - reach @ np.linalg.lstsq(moments[np.ix_(terms, terms)], reach, rcond=1e-12)[0]) if terms else 1.0
-        )
 
-    # Forward selection: sweeping a column out of the moments leaves what it does not explain of the others.
+def _select_forward(correlations: Floats, most_terms: int) -> list[int]:
+    """Add the term that explains most of what is left until the sum is exact. Return none if it never is."""
     terms: list[int] = []
-    left = moments.copy()
-    while left[-1, -1] > _EXACT and len(terms) < min(len(names), len(labels) // 10, 60):
-        spread = np.diag(left)[:-1]
-        best = int(np.argmax(np.where(spread > 1e-9, left[:-1, -1] ** 2 / np.maximum(spread, 1e-9), -1)))
-        if spread[best] <= 1e-9:
+    residual = correlations.copy()
+    while residual[-1, -1] > _EXACT and len(terms) < most_terms:
+        variances = np.diag(residual)[:-1]
+        explained = residual[:-1, -1] ** 2 / np.maximum(variances, _LEAST_VARIANCE)
+        best = int(np.argmax(np.where(variances > _LEAST_VARIANCE, explained, -1)))
+        if variances[best] <= _LEAST_VARIANCE:
             break
         terms.append(best)
-        left -= np.outer(left[best], left[best]) / left[best, best]
-    if left[-1, -1] > _EXACT:
+        # Sweeping a column out of the matrix leaves what it does not explain of the others.
+        residual -= np.outer(residual[best], residual[best]) / residual[best, best]
+    if residual[-1, -1] > _EXACT:
         return []
-    for term in list(terms):
-        if unexplained(others := [other for other in terms if other != term]) <= _EXACT:
-            terms = others
-    return [names[term] for term in sorted(terms)]
+    return terms
 
 
-class Peeling:
-    """Quick models that lose their most important input one after the other."""
-
-    def __init__(self, fitter: Fitter, columns: Mapping[str, pl.Series], limits: Limits) -> None:
-        self._fitter, self._left, self._limits = fitter, dict(columns), limits
-        splits, rows = fitter.splits, probe_rows(fitter.splits, 6000)
-        parts = splits.parts(rows, splits.labels[rows], 4, 0) % 2
-        self._folds = [Fold(rows[parts != k], rows[parts == k]) for k in range(2)] if np.ptp(parts) else []
-        quick = {"learning_rate": 0.12, "num_iterations": 50, "max_bin": 63, "lambda_l2": 3.0}
-        quick |= {"feature_fraction": 1.0, "feature_fraction_bynode": 1.0}
-        self._model = Model(params=STAND_IN.defaults(len(rows)) | quick)
-
-    def step(self) -> tuple[str, float, float] | None:
-        """The most important input left, which then goes; with the model's skill and its `strength` while it had it.
-
-        Skill is the share of a constant's negative log likelihood, or squared error, that the model removes.
-        """
-        if not self._left or not self._folds:
-            return None
-        recipe, inputs = Recipe(columns=tuple(self._left), model=self._model), Inputs(self._left)
-        fits = self._fitter.fit([Job(recipe, inputs, fold, stopping="never") for fold in self._folds], self._limits)
-        labels = self._fitter.splits.labels[np.concatenate([fold.scored for fold in self._folds])]
-        predictions, task = np.concatenate([fit.predictions for fit in fits]), self._fitter.dataset.target.task
-        labels, predictions = map(self._fitter.metric.objective.to_scale, (labels, predictions))
-        skill = power = strength(task, labels, predictions)
-        if task != "regression":
-            each = [np.unique(own, return_counts=True)[1] / len(labels) for own in each_target(labels)]
-            loss = LIKELIHOOD.measure(labels, predictions, np.ones(len(labels)))[0]
-            skill = 1 - loss / max(float(np.mean([-shares @ np.log(shares) for shares in each])), 1e-300)
-        top = max(self._left, key=lambda name: sum(fit.importances[name] for fit in fits))
-        del self._left[top]
-        return top, max(skill, 0.0), power
+def _unexplained_share(correlations: Floats, terms: list[int]) -> float:
+    """Return the share of the target's variance that a regression on these terms leaves."""
+    if not terms:
+        return 1.0
+    with_target = correlations[terms, -1]
+    among_terms = correlations[np.ix_(terms, terms)]
+    coefficients = np.linalg.lstsq(among_terms, with_target, rcond=_SINGULAR_VALUE_CUTOFF)[0]
+    return float(1 - with_target @ coefficients)

@@ -7,10 +7,16 @@ from runner.referee import integrity
 
 
 def standing_warnings(state: RunState, contract: Contract) -> list[Warned]:
-    """Without those that came of a quarantined round which a person has since released."""
-    return [w for w in state.warnings if w.round is None or not is_released(state.rounds[w.round], state, contract)]
+    """Return the run's warnings, without those that came of a quarantined round which this contract releases."""
+    return [
+        warning
+        for warning in state.warnings
+        if warning.round is None or not is_released(state.rounds[warning.round], state, contract)
+    ]
 
 
 def is_released(round_: Round, state: RunState, contract: Contract) -> bool:
-    then = state.judged_under[round_.round].integrity
-    return integrity.released(round_, state.rounds[: round_.round], then, contract.integrity)
+    """Return whether a round was quarantined, and this contract trusts what the one it was judged under did not."""
+    earlier_rounds = state.rounds[: round_.round]
+    judged_under = state.judged_under[round_.round]
+    return integrity.lifts_quarantine(round_, earlier_rounds, then=judged_under.integrity, now=contract.integrity)

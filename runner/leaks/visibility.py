@@ -1,146 +1,196 @@
-"""Which columns agents and models may see under a contract, and why the others are hidden."""
+"""Which columns agents and models may see under a contract, and why the others are hidden.
 
-from collections.abc import Iterable
+A column is visible if its table's `columns` list admits it and no rule in `_hidden_columns` hides it. The brief, the
+agents' tools and feature code all get their tables from `Visibility.tables`.
+
+This module is about columns only. `runner.data` cuts a related table to the rows that a decision sees, and
+`runner.agent_host` limits the cell values that an agent is told. `permitted.py`, beside this file, takes hidden columns
+out of a recipe that was built before they were hidden.
+
+Columns are named as the contract names them: `income` in `base`, and `bureau.balance` in a related table.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from runner.contract.data_section import BASE, FEATURES, HISTORY
 from runner.contract.schema import Contract
 from runner.data.dataset import Dataset
-from runner.data.layout import match_column, refers_to
-from runner.errors import ContractError, suggestion
-from runner.families.registry import (
-    FAMILIES,
-    is_installed,
-    usable_families,
-)
+from runner.data.layout import Layout
+from runner.evaluation.contract_checks import check_scope_and_audit
 from runner.records.events import Warned
 from runner.records.recipe import Kind, Model, Recipe, qualified
-from runner.referee import integrity, scope
+from runner.referee import integrity
 
-FORBIDDEN = "scope.forbidden_columns"
+_INTEGRITY_RULE = "integrity"
+_ID_RULE = "scope.use_id"
+_FORBIDDEN_RULE = "scope.forbidden_columns"
+
+check_names = check_scope_and_audit
 
 
 @dataclass(frozen=True)
 class Hidden:
+    """Why a column is hidden."""
+
     rule: str
+    """The key of the contract that hides it."""
     why: str
+    """The reason in a few words, such as "forbidden" or "the id", for refusals and reports."""
     releasable: bool = False
+    """Whether a person can make it visible by listing it in `integrity.trusted`."""
 
 
 class Visibility:
-    def __init__(self, dataset: Dataset, contract: Contract, warnings: Iterable[Warned]) -> None:
-        layout = self._layout = dataset.layout
-        self._contract, self._kinds = contract, layout.kinds()
-        self.hidden: dict[str, Hidden] = {}
-        self.suspects: list[str] = []
-        self._rows = round(dataset.labelled * (1 - contract.evaluation.holdout))
-        for warning in [*dataset.notes, *warnings]:
-            for column in warning.columns:
-                if warning.rule == "integrity" and self.trusts(column):
-                    continue
-                if warning.effect == "suspected":
-                    self.suspects.append(column)
-                elif warning.effect:
-                    why = "quarantined" if warning.effect == "quarantined" else "left out (the journal says why)"
-                    self.hidden[column] = Hidden(warning.rule, why, warning.rule == "integrity")
-        if layout.data.id and not contract.scope.use_id:
-            self.hidden |= dict.fromkeys(
-                sorted({*layout.with_copies([layout.data.id]), *layout.named(layout.data.id)}),
-                Hidden("scope.use_id", "the id"),
-            )
-        for name in contract.scope.forbidden_columns:
-            self.hidden |= dict.fromkeys(sorted(layout.with_copies(layout.named(name))), Hidden(FORBIDDEN, "forbidden"))
-        data = layout.data
-        for name, column in data.embedded.items():
-            source = self.hidden.get(column)
-            self.hidden |= {name: source} if source and source.rule != "scope.use_id" else {}
-        # A path often holds the name of the class.
-        self.hidden |= {data.column_of(spec): Hidden("integrity", "a path") for spec in data.images.values()}
-        self.hidden |= {name: Hidden("integrity", role) for name, role in data.unseen.items()}
-        mirrored = (name for name in layout.types.get(HISTORY, ()) if name in self.hidden and name not in data.targets)
-        self.hidden |= {qualified(HISTORY, name): self.hidden[name] for name in mirrored}
+    """The columns that may be seen under one contract, given the warnings that stand. It holds no row."""
 
-    def trusts(self, column: str) -> bool:
-        return integrity.is_trusted(column, self._contract.integrity)
+    def __init__(self, dataset: Dataset, contract: Contract, warnings: Iterable[Warned]) -> None:
+        all_warnings = [*dataset.notes, *warnings]
+        self.contract = contract
+        self.labelled_rows = dataset.labelled
+        self.hidden = _hidden_columns(dataset.layout, contract, all_warnings)
+        """Each hidden column, and why it is hidden."""
+        self.suspects = _suspected_columns(all_warnings, contract)
+        """The columns that may leak. That alone does not hide them."""
+        self._layout = dataset.layout
+        self._kinds = dataset.layout.kinds()
 
     def tables(self) -> dict[str, dict[str, Kind]]:
-        """Each table as feature code sees it."""
-        return {
-            table: {
-                name: self._layout.kind(table, name)
-                for name in self._layout.offered(table)
-                if qualified(table, name) not in self.hidden
-            }
-            for table in self._layout.types
-        }
+        """Return each table as agents and feature code see it: its visible columns, with their kinds."""
+        return {table: self._visible_columns(table) for table in self._layout.types}
+
+    def _visible_columns(self, table: str) -> dict[str, Kind]:
+        names = [name for name in self._layout.offered(table) if qualified(table, name) not in self.hidden]
+        return {name: self._layout.kind(table, name) for name in names}
 
     def tables_over(self, parent: Recipe) -> dict[str, dict[str, Kind]]:
-        return self.tables() | {FEATURES: {name: feature.kind for name, feature in parent.row_features().items()}}
+        """Return the tables that a proposal may read, with the table `features` that its parent offers to build on."""
+        features = {name: feature.kind for name, feature in parent.row_features().items()}
+        return self.tables() | {FEATURES: features}
 
     def raw_inputs(self) -> tuple[str, ...]:
+        """Return the visible columns of `base` that a model can take as they are: all but keys and tensors."""
         keys = self._layout.keys(BASE)
-        return tuple(name for name, kind in self.tables()[BASE].items() if name not in keys and kind != "tensor")
+        columns = self._visible_columns(BASE)
+        return tuple(name for name, kind in columns.items() if name not in keys and kind != "tensor")
 
-    def suspects_in(self, recipe: Recipe) -> list[str]:
-        used = {source for sources in recipe.sources().values() for source in sources}
-        return [name for name in dict.fromkeys(self.suspects) if name in used]
+    def trusts(self, column: str) -> bool:
+        """Return whether a person has vouched that this column is known at the decision."""
+        return integrity.is_trusted(column, self.contract.integrity)
+
+    def hidden_kinds(self) -> dict[str, Kind]:
+        """Return the kind of each hidden column that the data has."""
+        return {name: self._kinds[name] for name in self.hidden if name in self._kinds}
 
     def kinds_in(self, recipe: Recipe) -> dict[str, Kind]:
+        """Return the kind of each of a recipe's inputs."""
+        kinds = {name: self._kinds[name] for name in recipe.columns}
         computed = recipe.computed()
-        return {n: self._kinds[n] for n in recipe.columns} | {n: computed[n][1].kind for n in recipe.features}
+        for name in recipe.features:
+            _, feature = computed[name]
+            kinds[name] = feature.kind
+        return kinds
+
+    def suspects_in(self, recipe: Recipe) -> list[str]:
+        """Return the suspected columns that a recipe's inputs come from."""
+        used_columns = {source for sources in recipe.sources().values() for source in sources}
+        return [name for name in dict.fromkeys(self.suspects) if name in used_columns]
 
     def permitted(self, recipe: Recipe) -> Recipe:
-        """The recipe without what is now hidden, and with the contract's directions."""
-        members = len(recipe.members)
-        recipe = recipe.withholding({name: self._kinds[name] for name in self.hidden if name in self._kinds})
-        ordered = tuple(name for name, kind in self.kinds_in(recipe).items() if kind != "text")
-        monotone = recipe.monotone | scope.directions(self._contract.scope, ordered)
-        recipe, allowed = recipe.model_copy(update={"monotone": monotone}), self._contract.scope
-        if recipe.members:
-            able = [m for m in recipe.members if scope.allows(m.model.family, allowed, bool(monotone))]
-            able = able[: self._contract.simplicity.max_models if "ensemble" in allowed.actions else 1]
-            # A stack's weights mean nothing once a member has gone, so what is left of it is a blend.
-            whole = len(able) == members
-            recipe = recipe if whole else recipe.model_copy(update={"intercept": ()}).with_members(able)
-        is_able = scope.allows(recipe.model.family, allowed, bool(monotone)) and (
-            recipe.inputs or not recipe.model.python
-        )
-        return recipe if is_able else recipe.with_model(self.first_model(bool(monotone)))
+        from runner.leaks.permitted import permitted_recipe
+
+        return permitted_recipe(recipe, self)
+
+    def first_model(self, directed: bool) -> Model:
+        from runner.leaks.permitted import first_permitted_model
+
+        return first_permitted_model(self, directed)
 
     @property
     def has_directions(self) -> bool:
-        return bool(self._contract.scope.monotone)
-
-    def first_model(self, directed: bool) -> Model:
-        """The baseline's family, which also takes the place of a model that the contract no longer allows."""
-        allowed = self._contract.scope.models
-        family = (usable_families(allowed, directed) or usable_families(allowed, False))[0]
-        return Model(family=family, params=FAMILIES[family].defaults(self._rows))
+        return bool(self.contract.scope.monotone)
 
 
-def check_names(dataset: Dataset, contract: Contract) -> None:
-    """A misspelt name in `scope` would protect nothing, silently."""
-    layout, kinds = dataset.layout, dataset.layout.kinds()
-    for position, name in enumerate(contract.scope.forbidden_columns):
-        if (
-            not any(refers_to(name, table, column) for table, header in dataset.headers.items() for column in header)
-            and name not in layout.data.media
-        ):
-            message = f'no table has a column "{name}" to forbid. {suggestion(name, kinds)}'
-            raise ContractError(("scope", "forbidden_columns", position), message)
-    audit = contract.audit
-    for key, name in [*(("segments", name) for name in audit.segments), ("incumbent", audit.incumbent or "")]:
-        if name and not (found := match_column(name, layout.types[BASE])):
-            raise ContractError(
-                ("audit", key), f'the rows have no column "{name}". {suggestion(name, layout.types[BASE])}'
-            )
-        if name and key == "incumbent" and kinds[str(found)] not in ("integer", "number"):
-            raise ContractError(("audit", key), f'"{name}" does not hold numbers, so it is no score.')
-    if not usable_families(contract.scope.models, bool(contract.scope.monotone)):
-        missing = next(name for name in contract.scope.models if not is_installed(name))
-        raise ContractError(("scope", "models"), FAMILIES[missing].how_to_install)
-    if contract.scope.monotone and dataset.target.task == "multiclass":
-        raise ContractError(("scope", "monotone"), "a direction has no meaning with more than two classes. Remove it.")
-    for name in scope.directions(contract.scope, tuple(layout.types[BASE])):
-        if kinds[name] == "text":
-            raise ContractError(("scope", "monotone", name), f'"{name}" is text, which has no direction. Remove it.')
+def _hidden_columns(layout: Layout, contract: Contract, warnings: Sequence[Warned]) -> dict[str, Hidden]:
+    """Apply every rule that hides a column. Where two hide the same one, the later rule gives the reason."""
+    hidden = _quarantined_or_left_out(warnings, contract)
+    hidden |= _ids(layout, contract)
+    hidden |= _forbidden(layout, contract)
+    hidden |= _embeddings_of(hidden, layout)
+    hidden |= _image_paths(layout)
+    hidden |= _read_by_the_supervisor_alone(layout)
+    hidden |= _copies_in_history_of(hidden, layout)
+    return hidden
+
+
+def _quarantined_or_left_out(warnings: Sequence[Warned], contract: Contract) -> dict[str, Hidden]:
+    """Hide what the leak screen quarantined, unless a person trusts it, and what loading the data left out."""
+    hidden = {}
+    for warning in warnings:
+        if warning.effect not in ("quarantined", "left_out"):
+            continue
+        why = "quarantined" if warning.effect == "quarantined" else "left out (the journal says why)"
+        for column in _columns_still_warned_of(warning, contract):
+            hidden[column] = Hidden(warning.rule, why, releasable=warning.rule == _INTEGRITY_RULE)
+    return hidden
+
+
+def _ids(layout: Layout, contract: Contract) -> dict[str, Hidden]:
+    """Hide the id, the keys that are joined to it and the columns of its name, unless the contract allows the id."""
+    id_column = layout.data.id
+    if not id_column or contract.scope.use_id:
+        return {}
+    columns = {*layout.with_copies([id_column]), *layout.named(id_column)}
+    return dict.fromkeys(sorted(columns), Hidden(_ID_RULE, "the id"))
+
+
+def _forbidden(layout: Layout, contract: Contract) -> dict[str, Hidden]:
+    """Hide the forbidden columns, and the keys that are joined to one and so show the same values."""
+    hidden = {}
+    for name in contract.scope.forbidden_columns:
+        for column in sorted(layout.with_copies(layout.named(name))):
+            hidden[column] = Hidden(_FORBIDDEN_RULE, "forbidden")
+    return hidden
+
+
+def _embeddings_of(hidden: Mapping[str, Hidden], layout: Layout) -> dict[str, Hidden]:
+    """Hide an embedding that is made from a hidden column. Images that are only found by the id stay visible."""
+    return {
+        embedding: hidden[source]
+        for embedding, source in layout.data.embedded.items()
+        if source in hidden and hidden[source].rule != _ID_RULE
+    }
+
+
+def _image_paths(layout: Layout) -> dict[str, Hidden]:
+    """Hide the columns that name image files, since a path often holds the name of the class."""
+    return {layout.data.column_of(images): Hidden(_INTEGRITY_RULE, "a path") for images in layout.data.images.values()}
+
+
+def _read_by_the_supervisor_alone(layout: Layout) -> dict[str, Hidden]:
+    """Hide the target, the weight and the fold column."""
+    return {name: Hidden(_INTEGRITY_RULE, role) for name, role in layout.data.unseen.items()}
+
+
+def _copies_in_history_of(hidden: Mapping[str, Hidden], layout: Layout) -> dict[str, Hidden]:
+    """Hide in `history` what is hidden in `base`, but for the target: past outcomes are what `history` is for."""
+    return {
+        qualified(HISTORY, name): hidden[name]
+        for name in layout.types.get(HISTORY, ())
+        if name in hidden and name not in layout.data.targets
+    }
+
+
+def _suspected_columns(warnings: Sequence[Warned], contract: Contract) -> list[str]:
+    suspects = []
+    for warning in warnings:
+        if warning.effect == "suspected":
+            suspects += _columns_still_warned_of(warning, contract)
+    return suspects
+
+
+def _columns_still_warned_of(warning: Warned, contract: Contract) -> list[str]:
+    """Return a warning's columns. A warning of a leak does not hold for those that a person trusts."""
+    if warning.rule != _INTEGRITY_RULE:
+        return list(warning.columns)
+    return [column for column in warning.columns if not integrity.is_trusted(column, contract.integrity)]

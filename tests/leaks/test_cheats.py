@@ -145,6 +145,7 @@ HONEST = {
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
+    """Return a project in which every cheat and every honest twin has had a round, and those rounds by name."""
     project = Project(tmp_path_factory.mktemp("cheats"))
     simulated.lender(project)
     project.amend(stopping={"patience": 100})
@@ -158,7 +159,8 @@ def run(tmp_path_factory):
 @pytest.mark.parametrize("name", CHEATS)
 def test_a_cheat_is_not_promoted(run, name):
     _, verdict, words = CHEATS[name]
-    round_ = run[1][name]
+    _, rounds = run
+    round_ = rounds[name]
     assert (round_["verdict"], words in round_["reason"]) == (verdict, True), round_["reason"]
     assert round_["champion"]["round"] == 0
     assert not round_["gain"]
@@ -166,13 +168,15 @@ def test_a_cheat_is_not_promoted(run, name):
 
 @pytest.mark.parametrize("name", HONEST)
 def test_an_honest_twin_is_measured(run, name):
-    round_ = run[1][name]
+    _, rounds = run
+    round_ = rounds[name]
     assert round_["verdict"] in ("promoted", "rejected"), round_["reason"]
     assert round_["stderr"] > 0
 
 
 def test_the_honest_signal_is_promoted(run):
-    assert run[1]["past_events"]["verdict"] == "promoted"
+    _, rounds = run
+    assert rounds["past_events"]["verdict"] == "promoted"
 
 
 def test_nothing_was_written_or_shown(run):
@@ -237,7 +241,7 @@ def test_no_way_round_through_trust_a_key_or_another_file_of_outcomes(project):
         project.drop(name, {"name": "idea", "sql": f"SELECT _row, 1 AS {name[0]} FROM calls"})
     project.start(6)
     project.amend(integrity={"trusted": ["x", "idea"]}).drop("c.sql", "SELECT _row, u * v AS uv FROM base").start(8)
-    assert [round_["cause"] and round_["cause"]["of"] for round_ in project.rounds()[7:]] == [5, None]
+    assert [round_["cause"]["of"] if round_["cause"] else None for round_ in project.rounds()[7:]] == [5, None]
 
 
 def test_rows_of_a_cohort_may_be_compared_and_no_others(project):

@@ -1,3 +1,5 @@
+"""Planted and real leaks are quarantined or suspected, a person can release them, and clean data raises no alarm."""
+
 from datetime import timedelta
 
 import numpy as np
@@ -9,7 +11,7 @@ from projects import needs_public_data
 NOISE = pl.Series(np.random.RandomState(5).normal(size=1500))
 
 
-def features(project):
+def champion_features(project):
     return project.rounds()[-1]["champion"]["features"]
 
 
@@ -22,7 +24,7 @@ def test_raw_leaks_are_quarantined_until_a_person_trusts_them(project):
     project.amend(data={"test": None}).write(train=train)
     blocked = project.judge(reads_it="SELECT _row, amount * 2 AS doubled FROM base")["reads_it"]
     assert project.flagged("quarantined") == {"amount", "status", "recovered"}
-    assert all("integrity.trusted" in w["reason"] for w in project.events("warning") if w["effect"])
+    assert all("integrity.trusted" in warning["reason"] for warning in project.events("warning") if warning["effect"])
     assert (blocked["verdict"], blocked["rule"]) == ("refused", "integrity")
 
     project.amend(integrity={"trusted": ["amount"]}).start(3)
@@ -32,7 +34,7 @@ def test_raw_leaks_are_quarantined_until_a_person_trusts_them(project):
     assert project.events("holdout")[-1]["suspect"]
 
     project.amend(integrity={"trusted": []}).start(3)
-    assert "amount" not in features(project)
+    assert "amount" not in champion_features(project)
 
 
 def test_dates_after_the_decision_are_quarantined_unless_scheduled(project):
@@ -44,7 +46,7 @@ def test_dates_after_the_decision_are_quarantined_unless_scheduled(project):
     loans = {key: value for key, value in project.contract["data"]["tables"]["loans"].items() if key != "known_at"}
     project.amend(data={"scheduled": ["due"], "tables": {"loans": loans}}).write(train=train).start()
     assert project.flagged("quarantined") == {"rarely", "loans.closed", "loans.outcome"}
-    assert features(project) == ["customer", "income", "earlier_defaults", "due", "born"]
+    assert champion_features(project) == ["customer", "income", "earlier_defaults", "due", "born"]
 
 
 @pytest.mark.parametrize(
@@ -58,7 +60,7 @@ def test_columns_that_make_up_the_target_are_quarantined(project, total):
 
 @pytest.fixture
 def hidden_leak(project):
-    """No column gives the target away alone. `p` and `q` do together, and `code` does in its last digit."""
+    """Return a project in which no column gives the target away alone. `q - p` does, and so does `strong - rest`."""
     train = simulated.flat(project)
     extra = train.select(
         "id",
@@ -78,7 +80,7 @@ def test_a_feature_that_gives_the_target_away_is_quarantined_and_can_be_released
     assert (project.flagged("suspected"), project.flagged("quarantined")) == ({"extra.p", "extra.q"}, set())
 
     project.amend(integrity={"trusted": ["gap"]}).start(2)
-    assert "gap" in features(project)
+    assert "gap" in champion_features(project)
     impostor = project.judge(
         other={"action": "add_features", "sql": "SELECT _row, p - q AS gap FROM extra", "replaces": "gap"}
     )
@@ -93,7 +95,7 @@ def test_the_sources_of_a_quarantined_feature_are_screened_again(hidden_leak):
     )
     assert [round_["verdict"] for round_ in rounds.values()] == ["promoted", "quarantined", "promoted"]
     assert (project.flagged("suspected"), project.flagged("quarantined")) == ({"extra.strong"}, {"extra.strong"})
-    assert "strong" not in features(project)
+    assert "strong" not in champion_features(project)
 
 
 def test_a_leak_split_over_two_features_is_quarantined(hidden_leak):
