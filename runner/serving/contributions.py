@@ -6,6 +6,7 @@ their part in its score, so that the sum holds for every recipe.
 """
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -17,70 +18,136 @@ from runner.fitting.inputs import input_table
 from runner.fitting.scorer import Scorer
 
 _ROWS_AT_ONCE = 40_000
+_LEAST_PROBABILITY = 1e-15
+"""A probability of 0 or 1 has infinite log odds."""
+_LEAST_SUM_TO_SCALE = 1e-12
 
 
-def explain(scorer: Scorer, columns: Mapping[str, pl.Series], rows: int) -> tuple[Floats, Floats, Floats]:
-    """The raw score, the base score, and rows × inputs that make up the difference.
+class Explanation(NamedTuple):
+    """Each row's raw score and base score, and the contributions, as rows × inputs, that make up the difference."""
 
-    With many classes they are those of the likeliest, and with several targets those of the first.
+    raw_scores: Floats
+    base_scores: Floats
+    contributions: Floats
+
+
+class _MemberExplanation(NamedTuple):
+    """What one model predicts before any input has a say, as rows × outputs, and what each of its inputs adds."""
+
+    base_predictions: Floats
+    contributions: Floats
+
+
+def explain(scorer: Scorer, columns: Mapping[str, pl.Series], rows: int) -> Explanation:
+    """Split each row's raw score among the inputs.
+
+    With many classes the score is that of the row's likeliest class, and with several targets that of the first.
     """
-    recipe, task = scorer.recipe, scorer.target.task
-    each = [scorer.member(number, columns, rows) for number in range(len(scorer.parts))]
-    output = scorer.combined(each).argmax(axis=1) if task == "multiclass" else np.zeros(rows, np.int64)
-    total, bases = np.zeros((rows, len(recipe.inputs))), []
+    recipe = scorer.recipe
+    task = scorer.target.task
+    if not rows:
+        return Explanation(np.zeros(0), np.zeros(0), np.zeros((0, len(recipe.inputs))))
+    member_predictions = [scorer.member(number, columns, rows) for number in range(len(scorer.parts))]
+    predictions = scorer.combined(member_predictions)
+    outputs = predictions.argmax(axis=1) if task == "multiclass" else np.zeros(rows, np.int64)
+
+    contributions = np.zeros((rows, len(recipe.inputs)))
+    member_bases = []
     for number, part in enumerate(scorer.parts):
-        base, shares = _by_trees(scorer, number, columns, rows) or _by_steps(scorer, number, columns, output)
-        ends = [scorer.objective.to_scale(own) for own in (each[number], base)]
-        ends = [margins_of(task, own) for own in ends] if recipe.intercept else ends
+        member = _explain_by_trees(scorer, number, columns, rows)
+        if member is None:
+            member = _explain_by_steps(scorer, number, columns, outputs)
+        change = _as_combined(scorer, member_predictions[number]) - _as_combined(scorer, member.base_predictions)
         weight = recipe.members[number].weight if recipe.members else 1
         positions = [recipe.inputs.index(name) for name in part.inputs]
-        total[:, positions] += weight * _scaled(shares, (ends[0] - ends[1])[np.arange(rows), output])
-        bases.append(base)
-    raw, start = (_raw(task, scorer.combined(own), output) for own in (each, bases))
-    total = _scaled(total, raw - start)
-    return raw, raw - total.sum(axis=1), total
+        contributions[:, positions] += weight * _scaled_to(member.contributions, change[np.arange(rows), outputs])
+        member_bases.append(member.base_predictions)
+
+    raw_scores = _raw_scores(task, predictions, outputs)
+    base_scores = _raw_scores(task, scorer.combined(member_bases), outputs)
+    contributions = _scaled_to(contributions, raw_scores - base_scores)
+    # Contributions that sum to nothing cannot be scaled, so the base score takes up what they leave.
+    return Explanation(raw_scores, raw_scores - contributions.sum(axis=1), contributions)
 
 
-def _raw(task: str, predictions: Floats, output: Rows) -> Floats:
-    own = predictions[np.arange(len(output)), output]
+def _as_combined(scorer: Scorer, predictions: Floats) -> Floats:
+    """Return a member's predictions on the scale on which its ensemble adds them up."""
+    scaled = scorer.objective.to_scale(predictions)
+    if scorer.recipe.intercept:
+        return margins_of(scorer.target.task, scaled)
+    return scaled
+
+
+def _raw_scores(task: str, predictions: Floats, outputs: Rows) -> Floats:
+    """Return the amount, or the log odds, of one output of each row."""
+    chosen = predictions[np.arange(len(outputs)), outputs]
     if task == "regression":
-        return own
-    own = np.clip(own, 1e-15, 1 - 1e-15)
-    return np.asarray(np.log(own / (1 - own)))
+        return chosen
+    probabilities = np.clip(chosen, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+    return np.asarray(np.log(probabilities / (1 - probabilities)))
 
 
-def _scaled(shares: Floats, total: Floats) -> Floats:
-    sums = shares.sum(axis=1)
-    return np.asarray(shares * np.divide(total, sums, out=np.ones(len(sums)), where=np.abs(sums) > 1e-12)[:, None])
+def _scaled_to(contributions: Floats, totals: Floats) -> Floats:
+    """Scale each row's contributions so that they sum to its total. Those that sum to nothing stay as they are."""
+    sums = contributions.sum(axis=1)
+    factors = np.divide(totals, sums, out=np.ones(len(sums)), where=np.abs(sums) > _LEAST_SUM_TO_SCALE)
+    return np.asarray(contributions * factors[:, None])
 
 
-def _by_trees(scorer: Scorer, number: int, columns: Mapping[str, pl.Series], rows: int) -> tuple[Floats, Floats] | None:
+def _explain_by_trees(
+    scorer: Scorer, number: int, columns: Mapping[str, pl.Series], rows: int
+) -> _MemberExplanation | None:
+    """Return a member's Shapley values, or None unless it is a LightGBM whose trees alone give its one output."""
     fitted = scorer.fitted[number]
-    if (
-        not (fitted and fitted.family == lightgbm_trees.FAMILY.name and fitted.learned)
-        or fitted.anchor
-        or scorer.target.outputs > 1
-    ):
+    if fitted is None or fitted.family != lightgbm_trees.FAMILY.name or not fitted.learned:
         return None
-
+    if fitted.anchor or scorer.target.outputs > 1:
+        return None
     inputs = fitted.cleaned(input_table(columns[name] for name in scorer.parts[number].inputs))
-    found = lightgbm_trees.contributions(fitted.learned, fitted.encoding.matrix(inputs, rows))
-    base = respond(scorer.target.task, found[:, -1:])
-    return np.expm1(base) if fitted.logarithmic else base, found[:, :-1]
+    # The last column is the base score.
+    shapley_values = lightgbm_trees.contributions(fitted.learned, fitted.encoding.matrix(inputs, rows))
+    base_predictions = respond(scorer.target.task, shapley_values[:, -1:])
+    if fitted.logarithmic:
+        base_predictions = np.expm1(base_predictions)
+    return _MemberExplanation(base_predictions, shapley_values[:, :-1])
 
 
-def _by_steps(scorer: Scorer, number: int, columns: Mapping[str, pl.Series], output: Rows) -> tuple[Floats, Floats]:
-    names, rows, task = scorer.parts[number].inputs, len(output), scorer.target.task
-    typical = {name: pl.Series([scorer.state["typical"][name]], dtype=columns[name].dtype) for name in names}
-    both = {name: pl.concat([columns[name], typical[name]]) for name in names}
-    order, steps = np.random.RandomState(0).permutation(len(names)), len(names) + 1
-    shares, size = np.zeros((rows, len(names))), max(_ROWS_AT_ONCE // steps, 1)
-    for places in [order, len(names) - 1 - order] * bool(names):
-        for some in (np.arange(at, min(at + size, rows)) for at in range(0, rows, size)):
-            row, step = np.repeat(some, steps), np.tile(np.arange(steps), len(some))
-            mixed = {
-                n: both[n].gather(np.where(step > place, row, rows)) for n, place in zip(names, places, strict=True)
-            }
-            path = _raw(task, scorer.objective.to_scale(scorer.member(number, mixed, len(row))), output[row])
-            shares[some] += np.diff(path.reshape(-1, steps))[:, places] / 2
-    return np.repeat(scorer.member(number, typical, 1), rows, axis=0), shares
+def _explain_by_steps(
+    scorer: Scorer, number: int, columns: Mapping[str, pl.Series], outputs: Rows
+) -> _MemberExplanation:
+    """Return the mean of what each input changes on the way from the typical row, in one order and in its reverse."""
+    names = scorer.parts[number].inputs
+    rows = len(outputs)
+    typical_row = {name: pl.Series([scorer.state["typical"][name]], dtype=columns[name].dtype) for name in names}
+    contributions = np.zeros((rows, len(names)))
+    if names:
+        columns_then_typical = {name: pl.concat([columns[name], typical_row[name]]) for name in names}
+        forward_turns = np.random.RandomState(0).permutation(len(names))
+        backward_turns = len(names) - 1 - forward_turns
+        batch_size = max(_ROWS_AT_ONCE // (len(names) + 1), 1)
+        for turns in (forward_turns, backward_turns):
+            for start in range(0, rows, batch_size):
+                batch = np.arange(start, min(start + batch_size, rows))
+                paths = _score_paths(scorer, number, columns_then_typical, turns, batch, outputs)
+                contributions[batch] += np.diff(paths)[:, turns] / 2
+    base_predictions = np.repeat(scorer.member(number, typical_row, 1), rows, axis=0)
+    return _MemberExplanation(base_predictions, contributions)
+
+
+def _score_paths(
+    scorer: Scorer, number: int, columns_then_typical: Mapping[str, pl.Series], turns: Rows, batch: Rows, outputs: Rows
+) -> Floats:
+    """Return a member's raw scores, as rows × steps, on the way from the typical row to each row of the batch.
+
+    At step 0 every input has its typical value, which is the last of its column. An input takes the row's own value at
+    each step after its turn.
+    """
+    steps = len(turns) + 1
+    typical_position = len(outputs)
+    row_of_point = np.repeat(batch, steps)
+    step_of_point = np.tile(np.arange(steps), len(batch))
+    points = {}
+    for (name, column), turn in zip(columns_then_typical.items(), turns, strict=True):
+        points[name] = column.gather(np.where(step_of_point > turn, row_of_point, typical_position))
+    predictions = scorer.objective.to_scale(scorer.member(number, points, len(row_of_point)))
+    return _raw_scores(scorer.target.task, predictions, outputs[row_of_point]).reshape(-1, steps)

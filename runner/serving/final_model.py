@@ -1,142 +1,145 @@
 """A fitted model with all that scoring new rows needs, stored as JSON."""
 
 import json
-from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 import pyarrow as pa
 
 from runner.contract.data_section import BASE
-from runner.data.columns import DTYPES, kind_of
+from runner.data.columns import DTYPES
 from runner.data.labels import Floats
 from runner.data.layout import Layout
 from runner.data.point_in_time import Related
-from runner.errors import RoundEnded, RunnerError, counted, listed
+from runner.errors import RoundEnded, RunnerError
+from runner.families import scorecard
 from runner.features.engine import Columns, Engine
 from runner.features.new_rows import NewRows
 from runner.features.store import FeatureStore
 from runner.fitting.inputs import as_input, input_table
 from runner.fitting.python_model import PythonModel
 from runner.fitting.scorer import Scorer
-from runner.metrics.registry import (
-    traits_of,
-)
+from runner.metrics.registry import traits_of
 from runner.models.fitted import Fitted
-from runner.records.recipe import FeatureSet, Recipe, Value, qualified
+from runner.records.recipe import FeatureSet, Recipe, Value
 from runner.records.text import sheet_text
 from runner.records.workspace import write_json, write_whole
+from runner.serving import surprises
 from runner.serving.manifest import FILES, FORMAT_VERSION, Manifest
-from runner.serving.reasons import reasons
+from runner.serving.reasons import adverse_reasons
 from runner.workers.crew import SQL_TASKS
 from runner.workers.pool import Limits, Pool
 from runner.workers.sandbox.host import Sandbox
 
+_DECIMALS_OF_POINTS = 4
+
+
+class FinalPredictions(NamedTuple):
+    """The submission's columns for some rows, in their order, and warnings about what was unusual in them."""
+
+    frame: pl.DataFrame
+    warnings: list[str]
+
 
 class FinalModel(Value):
+    """A recipe as it was fitted, with the layout by which its rows are read. It needs nothing else of its run."""
+
     manifest: Manifest
     recipe: Recipe
     layout: Layout
     state: dict[str, Any]
+    """What each member and each fitted feature learned, and each input's typical value."""
 
     def save(self, folder: Path) -> None:
-        for part, value in self.model_dump(mode="json").items():
-            write_json(folder / f"{FILES[part]}.json", value)
-        if (points := self._points()) is not None:
-            write_whole(folder / "scorecard.csv", points.write_csv(float_precision=4))
+        """Write a JSON file for each field and, if the model is a scorecard, its table of points."""
+        for field, value in self.model_dump(mode="json").items():
+            write_json(folder / f"{FILES[field]}.json", value)
+        points = self._scorecard_points()
+        if points is not None:
+            write_whole(folder / "scorecard.csv", points.write_csv(float_precision=_DECIMALS_OF_POINTS))
 
     @classmethod
     def load(cls, folder: Path) -> "FinalModel":
+        """Read the model that was saved in a folder, or raise a `RunnerError` that says why it cannot be read."""
         try:
-            parts = {part: json.loads((folder / f"{name}.json").read_bytes()) for part, name in FILES.items()}
-            if parts["manifest"]["format"] > FORMAT_VERSION:
+            fields = {field: json.loads((folder / f"{name}.json").read_bytes()) for field, name in FILES.items()}
+            if fields["manifest"]["format"] > FORMAT_VERSION:
                 raise RunnerError(f"{folder}: a newer version of runner wrote this model. Upgrade runner.")
-            return cls.model_validate(parts)
+            return cls.model_validate(fields)
         except (OSError, ValueError, KeyError, TypeError) as error:
             cause = str(error).splitlines()[0]
             raise RunnerError(f"{folder}: the model cannot be read ({cause}). Restore it from a copy.") from None
 
     def scorer(self, sandbox: Sandbox) -> Scorer:
-        target, objective = self.manifest.target, traits_of(self.manifest.metric).objective
+        """Return what applies the fitted members to inputs. A member in an agent's Python runs in the sandbox."""
+        target = self.manifest.target
+        objective = traits_of(self.manifest.metric).objective
 
         def run_python(part: Recipe, inputs: pa.Table, state: Any) -> Floats:
             return PythonModel(sandbox, part, target, objective).predict(inputs, state, Limits())
 
         return Scorer(self.recipe, self.state, target, objective, run_python)
 
-    def predict(self, new: NewRows, sandbox: Sandbox, count: int = 0) -> tuple[pl.DataFrame, list[str]]:
-        """The submission's columns in input order, with `count` reasons for each row; and warnings."""
-        notes, scorer, time = list[str](), self.scorer(sandbox), self.layout.data.time
-        rows, frames = new.read(self.layout, self.recipe, self.manifest.target, notes)
-        notes += self._widened({BASE: rows, **frames})
-        has_sql = any(group.sql for group in self.recipe.sets)
-        with closing(Related(self.layout, frames)) as related, closing(Pool.of(SQL_TASKS, int(has_sql))) as pool:
+    def predict(self, new: NewRows, sandbox: Sandbox, reason_count: int = 0) -> FinalPredictions:
+        """Read new rows, compute their features and score them, with this many adverse reasons for each."""
+        scorer = self.scorer(sandbox)
+        warnings: list[str] = []
+        rows, frames = new.read(self.layout, self.recipe, self.manifest.target, warnings)
+        warnings += surprises.widened_types(self.recipe, self.layout, {BASE: rows, **frames})
+        sql_workers = 1 if any(feature_set.sql for feature_set in self.recipe.sets) else 0
+        with closing(Related(self.layout, frames)) as related, closing(Pool.of(SQL_TASKS, sql_workers)) as pool:
             try:
-                values = self._values(Engine(rows, related, pool, sandbox))
-                columns = {name: as_input(column, rows[time] if time else None) for name, column in values.items()}
-                predictions = scorer.predict(columns, rows.height)
-                told = (
-                    reasons(scorer, columns, values, rows.height, count, sandbox.contract) if count else pl.DataFrame()
-                )
+                values = self._input_values(Engine(rows, related, pool, sandbox))
+                inputs = self._as_inputs(values, rows)
+                predictions = scorer.predict(inputs, rows.height)
+                reasons = pl.DataFrame()
+                if reason_count:
+                    reasons = adverse_reasons(scorer, inputs, values, rows.height, reason_count, sandbox.contract)
             except RoundEnded as ended:
                 raise RunnerError(f"{new.raw.label}: these rows cannot be scored. {ended.log or ended}") from None
         for part, fitted in zip(scorer.parts, scorer.fitted, strict=True):
             if fitted:
-                cleaned = pl.DataFrame(fitted.cleaned(input_table(columns[name] for name in part.inputs)))
-                notes += _surprises(dict(zip(part.inputs, cleaned, strict=True)), fitted.encoding.columns)
-        frame = self.manifest.form.fill(self.manifest.target, new.ids(self.manifest.form), predictions)
-        return frame.with_columns(column.alias(column.name + "_" * (column.name in frame)) for column in told), list(
-            dict.fromkeys(notes)
-        )
+                warnings += surprises.unfamiliar_values(fitted, part.inputs, inputs)
+        form = self.manifest.form
+        frame = form.fill(self.manifest.target, new.ids(form), predictions)
+        return FinalPredictions(_with_reasons(frame, reasons), list(dict.fromkeys(warnings)))
 
-    def _values(self, engine: Engine) -> dict[str, pl.Series]:
+    def _input_values(self, engine: Engine) -> dict[str, pl.Series]:
+        """Return the recipe's raw columns and features for the engine's rows. With no row, no feature code is run."""
         if not engine.rows.height:
-            kinds = self.layout.kinds() | {name: feature.kind for name, (_, feature) in self.recipe.computed().items()}
+            feature_kinds = {name: feature.kind for name, (_, feature) in self.recipe.computed().items()}
+            kinds = self.layout.kinds() | feature_kinds
             return {name: pl.Series(dtype=DTYPES[kinds[name]]) for name in self.recipe.inputs}
 
-        def transformed(group: FeatureSet, features: Columns) -> pl.DataFrame:
-            return engine.compute(group, features, Limits(), self.state["features"][group.definition])
+        def apply_fitted_set(feature_set: FeatureSet, features: Columns) -> pl.DataFrame:
+            return engine.compute(feature_set, features, Limits(), self.state["features"][feature_set.definition])
 
-        return FeatureStore(engine).inputs(self.recipe, transformed, Limits())
+        return FeatureStore(engine).inputs(self.recipe, apply_fitted_set, Limits())
 
-    def _points(self) -> pl.DataFrame | None:
-        if self.recipe.families != ("scorecard",) or "cards" not in (self.state["members"][0]["learned"] or ()):
+    def _as_inputs(self, values: dict[str, pl.Series], rows: pl.DataFrame) -> dict[str, pl.Series]:
+        time = self.layout.data.time
+        return {name: as_input(column, rows[time] if time else None) for name, column in values.items()}
+
+    def _scorecard_points(self) -> pl.DataFrame | None:
+        """Return the points of each input's bins, or None unless the model is one scorecard that learned any."""
+        if self.recipe.families != (scorecard.FAMILY.name,):
             return None
-        from runner.families.scorecard import points_table
-
-        target, state = self.manifest.target, self.state["members"][0]
-        fitted, types = Fitted.from_json(state), [pl.Float64 if "fill" in c else pl.String for c in state["encoding"]]
-        blanks = fitted.encoding.matrix(fitted.cleaned(input_table(pl.Series([None], dtype=t) for t in types)), 1)
-        rows = points_table(state["learned"], self.recipe.inputs, state["encoding"], blanks)
+        state = self.state["members"][0]
+        if "cards" not in (state["learned"] or ()):
+            return None
+        fitted = Fitted.from_json(state)
+        dtypes = [pl.Float64 if "fill" in encoding else pl.String for encoding in state["encoding"]]
+        blank_row = input_table(pl.Series([None], dtype=dtype) for dtype in dtypes)
+        encoded_blanks = fitted.encoding.matrix(fitted.cleaned(blank_row), 1)
+        table = scorecard.points_table(state["learned"], self.recipe.inputs, state["encoding"], encoded_blanks)
+        cells = [(sheet_text(name), bin_name, *points) for name, bin_name, points in table]
+        target = self.manifest.target
         headings = [f"points for {name}" for name in target.classes] if target.outputs > 1 else ["points"]
-        cells = [(sheet_text(name), bin_, *points) for name, bin_, points in rows]
         return pl.DataFrame(cells, ["feature", "bin", *headings], orient="row")
 
-    def _widened(self, frames: Mapping[str, pl.DataFrame]) -> list[str]:
-        read = {(table, name) for group in self.recipe.sets for table, names in group.reads.items() for name in names}
-        widened = [
-            qualified(table, name)
-            for table, name in sorted(read)
-            if name in frames.get(table, ()) and kind_of(frames[table][name].dtype) != self.layout.kind(table, name)
-        ]
-        return [
-            f"Fractions or times of day are in {listed(widened)}, which had none in training. Feature SQL now sees a "
-            "DOUBLE or a TIMESTAMP there, so operators such as // may give other values for every row."
-        ] * bool(widened)
 
-
-def _surprises(columns: Mapping[str, pl.Series], encoding: list[dict[str, Any]]) -> list[str]:
-    unseen, blank = [], []
-    for (name, column), known in zip(columns.items(), encoding, strict=True):
-        if known.get("categories") and (count := int((~column.is_in(known["categories"])).sum())):
-            unseen.append(f"{name} ({counted(count, 'row')})")
-        elif known.get("fill") is not None and column.has_nulls():
-            blank.append(f"{name} ({counted(column.null_count(), 'row')})")
-    notes = (
-        [f"Categories that were rare or unseen in training are scored as missing: {listed(unseen)}."] if unseen else []
-    )
-    return notes + (
-        [f"Blanks in columns that had none are scored as the training median: {listed(blank)}."] if blank else []
-    )
+def _with_reasons(frame: pl.DataFrame, reasons: pl.DataFrame) -> pl.DataFrame:
+    """Append the reasons' columns. One whose name the submission already uses gets an underscore after it."""
+    return frame.with_columns(column.alias(f"{column.name}_") if column.name in frame else column for column in reasons)

@@ -6,9 +6,12 @@ from runner.records.recipe import Value
 
 FORMAT_VERSION = 1
 FILES = {"recipe": "recipe", "layout": "schema", "state": "state", "manifest": "manifest"}
+"""For each field of a final model, the name of its JSON file without the suffix."""
 
 
 class Manifest(Value):
+    """The run and round that a model comes from, how many rows it trained on, and what it predicts in what form."""
+
     format: int = FORMAT_VERSION
     run: str
     round: int

@@ -1,3 +1,5 @@
+"""A finished run scores new rows as its submission did, warns of what is unusual in them, and names what is wrong."""
+
 import shutil
 import subprocess
 import sys
@@ -15,6 +17,7 @@ from runner import RunnerError
 
 @pytest.fixture(scope="module")
 def lender(tmp_path_factory):
+    """Return a project whose champion reads a related table, its finished run, and its test rows."""
     project = Project(tmp_path_factory.mktemp("predict"))
     train = simulated.lender(project).with_columns(shop=pl.Series(np.random.RandomState(0).choice(["a", "b"], 2400)))
     test = train.sample(40, seed=0).drop("bad", "w")
@@ -42,7 +45,8 @@ def test_one_row_alone_and_columns_in_any_order(lender):
 
 def test_refreshed_tables_count_only_before_the_decision(lender):
     project, run, test = lender
-    row, events = test.head(1), pl.read_csv(project.data / "events.csv", try_parse_dates=True)
+    row = test.head(1)
+    events = pl.read_csv(project.data / "events.csv", try_parse_dates=True)
 
     def risk(days):
         new = row.select("customer", at=pl.col("applied") + pl.duration(days=days), kind=pl.lit("payment"), late=-500.0)
@@ -111,7 +115,8 @@ def test_many_classes(project, metric):
 @pytest.mark.parametrize("metric", ["rmse", "rmsle", "mae", "smape"])
 def test_amounts_and_weights(project, metric):
     random = np.random.RandomState(0)
-    x, counts = random.randint(1, 6, 600), random.rand(600) < 0.5
+    x = random.randint(1, 6, 600)
+    counts = random.rand(600) < 0.5
     amounts = np.where(counts, 100 * x, 5000) + random.normal(0, 3, 600)
     train = pl.DataFrame({"x": x, "bad": [f"${amount:,.2f}" for amount in amounts], "w": np.where(counts, 1, 1e-6)})
     run = project.amend(data={"weight": "w"}, evaluation={"metric": metric}).write(train=train).start()
@@ -120,7 +125,8 @@ def test_amounts_and_weights(project, metric):
 
 def test_later_files_are_read_as_the_training_file_was(project):
     random = np.random.RandomState(0)
-    amount, count = random.uniform(0, 4, 600).round(2), random.randint(20, size=600)
+    amount = random.uniform(0, 4, 600).round(2)
+    count = random.randint(20, size=600)
     bad = (amount - 2 + 3 * (count % 2 - 0.5) + random.normal(0, 1.5, 600)) > 0
     pl.DataFrame({"amount": amount, "count": count, "bad": bad}).write_csv(
         project.data / "train.csv", separator=";", decimal_comma=True
