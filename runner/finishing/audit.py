@@ -4,7 +4,7 @@ import importlib.metadata
 import platform
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -16,163 +16,279 @@ from runner.data.labels import Floats, Rows
 from runner.data.layout import match_column
 from runner.data.splits import Fold
 from runner.evaluation import conditions, diagnostics
+from runner.evaluation.diagnostics import CalibrationBand
 from runner.evaluation.evaluator import Evaluator
+from runner.evaluation.strength import CHANCE
+from runner.families import linear
+from runner.finishing.audit_figures import (
+    AuditFigures,
+    DirectionSweep,
+    InputStability,
+    NamedScores,
+    RivalComparison,
+    RowScores,
+)
 from runner.fitting.fitter import Job
 from runner.fitting.scorer import Scorer
 from runner.fitting.scoring import paired_error, score_folds
-from runner.metrics.metric import Metric
 from runner.metrics.registry import CREDIT_METRICS, RANKING
 from runner.records.recipe import Recipe
-from runner.referee.promotion import margin_of_error
+from runner.referee.promotion import interval_margin
 from runner.workers.pool import Limits
 
 _LIBRARIES = ("duckdb", "lightgbm", "numpy", "polars", "scikit-learn", "scipy")
-_SEGMENTS, _ROWS_TO_SWEEP, _STEPS, _ROWS_IN_A_PERIOD = 4, 100, 15, 500
+_ROWS_IN_A_PERIOD = 500
+_MOST_HOLDOUT_PERIODS = 4
+_MOST_SEGMENT_COLUMNS = 4
+_MOST_VALUES_OF_A_SEGMENT_COLUMN = 8
+_MOST_PROXIES = 40
+_ROWS_TO_SWEEP = 100
+_POINTS_OF_A_SWEEP = 15
+_ROUNDING_ERROR = 1e-6
+"""A step the wrong way is no violation if it is less than this share of the largest score."""
 
 
 @dataclass(frozen=True)
 class ModelAudit:
+    """A champion's predictions for rows that it did not train on, and the figures that follow from them."""
+
     evaluator: Evaluator
     contract: Contract
     folds: list[Fold]
-    """The holdout or, in a run without one, the CV's."""
+    """The folds whose scored rows are audited: the holdout or, in a run without one, the CV's."""
     predictions: Floats
     """For every row, from a model that did not train on it: out of fold, in the holdout and on the test rows."""
     limits: Limits
 
     @property
     def rows(self) -> Rows:
+        """The rows that are audited."""
         return np.concatenate([fold.scored for fold in self.folds])
 
     @property
     def is_credit(self) -> bool:
+        """Whether the model has one target with two classes, so that rows can be approved by their risk."""
         target = self.evaluator.dataset.target
         return target.task == "binary" and target.outputs == 1
 
-    def figures(self, scorer: Scorer, raw_columns: tuple[str, ...]) -> dict[str, Any]:
-        dataset, rows = self.evaluator.dataset, self.rows
+    def figures(self, scorer: Scorer, raw_columns: tuple[str, ...]) -> AuditFigures:
+        """Measure everything. `scorer` is the final model, and `raw_columns` are the inputs of its plain rival."""
         columns = self.evaluator.inputs(scorer.recipe, self.limits).columns
-        known = dataset.labels[rows], self.predictions[rows, 0], dataset.weights[rows]
-        versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
         return {
-            "versions": {"runner": VERSION, "Python": platform.python_version(), **versions},
-            "on_holdout": bool(len(self.evaluator.splits.holdout.scored)),
+            "versions": _versions(),
+            "on_holdout": len(self.evaluator.splits.holdout.scored) > 0,
             "is_credit": self.is_credit,
-            "overall": self._scores(rows),
+            "overall": self._scores(self.rows, self.predictions),
             "periods": list(self._periods()),
             "segments": list(self._segments()),
-            "calibration": diagnostics.calibration(*known) if dataset.target.outputs == 1 else [],
-            "stability": list(self._stability(columns)),
-            "rivals": list(self._rivals(raw_columns)),
+            "calibration": self._calibration(),
+            "stability": self._stability(columns),
+            "rivals": self._rivals(raw_columns),
             "monotone": [self._sweep(scorer, columns, name) for name in scorer.recipe.monotone],
-            "proxies": conditions.proxies(self.evaluator, self.contract, columns)[:40],
-            "groups": list(self._groups()),
+            "proxies": conditions.proxies(self.evaluator, self.contract, columns)[:_MOST_PROXIES],
+            "groups": list(self._protected_groups()),
         }
 
-    def _scores(self, rows: Rows, predictions: Floats | None = None) -> dict[str, Any]:
-        dataset, own = self.evaluator.dataset, (self.predictions if predictions is None else predictions)[rows]
-        labels, weights, metric = (
-            dataset.labels[rows],
-            dataset.weights[rows],
-            self.evaluator.own_metric or self.evaluator.fitter.metric,
-        )
-        found = {"rows": len(rows), "metric": metric.measure(labels, own, weights)[0]}
+    def _scores(self, rows: Rows, all_predictions: Floats) -> RowScores:
+        """Score these rows, given predictions for every row."""
+        dataset = self.evaluator.dataset
+        labels = dataset.labels[rows]
+        weights = dataset.weights[rows]
+        predictions = all_predictions[rows]
+        metric = self.evaluator.own_metric or self.evaluator.fitter.metric
+        scores = {"rows": len(rows), "metric": metric.measure(labels, predictions, weights).value}
         if dataset.target.outputs == 1:
-            found |= {"outcome": np.average(labels, weights=weights), "mean": np.average(own[:, 0], weights=weights)}
+            scores["outcome"] = np.average(labels, weights=weights)
+            scores["mean"] = np.average(predictions[:, 0], weights=weights)
         if self.is_credit:
-            risks = own if self.contract.audit.adverse == "higher" else -own
-            taken = weights * diagnostics.approved(risks[:, 0], weights, self.contract.audit.approval_rate)
-            bad = labels if self.contract.audit.adverse == "higher" else 1 - labels
-            found |= {credit.name: credit.measure(labels, own, weights).value for credit in CREDIT_METRICS}
-            found |= {"cases": int(labels.sum()), "bad_rate": np.average(bad, weights=taken)}
-        return {name: float(value) if np.isfinite(value) else None for name, value in found.items()}
+            for credit_metric in CREDIT_METRICS:
+                scores[credit_metric.name] = credit_metric.measure(labels, predictions, weights).value
+            is_bad = labels if self.contract.audit.adverse == "higher" else 1 - labels
+            scores["cases"] = int(labels.sum())
+            scores["bad_rate"] = np.average(is_bad, weights=weights * self._approved(predictions, weights))
+        return {name: float(value) if np.isfinite(value) else None for name, value in scores.items()}
 
-    def _periods(self) -> Iterator[dict[str, Any]]:
-        splits, time = self.evaluator.splits, self.evaluator.dataset.layout.data.time
-        named = [(f"CV fold {number}", fold.scored) for number, fold in enumerate(splits.repeats[0], start=1)]
-        if len(rows := splits.holdout.scored):
-            count = min(max(len(rows) // _ROWS_IN_A_PERIOD, 1), 4) if time else 1
-            ranks = (
-                self.evaluator.dataset.rows[time].gather(rows).rank("min").to_numpy() if time else np.ones(len(rows))
-            )
-            part = (ranks.astype(np.int64) - 1) * count // len(rows)
-            named += [("Holdout", rows[part == number]) for number in np.unique(part)]
-        for name, own in named:
-            times = self.evaluator.dataset.rows[time].gather(own).cast(pl.Date).sort() if time else None
-            yield {"name": name, "span": "" if times is None else f"{times[0]} to {times[-1]}", **self._scores(own)}
+    def _approved(self, predictions: Floats, weights: Floats) -> Floats:
+        """Return how far each of these rows is approved, at the contract's approval rate."""
+        audit = self.contract.audit
+        risks = predictions[:, 0] if audit.adverse == "higher" else -predictions[:, 0]
+        return diagnostics.approved_shares(risks, weights, audit.approval_rate)
 
-    def _segments(self) -> Iterator[dict[str, Any]]:
-        dataset, profiles = self.evaluator.dataset, self.evaluator.profiles[BASE].columns
-        names = [str(match_column(name, dataset.rows.columns)) for name in self.contract.audit.segments]
+    def _periods(self) -> Iterator[NamedScores]:
+        for number, fold in enumerate(self.evaluator.splits.repeats[0], start=1):
+            yield self._period(f"CV fold {number}", fold.scored)
+        for rows in self._holdout_periods():
+            yield self._period("Holdout", rows)
+
+    def _period(self, name: str, rows: Rows) -> NamedScores:
+        dataset = self.evaluator.dataset
+        span = ""
+        if dataset.layout.data.time:
+            dates = dataset.rows[dataset.layout.data.time].gather(rows).cast(pl.Date).sort()
+            span = f"{dates[0]} to {dates[-1]}"
+        return {"name": name, "span": span, **self._scores(rows, self.predictions)}
+
+    def _holdout_periods(self) -> list[Rows]:
+        """Cut the holdout into periods of about equal size. Rows of one time stay together."""
+        dataset = self.evaluator.dataset
+        rows = self.evaluator.splits.holdout.scored
+        if not len(rows):
+            return []
+        if not dataset.layout.data.time:
+            return [rows]
+        periods = min(max(len(rows) // _ROWS_IN_A_PERIOD, 1), _MOST_HOLDOUT_PERIODS)
+        ranks = dataset.rows[dataset.layout.data.time].gather(rows).rank("min").to_numpy().astype(np.int64)
+        period_of_row = (ranks - 1) * periods // len(rows)
+        return [rows[period_of_row == period] for period in np.unique(period_of_row)]
+
+    def _segments(self) -> Iterator[NamedScores]:
+        rows = self.rows
+        for name in self._segment_columns():
+            for group, positions in diagnostics.groups(self.evaluator.dataset.rows[name].gather(rows)).items():
+                yield {"column": name, "name": group, **self._scores(rows[positions], self.predictions)}
+
+    def _segment_columns(self) -> list[str]:
+        """Return the columns of `audit.segments` or, where it names none, a few that have few values, text first."""
+        if self.contract.audit.segments:
+            base_columns = self.evaluator.dataset.rows.columns
+            return [str(match_column(name, base_columns)) for name in self.contract.audit.segments]
         forbidden = {name.lower() for name in self.contract.scope.forbidden_columns}
-        usual = [c for c in profiles if c.levels and 1 < c.distinct <= 8 and c.name.lower() not in forbidden]
-        for name in names or [c.name for c in sorted(usual, key=lambda c: c.kind != "text")[:_SEGMENTS]]:
-            for group, at in diagnostics.groups(dataset.rows[name].gather(self.rows)).items():
-                yield {"column": name, "name": group, **self._scores(self.rows[at])}
+        candidates = []
+        for column in self.evaluator.profiles[BASE].columns:
+            has_few_values = 1 < column.distinct <= _MOST_VALUES_OF_A_SEGMENT_COLUMN
+            if column.levels and has_few_values and column.name.lower() not in forbidden:
+                candidates.append(column)
+        text_first = sorted(candidates, key=lambda column: column.kind != "text")
+        return [column.name for column in text_first[:_MOST_SEGMENT_COLUMNS]]
 
-    def _stability(self, columns: Mapping[str, pl.Series]) -> Iterator[dict[str, Any]]:
-        """Against the rows outside the holdout."""
-        splits, dataset = self.evaluator.splits, self.evaluator.dataset
-        later = {"holdout": splits.holdout.scored, "test": np.arange(dataset.labelled, dataset.rows.height)}
-        scored = np.concatenate([fold.scored for fold in splits.repeats[0]])
-        for name, column in [(conditions.SCORE, pl.Series(self.predictions[:, 0])), *columns.items()]:
-            known = column.gather((scored if name == conditions.SCORE else splits.development)[: conditions.MOST_ROWS])
-            yield {"name": name} | {
-                part: diagnostics.psi(known, column.gather(rows[:: len(rows) // conditions.MOST_ROWS + 1]))
-                for part, rows in later.items()
-                if len(rows) >= conditions.FEWEST_ROWS
-            }
+    def _calibration(self) -> list[CalibrationBand]:
+        dataset = self.evaluator.dataset
+        if dataset.target.outputs != 1:
+            return []
+        rows = self.rows
+        return diagnostics.calibration(dataset.labels[rows], self.predictions[rows, 0], dataset.weights[rows])
 
-    def _rivals(self, raw_columns: tuple[str, ...]) -> Iterator[dict[str, Any]]:
-        evaluator, dataset, rows = self.evaluator, self.evaluator.dataset, self.rows
-        plain = Recipe(columns=raw_columns, model=evaluator.fitter.default_model("linear").changed(knots=0))
-        inputs, theirs = evaluator.inputs(plain, self.limits), self.predictions.copy()
+    def _stability(self, columns: Mapping[str, pl.Series]) -> list[InputStability]:
+        """Return the PSI of the score and then of each input, against the rows outside the holdout."""
+        splits = self.evaluator.splits
+        out_of_fold_rows = np.concatenate([fold.scored for fold in splits.repeats[0]])
+        stabilities = [self._stability_of(conditions.SCORE, pl.Series(self.predictions[:, 0]), out_of_fold_rows)]
+        for name, column in columns.items():
+            stabilities.append(self._stability_of(name, column, splits.development))
+        return stabilities
+
+    def _stability_of(self, name: str, column: pl.Series, earlier_rows: Rows) -> InputStability:
+        expected = column.gather(earlier_rows[: conditions.MOST_ROWS])
+        later_parts: dict[Literal["holdout", "test"], Rows] = {
+            "holdout": self.evaluator.splits.holdout.scored,
+            "test": self.evaluator.test_rows,
+        }
+        stability: InputStability = {"name": name}
+        for part, rows in later_parts.items():
+            if len(rows) >= conditions.FEWEST_ROWS_FOR_PSI:
+                actual = column.gather(conditions.evenly_spaced(rows, conditions.MOST_ROWS))
+                stability[part] = diagnostics.psi(expected, actual)
+        return stability
+
+    def _rivals(self, raw_columns: tuple[str, ...]) -> list[RivalComparison]:
+        rivals = [self._against_regression(raw_columns)]
+        incumbent = self._against_incumbent()
+        if incumbent is not None:
+            rivals.append(incumbent)
+        return rivals
+
+    def _against_regression(self, raw_columns: tuple[str, ...]) -> RivalComparison:
+        """Compare the champion with a linear or logistic regression on the raw columns, fitted on the same folds."""
+        evaluator = self.evaluator
+        model = evaluator.fitter.default_model(linear.FAMILY.name).changed(knots=0)
+        recipe = Recipe(columns=raw_columns, model=model)
+        inputs = evaluator.inputs(recipe, self.limits)
+        # Only a careful fit chooses a threshold, which a metric of labels needs.
+        stopping: Literal["careful", "quick"] = "careful" if self.contract.evaluation.wants_labels else "quick"
         folds = [Fold(fold.train[: conditions.MOST_ROWS], fold.scored) for fold in self.folds]
-        stopping: Any = "careful" if self.contract.evaluation.wants_labels else "quick"
-        fits = evaluator.fitter.fit([Job(plain, inputs, fold, 0, stopping) for fold in folds], self.limits)
-        theirs[rows] = np.concatenate([fit.predictions for fit in fits])
-        kind = "Linear" if dataset.target.task == "regression" else "Logistic"
-        yield {"name": f"{kind} regression on the raw columns", **self._against(theirs, rows)}
-        if self.is_credit and (name := match_column(self.contract.audit.incumbent or "", dataset.rows.columns)):
-            scores, known = dataset.rows[name].cast(pl.Float64).to_numpy(), evaluator.splits.development
-            known, rows = known[np.isfinite(scores[known])], rows[np.isfinite(scores[rows])]
-            if len(known) and len(rows):
-                rises = RANKING.measure(dataset.labels[known], scores[known, None], dataset.weights[known])[0] >= 0.5
-                found = self._against((scores if rises else -scores)[:, None], rows, RANKING)
-                yield {"name": f"Incumbent: {name}", **found}
+        fits = evaluator.fitter.fit([Job(recipe, inputs, fold, stopping=stopping) for fold in folds], self.limits)
+        rows = self.rows
+        rival_predictions = self.predictions.copy()
+        rival_predictions[rows] = np.concatenate([fit.predictions for fit in fits])
+        kind = "Linear" if evaluator.dataset.target.task == "regression" else "Logistic"
+        gain = self._gain_interval(rival_predictions, rows)
+        return {
+            "name": f"{kind} regression on the raw columns",
+            "theirs": self._scores(rows, rival_predictions),
+            "ours": self._scores(rows, self.predictions),
+            "gain": gain,
+        }
 
-    def _against(self, theirs: Floats, rows: Rows, metric: Metric | None = None) -> dict[str, Any]:
-        """Two classes are compared by their ranking, since an incumbent's score need be no probability."""
-        evaluator, dataset, chosen = self.evaluator, self.evaluator.dataset, RANKING if self.is_credit else metric
-        ours, rival = (
-            score_folds(
-                chosen or evaluator.fitter.metric, [[Fold(rows, rows)]], own[None], dataset.labels, dataset.weights
-            )
-            for own in (self.predictions, theirs)
-        )
-        gain = (1 if chosen else self.contract.evaluation.sign) * (ours.score - rival.score)
-        margin = margin_of_error(*paired_error(ours, rival, evaluator.splits.clusters), 0.975)
-        interval = [gain - margin, gain, gain + margin] if np.isfinite(gain) else None
-        ranks = theirs if not metric else pl.Series(theirs[:, 0]).rank().to_numpy()[:, None] / (len(theirs) + 1)
-        return {"theirs": self._scores(rows, ranks), "ours": self._scores(rows), "gain": interval}
+    def _against_incumbent(self) -> RivalComparison | None:
+        """Compare a model of two classes with the score in `audit.incumbent`, on the rows that have one."""
+        dataset = self.evaluator.dataset
+        name = match_column(self.contract.audit.incumbent or "", dataset.rows.columns)
+        if not self.is_credit or not name:
+            return None
+        scores = dataset.rows[name].cast(pl.Float64).to_numpy()
+        has_score = np.isfinite(scores)
+        development = self.evaluator.splits.development
+        earlier_rows = development[has_score[development]]
+        rows = self.rows[has_score[self.rows]]
+        if not len(earlier_rows) or not len(rows):
+            return None
+        # The score may rise or fall with the target. The rows outside the holdout say which.
+        area = RANKING.measure(dataset.labels[earlier_rows], scores[earlier_rows, None], dataset.weights[earlier_rows])
+        rising_scores = scores if area.value >= CHANCE else -scores
+        gain = self._gain_interval(rising_scores[:, None], rows)
+        # The score need be no probability, so its rank, scaled to lie between 0 and 1, stands in for one.
+        scaled_ranks = pl.Series(rising_scores).rank().to_numpy()[:, None] / (len(scores) + 1)
+        return {
+            "name": f"Incumbent: {name}",
+            "theirs": self._scores(rows, scaled_ranks),
+            "ours": self._scores(rows, self.predictions),
+            "gain": gain,
+        }
 
-    def _sweep(self, scorer: Scorer, columns: Mapping[str, pl.Series], name: str) -> dict[str, Any]:
-        """Moves one input over its range with the others held, on the very model that is shipped."""
-        rows, known = self.evaluator.splits.development[:_ROWS_TO_SWEEP], columns[name].drop_nulls().to_numpy()
-        grid = np.unique(np.quantile(known, np.linspace(0, 1, _STEPS))) if len(known) else np.zeros(1)
+    def _gain_interval(self, rival_predictions: Floats, rows: Rows) -> list[float] | None:
+        """Return the champion's gain over a rival between the ends of its 95% interval, if the rows define one.
+
+        Two classes are compared by their ranking, since an incumbent's score need be no probability.
+        """
+        dataset = self.evaluator.dataset
+        metric = RANKING if self.is_credit else self.evaluator.fitter.metric
+        one_fold = [[Fold(rows, rows)]]
+        champion = score_folds(metric, one_fold, self.predictions[None], dataset.labels, dataset.weights)
+        rival = score_folds(metric, one_fold, rival_predictions[None], dataset.labels, dataset.weights)
+        gain = metric.sign * (champion.score - rival.score)
+        if not np.isfinite(gain):
+            return None
+        stderr, freedom = paired_error(champion, rival, self.evaluator.splits.clusters)
+        margin = interval_margin(stderr, freedom)
+        return [gain - margin, gain, gain + margin]
+
+    def _sweep(self, scorer: Scorer, columns: Mapping[str, pl.Series], name: str) -> DirectionSweep:
+        """Move one input over its range with the others held, on the very model that is shipped."""
+        rows = self.evaluator.splits.development[:_ROWS_TO_SWEEP]
+        values = columns[name].drop_nulls().to_numpy()
+        grid = np.unique(np.quantile(values, np.linspace(0, 1, _POINTS_OF_A_SWEEP))) if len(values) else np.zeros(1)
         swept = {other: column.gather(np.repeat(rows, len(grid))) for other, column in columns.items()}
         swept[name] = pl.Series(np.tile(grid, len(rows)), dtype=pl.Float32)
         scores = scorer.predict(swept, len(rows) * len(grid)).reshape(len(rows), len(grid), -1)
         direction = scorer.recipe.monotone[name]
-        steps = np.diff(scores, axis=1) * (1 if direction == "increasing" else -1)
-        wrong = int((steps < -1e-6 * np.abs(scores).max()).sum())
-        return {"name": name, "direction": direction, "steps": steps.size, "violations": wrong}
+        sign = 1 if direction == "increasing" else -1
+        steps = sign * np.diff(scores, axis=1)
+        violations = int((steps < -_ROUNDING_ERROR * np.abs(scores).max()).sum())
+        return {"name": name, "direction": direction, "steps": steps.size, "violations": violations}
 
-    def _groups(self) -> Iterator[dict[str, Any]]:
-        rows, weights, audit = self.rows, self.evaluator.dataset.weights[self.rows], self.contract.audit
-        risks = self.predictions[rows, 0] * (1 if audit.adverse == "higher" else -1)
-        taken = diagnostics.approved(risks, weights, audit.approval_rate)
+    def _protected_groups(self) -> Iterator[NamedScores]:
+        """Yield the scores of each group of each forbidden column. One cut-off for all rows decides who is approved."""
+        rows = self.rows
+        weights = self.evaluator.dataset.weights[rows]
+        approved = self._approved(self.predictions[rows], weights)
         for name, column in conditions.protected_columns(self.evaluator, self.contract, rows).items():
-            for group, at in diagnostics.groups(column).items():
-                share = {"approved": float(np.average(taken[at], weights=weights[at]))} if self.is_credit else {}
-                yield {"column": name, "name": group, **self._scores(rows[at]), **share}
+            for group, positions in diagnostics.groups(column).items():
+                scores: NamedScores = {"column": name, "name": group, **self._scores(rows[positions], self.predictions)}
+                if self.is_credit:
+                    scores["approved"] = float(np.average(approved[positions], weights=weights[positions]))
+                yield scores
+
+
+def _versions() -> dict[str, str]:
+    libraries = {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    return {"runner": VERSION, "Python": platform.python_version(), **libraries}

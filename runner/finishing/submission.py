@@ -3,8 +3,6 @@
 import contextlib
 import time
 
-import numpy as np
-
 from runner.data.labels import Floats
 from runner.data.splits import Fold
 from runner.errors import RoundEnded
@@ -15,47 +13,75 @@ from runner.records.state import RunState
 from runner.records.workspace import RunPaths, write_whole
 from runner.rounds.limits import RoundInterrupted, RunLimits
 
-_SHARE_OF_TIME, _SHARE_OF_LIMIT, _SECONDS_AT_FIRST = 0.03, 0.003, 60
+_SHARE_OF_ELAPSED_TIME = 0.03
+_SHARE_OF_MAX_TIME_IN_ADVANCE = 0.003
+"""Without an advance, no update could be afforded early in a run."""
+_MOST_SECONDS_IN_ADVANCE = 60
+_FINAL_FITS_OF_TIME_TO_SPARE = 4
+"""An update needs this many times the time of the final fits to be left for rounds."""
 
 
 def write_submission(evaluator: Evaluator, predictions: Floats, paths: RunPaths) -> None:
-    """One that does not fit the sample never replaces one that does."""
+    """Write the test rows' predictions in the sample's form. One that does not fit it never replaces one that does."""
     dataset = evaluator.dataset
-    frame = dataset.form.fill(dataset.target, dataset.test_ids, predictions).hstack(dataset.test_cells)
-    frame = frame.select(frame[name] for name in dataset.form.order if name in frame)
-    order = dataset.test_order or list(range(frame.height))
-    ids = None if dataset.test_ids is None else dataset.test_ids.gather(order).to_list()
-    if faults := dataset.form.faults(frame[order], ids, dataset.target, evaluator.fitter.evaluation.metric):
+    form = dataset.form
+    frame = form.fill(dataset.target, dataset.test_ids, predictions).hstack(dataset.test_cells)
+    frame = frame.select(frame[name] for name in form.order if name in frame)
+    row_order = dataset.test_order or list(range(frame.height))
+    submission = frame[row_order]
+    ids = None if dataset.test_ids is None else dataset.test_ids.gather(row_order).to_list()
+    faults = form.faults(submission, ids, dataset.target, evaluator.fitter.evaluation.metric)
+    if faults:
         raise RoundEnded("failed", "data.sample_submission", f"Its submission is not valid. {' '.join(faults)}")
-    write_whole(paths.submission, frame[order].write_csv())
+    write_whole(paths.submission, submission.write_csv())
 
 
 class ProvisionalSubmission:
     """The champion's predictions, from the rows outside the holdout. They take a small share of the run's time."""
 
     def __init__(self, evaluator: Evaluator, state: RunState, paths: RunPaths, limits: RunLimits) -> None:
-        self._evaluator, self._state, self._paths, self._limits = evaluator, state, paths, limits
-        self._fold = Fold(
-            evaluator.splits.development, np.arange(evaluator.dataset.labelled, evaluator.dataset.rows.height)
-        )
-        self._spent = 0.0
-        is_final = state.stops and state.champion.round < state.opened_at and paths.submission.exists()
-        self._round = state.champion.round if is_final else None
+        self._evaluator = evaluator
+        self._state = state
+        self._paths = paths
+        self._limits = limits
+        self._fold = Fold(evaluator.splits.development, evaluator.test_rows)
+        self._seconds_spent = 0.0
+        self._submitted_round: int | None = None
+        # A run that had finished holds its final model's submission, which stands until there is a new champion.
+        if state.stops and state.champion.round < state.opened_at and paths.submission.exists():
+            self._submitted_round = state.champion.round
 
     def begin(self) -> None:
+        """Write a submission from a model with no inputs, if there are test rows and no submission yet."""
         if len(self._fold.scored) and not self._paths.submission.exists():
             self._write(Recipe())
 
     def follow(self, recipe: Recipe) -> None:
-        limits, contract, began = self._limits, self._state.contract, time.monotonic()
-        allowed = _SHARE_OF_TIME * limits.elapsed + min(_SHARE_OF_LIMIT * contract.stopping.max_time, _SECONDS_AT_FIRST)
-        is_due = self._spent + limits.final_seconds < allowed and limits.spare(contract) > 4 * limits.final_seconds
-        if len(self._fold.scored) and self._round != self._state.champion.round and is_due:
-            limits.doing("updating the submission")
-            with contextlib.suppress(RoundEnded, RoundInterrupted), limits.limiting(contract):
-                self._write(recipe)
-            self._round, self._spent = self._state.champion.round, self._spent + time.monotonic() - began
+        """Update the submission with this recipe, the champion's, if the champion is new and there is time.
+
+        An update that fails leaves the submission as it was, and is not tried again for the same champion.
+        """
+        if not len(self._fold.scored) or self._submitted_round == self._state.champion.round:
+            return
+        if not self._can_afford_an_update():
+            return
+        began = time.monotonic()
+        self._limits.doing("updating the submission")
+        with contextlib.suppress(RoundEnded, RoundInterrupted), self._limits.limiting(self._state.contract):
+            self._write(recipe)
+        self._submitted_round = self._state.champion.round
+        self._seconds_spent += time.monotonic() - began
+
+    def _can_afford_an_update(self) -> bool:
+        """Return whether one more update, taken to last as long as the final fits, is within the time allowed."""
+        limits = self._limits
+        contract = self._state.contract
+        advance = min(_SHARE_OF_MAX_TIME_IN_ADVANCE * contract.stopping.max_time, _MOST_SECONDS_IN_ADVANCE)
+        allowed_seconds = _SHARE_OF_ELAPSED_TIME * limits.elapsed + advance
+        is_within_its_share = self._seconds_spent + limits.final_seconds < allowed_seconds
+        return is_within_its_share and limits.spare(contract) > _FINAL_FITS_OF_TIME_TO_SPARE * limits.final_seconds
 
     def _write(self, recipe: Recipe) -> None:
         job = Job(recipe, self._evaluator.inputs(recipe, self._limits), self._fold)
-        write_submission(self._evaluator, self._evaluator.fitter.fit([job], self._limits)[0].predictions, self._paths)
+        [fit] = self._evaluator.fitter.fit([job], self._limits)
+        write_submission(self._evaluator, fit.predictions, self._paths)

@@ -11,6 +11,7 @@ from runner.data.splits import make_splits
 
 
 def with_labels_redrawn(project, train, choose):
+    """Write the training file again, with random labels in the rows that `choose` picks from the splits."""
     dataset = project.load()
     rows = choose(make_splits(dataset, load_contract(project.rules).contract))
     redrawn = pl.Series(np.random.RandomState(1).randint(2, size=train.height))
@@ -20,7 +21,8 @@ def with_labels_redrawn(project, train, choose):
 
 @pytest.mark.parametrize("make", [simulated.flat, simulated.lender])
 def test_the_holdouts_labels_change_no_round_brief_or_verdict(tmp_path, make):
-    honest, redrawn = Project(tmp_path / "a"), Project(tmp_path / "b")
+    honest = Project(tmp_path / "a")
+    redrawn = Project(tmp_path / "b")
     make(honest)
     with_labels_redrawn(redrawn, make(redrawn), lambda splits: splits.holdout.scored)
     for rounds in (2, 5):
@@ -35,7 +37,7 @@ def test_the_holdouts_labels_change_no_round_brief_or_verdict(tmp_path, make):
 
 
 def test_tuning_and_importances_never_see_the_rows_that_judge_them(tmp_path):
-    found = []
+    baselines_and_choices = []
     for name in ("honest", "redrawn"):
         project = Project(tmp_path / name)
         train = simulated.flat(project)
@@ -48,8 +50,8 @@ def test_tuning_and_importances_never_see_the_rows_that_judge_them(tmp_path):
                 train=train.with_columns(pl.when(kept).then(c).otherwise(pl.col(c).shuffle(0)) for c in "xuvw")
             )
         tuned = project.judge(tuned={"action": "tune", "trials": 4})["tuned"]
-        found.append((project.rounds()[0], tuned["recipe"]))
-    (honest, honest_choice), (redrawn, redrawn_choice) = found
+        baselines_and_choices.append((project.rounds()[0], tuned["recipe"]))
+    (honest, honest_choice), (redrawn, redrawn_choice) = baselines_and_choices
     assert (honest["importances"], honest_choice) == (redrawn["importances"], redrawn_choice)
     assert honest["score"] > redrawn["score"] + 0.05
 
@@ -78,6 +80,7 @@ def test_without_refit_the_model_shipped_is_the_one_measured(project):
     project.amend(evaluation={"refit": False}).judge(signal=simulated.SIGNAL)
     dataset = project.load()
     sealed = dataset.rows["id"].gather(make_splits(dataset, load_contract(project.rules).contract).holdout.scored)
-    rows, holdout = train.filter(pl.col("id").is_in(sealed.to_list())), project.events("holdout")[0]
+    rows = train.filter(pl.col("id").is_in(sealed.to_list()))
+    holdout = project.events("holdout")[0]
     assert roc_auc_score(rows["bad"], project.start(1).predict(rows)["bad"]) == pytest.approx(holdout["score"])
     assert 0 < holdout["interval"][0] < holdout["gain"] < holdout["interval"][1]
