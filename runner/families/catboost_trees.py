@@ -13,13 +13,21 @@ from runner.families.family import (
     Family,
     SearchHints,
     Setting,
+    rounded_within,
 )
-from runner.families.training import Floats, Matrix, State, Training, respond
+from runner.families.training import Floats, Mask, Matrix, State, Training, respond
 
 if TYPE_CHECKING:
     import catboost
 
 _LOSSES = {"binary": "Logloss", "multiclass": "MultiClass", "regression": "RMSE"}
+_ABSOLUTE_LOSS = "MAE"
+
+# A pilot counts the trees that a fit needs. Its learning rate is higher, so each of its trees stands for several.
+_PILOT_SPEED_UP = 3
+_PILOT_PATIENCE = 15
+_TREES_FOR_A_PILOT_TREE = 4
+_FEWEST_TREES = 50
 
 
 def _defaults(rows: int) -> dict[str, Any]:
@@ -53,38 +61,78 @@ FAMILY = Family(
 
 
 def fit(training: Training) -> State:
+    """Count trees by early stopping on the last validation set, if there is one, then fit on all the rows."""
     import catboost
 
-    params = dict(training.params, loss_function="MAE" if training.absolute else _LOSSES[training.problem])
-    params |= {"random_seed": training.seed, "thread_count": 1, "verbose": False, "allow_writing_files": False}
-    params |= {"one_hot_max_size": 16, "max_ctr_complexity": 1, "border_count": 127}
-    params |= {"classes_count": training.outputs} if training.outputs > 1 else {}
-    trees, data = params.pop("num_iterations"), _data(training.matrix, training.categorical, training)
-    if training.stops and np.ptp(training.labels[~training.stops[-1]]):
-        known, held = (data.slice(np.flatnonzero(rows)) for rows in (~training.stops[-1], training.stops[-1]))
-        pilot = catboost.CatBoost(params | {"iterations": trees, "learning_rate": min(3 * params["learning_rate"], 1)})
-        pilot.fit(known, eval_set=held, early_stopping_rounds=15)
-        trees = min(max(4 * pilot.tree_count_, 50), trees)
-    model = catboost.CatBoost(params | {"iterations": trees}).fit(data)
-    with tempfile.TemporaryDirectory() as folder:
-        model.save_model(path := str(Path(folder, "model.cbm")))
-        content = np.frombuffer(Path(path).read_bytes(), np.uint8)
-    return {"problem": training.problem, "categorical": training.categorical, "trees": content}
+    params = _library_params(training)
+    trees = params.pop("num_iterations")
+    dataset = _dataset(training.matrix, training.categorical, training.labels, training.weights)
+    if training.validation_sets:
+        held_out = training.validation_sets[-1]
+        # CatBoost refuses to train on labels that are all the same.
+        if np.ptp(training.labels[~held_out]):
+            trees = _count_trees(params, dataset, held_out, most_trees=trees)
+    model = catboost.CatBoost(params | {"iterations": trees}).fit(dataset)
+    return {"problem": training.problem, "categorical": training.categorical, "trees": _saved_bytes(model)}
 
 
 def predict(state: State, matrix: Matrix) -> Floats:
+    """Return probabilities or amounts, as rows × outputs."""
     import catboost
 
     model = catboost.CatBoost().load_model(blob=state["trees"].tobytes())
-    margins = model.predict(_data(matrix, state["categorical"]), "RawFormulaVal", thread_count=1)
+    margins = model.predict(_dataset(matrix, state["categorical"]), "RawFormulaVal", thread_count=1)
     return respond(state["problem"], np.reshape(margins, (len(matrix), -1)))
 
 
-def _data(matrix: Matrix, categorical: list[int], training: Training | None = None) -> "catboost.Pool":
+def _library_params(training: Training) -> dict[str, Any]:
+    params = training.params | {
+        "loss_function": _ABSOLUTE_LOSS if training.absolute else _LOSSES[training.problem],
+        "random_seed": training.seed,
+        "thread_count": 1,
+        "verbose": False,
+        "allow_writing_files": False,
+        "one_hot_max_size": 16,
+        "max_ctr_complexity": 1,
+        "border_count": 127,
+    }
+    if training.outputs > 1:
+        params["classes_count"] = training.outputs
+    return params
+
+
+def _count_trees(params: dict[str, Any], dataset: "catboost.Pool", held_out: Mask, most_trees: int) -> int:
+    """Return how many trees to grow on all the rows, by where a pilot stops on the held-out ones."""
     import catboost
 
-    cells = matrix.astype(object) if categorical else matrix.copy()
+    pilot_rate = min(_PILOT_SPEED_UP * params["learning_rate"], 1)
+    pilot = catboost.CatBoost(params | {"iterations": most_trees, "learning_rate": pilot_rate})
+    pilot.fit(
+        dataset.slice(np.flatnonzero(~held_out)),
+        eval_set=dataset.slice(np.flatnonzero(held_out)),
+        early_stopping_rounds=_PILOT_PATIENCE,
+    )
+    return rounded_within(_TREES_FOR_A_PILOT_TREE * pilot.tree_count_, _FEWEST_TREES, most_trees)
+
+
+def _dataset(
+    matrix: Matrix, categorical: list[int], labels: Floats | None = None, weights: Floats | None = None
+) -> "catboost.Pool":
+    """Return the rows as CatBoost takes them: a category is a whole number, and a blank one is -1."""
+    import catboost
+
+    cells: np.ndarray
     if categorical:
+        cells = matrix.astype(object)
         cells[:, categorical] = np.nan_to_num(matrix[:, categorical], nan=-1).astype(int).astype(object)
-    labels, weights = (training.labels, training.weights) if training else (None, None)
+    else:
+        cells = matrix.copy()
     return catboost.Pool(cells, labels, categorical, weight=weights, thread_count=1)
+
+
+def _saved_bytes(model: "catboost.CatBoost") -> np.ndarray:
+    """Return the model in CatBoost's own format, which it writes only to a file."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.cbm")
+        model.save_model(str(path))
+        return np.frombuffer(path.read_bytes(), np.uint8)

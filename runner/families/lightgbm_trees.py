@@ -20,10 +20,27 @@ from runner.families.training import Floats, Matrix, State, Training
 if TYPE_CHECKING:
     import lightgbm
 
-_BRISK_RATE = 0.15
+# A pilot counts the trees that a fit needs, at a higher learning rate. A distance is a number of trees times their
+# learning rate: longer steps cover the same distance in fewer trees, and the distance is all that the pilot is asked.
+_PILOT_SPEED_UP = 2.5
+_HIGHEST_PILOT_RATE = 0.15
+_PATIENCE_AS_A_DISTANCE = 1.5
+_LEAST_PATIENCE_IN_TREES = 10
+_DISTANCE_FACTOR_FOR_ALL_ROWS = 1.2
+"""All the rows bear a few more trees than the pilot's part of them did."""
+_LEAST_DISTANCE = 1.5
+"""A stop at the very start is mostly noise."""
+
+_INPUTS_THAT_EVERY_TREE_NEEDS = 12
+"""Sampling columns is what makes wide data quick. With this many or fewer, each tree needs them all."""
+_LEAST_FEATURE_FRACTION = 0.3
+
 _BINNING = {"max_bin": 255, "min_data_in_bin": 3, "bin_construct_sample_cnt": 30_000, "data_random_seed": 0}
-_CELLS_KEPT = 40_000_000
-_binned: dict[str, "lightgbm.Dataset"] = {}
+_DATASET_SETTINGS = (*_BINNING, "feature_pre_filter", "num_threads", "verbosity")
+_MOST_DATASETS_KEPT = 20
+_MOST_CELLS_KEPT = 40_000_000
+_binned_datasets: dict[str, "lightgbm.Dataset"] = {}
+"""This process's recent datasets by a hash of their content, the least recently used first."""
 
 
 def _defaults(rows: int) -> dict[str, Any]:
@@ -92,37 +109,30 @@ def load_library() -> None:
 
 
 def fit(training: Training) -> State:
-    """Counts trees by early stopping among these rows, then fits on all of them."""
+    """Count trees by early stopping on the validation sets, if there are any, then fit on all the rows."""
     import lightgbm
 
-    params = _params(training)
-    trees, data = params.pop("num_iterations"), _bins(training, params)
-    if training.stops:
-        # Longer steps cover the same distance in fewer trees, and the distance is all that is asked.
-        rate = params["learning_rate"]
-        brisk = max(rate, min(2.5 * rate, _BRISK_RATE))
-        folds = [(np.flatnonzero(~stop), np.flatnonzero(stop)) for stop in training.stops]
-        stopping = lightgbm.early_stopping(max(round(1.5 / brisk), 10), verbose=False)
-        most = max(round(trees * rate / brisk), 1)
-        curve = lightgbm.cv(params | {"learning_rate": brisk}, data, most, folds, callbacks=[stopping])
-        distance = len(next(iter(curve.values()))) * brisk  # type: ignore[arg-type]
-        # All the rows bear a few more trees than some did, and a stop at the very start is mostly noise.
-        trees = min(max(round(max(1.2 * distance, 1.5) / rate), 1), trees)
-    booster = lightgbm.train(params, data, trees, keep_training_booster=True)
+    params = _library_params(training)
+    trees = params.pop("num_iterations")
+    dataset = _binned_dataset(training, params)
+    if training.validation_sets:
+        trees = _count_trees(training, params, dataset, most_trees=trees)
+    booster = lightgbm.train(params, dataset, trees, keep_training_booster=True)
     return {"trees": booster.model_to_string(), "gains": booster.feature_importance("gain").tolist()}
 
 
-def gains(training: Training) -> Floats:
-    """What each input is worth, to all the targets."""
-    return np.asarray(np.sum([fit(own)["gains"] for own in training.each_target()], axis=0))
-
-
 def predict(state: State, matrix: Matrix) -> Floats:
+    """Return probabilities or amounts, with one row for each row of the matrix."""
     return np.asarray(_booster(state).predict(matrix, num_threads=1))
 
 
+def input_gains(training: Training) -> Floats:
+    """Fit a model for each target, and return the gain of all their splits on each input."""
+    return np.asarray(np.sum([fit(one_target)["gains"] for one_target in training.each_target()], axis=0))
+
+
 def contributions(state: State, matrix: Matrix) -> Floats:
-    """Each input's Shapley value in the margin, and last the margin's mean."""
+    """Return for each row every input's Shapley value in the margin, and last the margin's mean."""
     return np.asarray(_booster(state).predict(matrix, pred_contrib=True, num_threads=1))
 
 
@@ -133,41 +143,23 @@ def _booster(state: State) -> "lightgbm.Booster":
     return lightgbm.Booster(model_str=state["trees"])
 
 
-def _bins(training: Training, params: dict[str, Any]) -> "lightgbm.Dataset":
-    """Trials and other settings come to the same rows again, and binning them is a fifth of a fit."""
-    import lightgbm
-
-    binning = {name: params[name] for name in (*_BINNING, "feature_pre_filter", "num_threads", "verbosity")}
-    content = hashlib.sha1(repr([binning, training.categorical, training.matrix.shape]).encode())
-    for array in (training.matrix.T, training.labels, training.weights):
-        content.update(np.ascontiguousarray(array).data)
-    data = _binned.pop(content.hexdigest(), None) or lightgbm.Dataset(
-        training.matrix,
-        training.labels,
-        weight=training.weights,
-        categorical_feature=training.categorical,
-        params=binning,
-    )
-    data.construct().params = dict(binning)  # Training leaves its settings behind, and they would reach the next fit.
-    _binned[content.hexdigest()] = data
-    while len(_binned) > 20 or sum(kept.num_data() * kept.num_feature() for kept in _binned.values()) > _CELLS_KEPT:
-        del _binned[next(iter(_binned))]
-    return data
-
-
-def _params(training: Training) -> dict[str, Any]:
-    constrained, objective = any(training.monotone), training.problem
-    # LightGBM cannot keep a direction under an absolute loss.
-    objective = "regression_l1" if training.absolute and not constrained else objective
-    return {
+def _library_params(training: Training) -> dict[str, Any]:
+    """Return all that LightGBM is told: what the model's settings may change, those settings, and what they may not."""
+    inputs = len(training.monotone)
+    params = {
         "bagging_freq": 1,
-        # Sampling columns is what makes wide data quick. With a dozen or fewer, each tree needs them all.
-        "feature_fraction": min(max(12 / len(training.monotone), 0.3), 1),
+        "feature_fraction": min(max(_INPUTS_THAT_EVERY_TREE_NEEDS / inputs, _LEAST_FEATURE_FRACTION), 1),
         **_BINNING,
         **training.params,
-        "objective": objective,
+        "objective": training.problem,
         "num_class": training.outputs,
-        **({"monotone_constraints": training.monotone} if constrained else {}),
+    }
+    # LightGBM cannot keep a direction under an absolute loss.
+    if any(training.monotone):
+        params["monotone_constraints"] = training.monotone
+    elif training.absolute:
+        params["objective"] = "regression_l1"
+    return params | {
         "seed": training.seed,
         "num_threads": 1,
         "deterministic": True,
@@ -175,3 +167,63 @@ def _params(training: Training) -> dict[str, Any]:
         "feature_pre_filter": False,
         "verbosity": -1,
     }
+
+
+def _count_trees(training: Training, params: dict[str, Any], dataset: "lightgbm.Dataset", most_trees: int) -> int:
+    """Return how many trees to grow on all the rows, by the distance at which a pilot stops on the validation sets."""
+    import lightgbm
+
+    rate: float = params["learning_rate"]
+    pilot_rate = max(rate, min(_PILOT_SPEED_UP * rate, _HIGHEST_PILOT_RATE))
+    patience = max(round(_PATIENCE_AS_A_DISTANCE / pilot_rate), _LEAST_PATIENCE_IN_TREES)
+    loss_curves: dict[str, Any] = lightgbm.cv(
+        params | {"learning_rate": pilot_rate},
+        dataset,
+        num_boost_round=max(round(most_trees * rate / pilot_rate), 1),
+        folds=[(np.flatnonzero(~held_out), np.flatnonzero(held_out)) for held_out in training.validation_sets],
+        callbacks=[lightgbm.early_stopping(patience, verbose=False)],
+    )
+    # Every curve is cut off at the best number of trees.
+    pilot_distance = len(next(iter(loss_curves.values()))) * pilot_rate
+    distance = max(_DISTANCE_FACTOR_FOR_ALL_ROWS * pilot_distance, _LEAST_DISTANCE)
+    return rounded_within(distance / rate, 1, most_trees)
+
+
+def _binned_dataset(training: Training, params: dict[str, Any]) -> "lightgbm.Dataset":
+    """Return the rows as LightGBM bins them, and keep them for later fits.
+
+    Trials and other settings come to the same rows again, and binning them is a fifth of a fit.
+    """
+    import lightgbm
+
+    settings = {name: params[name] for name in _DATASET_SETTINGS}
+    key = _dataset_key(training, settings)
+    dataset = _binned_datasets.pop(key, None)
+    if dataset is None:
+        dataset = lightgbm.Dataset(
+            training.matrix,
+            training.labels,
+            weight=training.weights,
+            categorical_feature=training.categorical,
+            params=settings,
+        )
+    dataset.construct()
+    # Training leaves its settings behind, and they would reach the next fit.
+    dataset.params = dict(settings)
+    _binned_datasets[key] = dataset
+    while _keeps_too_much():
+        least_recent = next(iter(_binned_datasets))
+        del _binned_datasets[least_recent]
+    return dataset
+
+
+def _dataset_key(training: Training, settings: dict[str, Any]) -> str:
+    content = hashlib.sha1(repr([settings, training.categorical, training.matrix.shape]).encode())
+    for array in (training.matrix.T, training.labels, training.weights):
+        content.update(np.ascontiguousarray(array).data)
+    return content.hexdigest()
+
+
+def _keeps_too_much() -> bool:
+    cells = sum(dataset.num_data() * dataset.num_feature() for dataset in _binned_datasets.values())
+    return len(_binned_datasets) > _MOST_DATASETS_KEPT or cells > _MOST_CELLS_KEPT

@@ -1,20 +1,20 @@
-"""A regularised linear model on scaled inputs, each of which may bend at a few knots."""
+"""A linear model with a ridge penalty on scaled inputs, each of which may bend at a few knots."""
 
 from typing import Any
 
 import numpy as np
 
 from runner.families import design, regression
-from runner.families.family import (
-    Family,
-    SearchHints,
-    Setting,
-    rounded_within,
-)
-from runner.families.training import Floats, Matrix, State, Training, respond
+from runner.families.family import Family, SearchHints, Setting, rounded_within
+from runner.families.training import Floats, Mask, Matrix, State, Training, respond
 
-_PENALTIES = (1000.0, 200.0, 40.0, 8.0, 1.5)
-_BEND, _SHARP_BEND = 0.4, 0.05
+_MOST_LEVELS = 100
+_PENALTY_PATH = (1000.0, 200.0, 40.0, 8.0, 1.5)
+_PENALTY_WITHOUT_VALIDATION = 10.0
+_ROBUST_HUBER_DELTA = 0.4
+"""With `robust`, an error beyond this many standard deviations of the target counts linearly."""
+_ABSOLUTE_HUBER_DELTA = 0.05
+"""With so small a delta, the Huber loss is a smooth stand-in for the absolute error."""
 
 
 def _defaults(rows: int) -> dict[str, Any]:
@@ -45,34 +45,79 @@ FAMILY = Family(
 
 
 def fit(training: Training) -> State:
-    plans = design.plan(training, "size", training.params["knots"], levels=100)
-    columns = np.ascontiguousarray(design.spread(plans, training.matrix, np.float32))
-    signs, (targets, centre, scale) = design.directions(plans, training.monotone), training.standard_targets()
-    bend = _SHARP_BEND if training.absolute else _BEND if training.params["robust"] else np.inf
-
-    def solved(rows: np.ndarray | slice, penalty: float, start: Floats | None) -> Floats:
-        known = columns[rows], targets[rows], training.weights[rows]
-        return regression.solve(training.problem, *known, penalty, signs, start, bend)
-
-    penalty, start = training.params.get("lambda_l2", 10.0), None
-    if training.stops and "lambda_l2" not in training.params:
-        best, starts = np.inf, list[Floats | None]([None] * len(training.stops))
-        for tried in _PENALTIES:
-            starts = fits = [solved(~stop, tried, last) for stop, last in zip(training.stops, starts, strict=True)]  # type: ignore[assignment]
-            loss = sum(
-                training.loss(
-                    stop, centre + scale * respond(training.problem, regression.margins(columns[stop], found))
-                )
-                for stop, found in zip(training.stops, fits, strict=True)
-            )
-            if loss > best:
-                break
-            best, penalty, start = loss, tried, fits[0]
-    coefficients = solved(slice(None), penalty, start) * scale
-    coefficients[-1] += centre
+    """Fit on all the rows. Unless `lambda_l2` is set, the penalty is first chosen on the validation sets."""
+    plans = design.plan_columns(training, "size", ramps=training.params["knots"], most_levels=_MOST_LEVELS)
+    solver = _Solver(training, plans)
+    if training.validation_sets and "lambda_l2" not in training.params:
+        penalty, start = _best_penalty(solver, training.validation_sets)
+    else:
+        penalty = training.params.get("lambda_l2", _PENALTY_WITHOUT_VALIDATION)
+        start = None
+    coefficients = solver.solve(slice(None), penalty, start) * solver.targets.scale
+    coefficients[-1] += solver.targets.centre
     return {"problem": training.problem, "plans": plans, "coefficients": coefficients.tolist()}
 
 
 def predict(state: State, matrix: Matrix) -> Floats:
-    columns = design.spread(state["plans"], matrix)
+    """Return probabilities or amounts, as rows × outputs."""
+    columns = design.build_columns(state["plans"], matrix)
     return respond(state["problem"], regression.margins(columns, np.array(state["coefficients"])))
+
+
+class _Solver:
+    """The regression of the standardised targets on one design matrix, for any of its rows and any penalty."""
+
+    def __init__(self, training: Training, plans: list[design.InputPlan]) -> None:
+        self.targets = training.standard_targets()
+        self._training = training
+        self._columns = np.ascontiguousarray(design.build_columns(plans, training.matrix, np.float32))
+        self._signs = design.column_directions(plans, training.monotone)
+
+    def solve(self, rows: Mask | slice, penalty: float, start: Floats | None) -> Floats:
+        """Return the coefficients that these rows give, searching from `start` if it is given."""
+        training = self._training
+        return regression.solve(
+            training.problem,
+            self._columns[rows],
+            self.targets.values[rows],
+            training.weights[rows],
+            penalty,
+            self._signs,
+            start,
+            _huber_delta(training),
+        )
+
+    def loss(self, rows: Mask, coefficients: Floats) -> float:
+        standardised = respond(self._training.problem, regression.margins(self._columns[rows], coefficients))
+        return self._training.loss(rows, self.targets.centre + self.targets.scale * standardised)
+
+
+def _huber_delta(training: Training) -> float:
+    if training.absolute:
+        return _ABSOLUTE_HUBER_DELTA
+    if training.params["robust"]:
+        return _ROBUST_HUBER_DELTA
+    return np.inf
+
+
+def _best_penalty(solver: _Solver, validation_sets: list[Mask]) -> tuple[float, Floats | None]:
+    """Return the penalty with the least validation loss, and coefficients from which to start a fit with it.
+
+    This follows the regularisation path with warm starts, from the strongest penalty down until the loss rises.
+    """
+    best_loss = np.inf
+    best_penalty = _PENALTY_WITHOUT_VALIDATION
+    best_start = None
+    starts: list[Floats | None] = [None] * len(validation_sets)
+    for penalty in _PENALTY_PATH:
+        losses = []
+        for number, held_out in enumerate(validation_sets):
+            coefficients = solver.solve(~held_out, penalty, starts[number])
+            losses.append(solver.loss(held_out, coefficients))
+            starts[number] = coefficients
+        if sum(losses) > best_loss:
+            break
+        best_loss = sum(losses)
+        best_penalty = penalty
+        best_start = starts[0]
+    return best_penalty, best_start

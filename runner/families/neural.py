@@ -1,22 +1,36 @@
-"""A small neural network on NumPy, with dropout, averaged weights and early stopping on the loss."""
+"""A small neural network on NumPy: a perceptron with two hidden layers of rectified linear units.
 
-import itertools
-from typing import Any
+It is trained by AdamW with dropout, and stopped early on a validation set. What is kept is a moving average of the
+parameters (Polyak averaging), and not their last value.
+"""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from runner.families import design
-from runner.families.family import (
-    Family,
-    SearchHints,
-    Setting,
-)
-from runner.families.training import Floats, Mask, Matrix, State, Training, respond
+from runner.families.family import Family, SearchHints, Setting
+from runner.families.training import Floats, Mask, Matrix, State, Training, margins_of, respond
 
-Layers = list[np.ndarray]
-"""Weights and biases in turn."""
-
-_RAMPS, _PATIENCE, _FEWEST_STEPS, _MOST_STEPS = 8, 4, 24, 120
+_RAMPS = 8
+_LAYERS = 3
+_PATIENCE = 4
+"""Training stops after this many epochs in a row that do not lower the validation loss."""
+_FEWEST_STEPS_IN_AN_EPOCH = 24
+_MOST_STEPS_IN_AN_EPOCH = 120
+_SMALLEST_BATCH = 32
+_LARGEST_BATCH = 512
+_BATCHES_OF_DROPOUT_MASKS = 8
+"""Dropout masks are drawn once, for this many batches of rows. Each step takes a run of them from a random place."""
+_LARGEST_ERROR = 3
+"""An error pulls no harder than this, as in the Huber loss. Amounts are in standard deviations."""
+_FIRST_MOMENT_RATE = 0.1
+"""This is 1 - β₁ in Adam's usual terms."""
+_SECOND_MOMENT_RATE = 0.01
+"""This is 1 - β₂ in Adam's usual terms."""
+_ADAM_EPSILON = 1e-7
+_NEGLIGIBLE = 1e-20
 
 
 def _defaults(rows: int) -> dict[str, Any]:
@@ -46,97 +60,207 @@ FAMILY = Family(
 )
 
 
+class _Layer(NamedTuple):
+    weights: np.ndarray
+    biases: np.ndarray
+
+
 def fit(training: Training) -> State:
-    """One network for each part that it stops on. Their outputs are averaged."""
-    plans = design.plan(training, "size", _RAMPS)
-    columns = np.ascontiguousarray(design.spread(plans, training.matrix, np.float32))
-    _, centre, scale = training.standard_targets()
-    state: State = {"problem": training.problem, "plans": plans, "centre": centre, "scale": scale}
-    stops = training.stops or [np.arange(len(columns)) % 5 == 0]
-    networks = [_Network(training, columns, number).trained(stop) for number, stop in enumerate(stops)]
-    return state | {f"layer{depth}": np.stack(layers) for depth, layers in enumerate(zip(*networks, strict=True))}
+    """Train one network for each validation set, or one that is stopped on every fifth row if there is none."""
+    plans = design.plan_columns(training, "size", ramps=_RAMPS)
+    columns = np.ascontiguousarray(design.build_columns(plans, training.matrix, np.float32))
+    targets = training.standard_targets()
+    validation_sets = training.validation_sets or [np.arange(len(columns)) % 5 == 0]
+    networks = [_Trainer(training, columns, number).train(held_out) for number, held_out in enumerate(validation_sets)]
+    state: State = {"problem": training.problem, "plans": plans, "centre": targets.centre, "scale": targets.scale}
+    for depth in range(_LAYERS):
+        weights_key, biases_key = _keys_of_layer(depth)
+        state[weights_key] = np.stack([layers[depth].weights for layers in networks])
+        state[biases_key] = np.stack([layers[depth].biases for layers in networks])
+    return state
 
 
 def predict(state: State, matrix: Matrix) -> Floats:
-    columns, layers = design.spread(state["plans"], matrix), [state[f"layer{depth}"] for depth in range(6)]
-    outputs = [respond(state["problem"], _forward(list(own), columns)) for own in zip(*layers, strict=True)]
+    """Return the mean of the networks' probabilities or amounts, as rows × outputs."""
+    columns = design.build_columns(state["plans"], matrix)
+    outputs = [respond(state["problem"], _forward(layers, columns)) for layers in _stored_networks(state)]
     return np.asarray(state["centre"] + state["scale"] * np.mean(outputs, axis=0))
 
 
-def _forward(layers: Layers, columns: np.ndarray) -> np.ndarray:
-    for weights, bias in zip(layers[:-2:2], layers[1:-2:2], strict=True):
-        columns = np.maximum(columns @ weights + bias, 0)
-    return np.asarray(columns @ layers[-2] + layers[-1])
+def _keys_of_layer(depth: int) -> tuple[str, str]:
+    """Return the keys under which the state holds this layer's weights and its biases, for all the networks."""
+    return f"layer{2 * depth}", f"layer{2 * depth + 1}"
 
 
-class _Network:
-    def __init__(self, training: Training, columns: np.ndarray, number: int) -> None:
-        self._training, self._columns, self._params = training, columns, training.params
+def _stored_networks(state: State) -> list[list[_Layer]]:
+    keys = [_keys_of_layer(depth) for depth in range(_LAYERS)]
+    networks = []
+    for number in range(len(state["layer0"])):
+        networks.append([_Layer(state[weights][number], state[biases][number]) for weights, biases in keys])
+    return networks
+
+
+def _forward(layers: list[_Layer], columns: np.ndarray) -> np.ndarray:
+    """Return the network's margins for these rows, without dropout."""
+    *hidden_layers, output_layer = layers
+    activations = columns
+    for layer in hidden_layers:
+        activations = np.maximum(activations @ layer.weights + layer.biases, 0)
+    return np.asarray(activations @ output_layer.weights + output_layer.biases)
+
+
+def _layers_in(parameters: Matrix, sizes: list[int]) -> list[_Layer]:
+    """Return the layers as views of one flat array, so that the optimiser can update them all in one operation."""
+    layers = []
+    start = 0
+    for fan_in, fan_out in pairwise(sizes):
+        middle = start + fan_in * fan_out
+        end = middle + fan_out
+        layers.append(_Layer(parameters[start:middle].reshape(fan_in, fan_out), parameters[middle:end]))
+        start = end
+    return layers
+
+
+def _initial_parameters(training: Training, sizes: list[int], random: np.random.Generator) -> Matrix:
+    """Return flat parameters: normal weights scaled by their fan-in, and biases of zero but for the classes' odds."""
+    parts = []
+    for fan_in, fan_out in pairwise(sizes):
+        parts.append(random.normal(0, 0.5 / max(fan_in, 1) ** 0.5, fan_in * fan_out))
+        # These are zeros. They are drawn all the same, since every later draw, and so every score, depends on it.
+        parts.append(random.normal(0, 0.0, fan_out))
+    if training.problem != "regression":
+        class_shares = training.standard_targets().values.mean(axis=0)
+        parts[-1] = margins_of("binary", class_shares)
+    return np.concatenate(parts).astype(np.float32)
+
+
+class _AveragedAdamW:
+    """Adam with decoupled weight decay, which changes flat parameters in place and keeps their moving average."""
+
+    def __init__(self, parameters: Matrix, learning_rate: float, weight_decay: float) -> None:
+        self.average = parameters.copy()
+        self._parameters = parameters
+        self._learning_rate = learning_rate
+        self._weight_decay = weight_decay
+        self._first_moment = np.zeros_like(parameters)
+        self._second_moment = np.zeros_like(parameters)
+        self._steps = 0
+
+    def step(self, gradient: Matrix, steps_in_epoch: int) -> None:
+        """Move the parameters against the gradient, and the average toward the parameters."""
+        self._steps += 1
+        self._first_moment += _FIRST_MOMENT_RATE * (gradient - self._first_moment)
+        self._second_moment += _SECOND_MOMENT_RATE * (gradient**2 - self._second_moment)
+        first_correction = 1 - (1 - _FIRST_MOMENT_RATE) ** self._steps
+        second_correction = 1 - (1 - _SECOND_MOMENT_RATE) ** self._steps
+        step_size = self._learning_rate * second_correction**0.5 / first_correction
+        self._parameters *= 1 - self._learning_rate * self._weight_decay
+        self._parameters -= step_size * self._first_moment / (np.sqrt(self._second_moment) + _ADAM_EPSILON)
+        # The average spans about the last fifth of the steps so far, and at most two epochs.
+        averaging_rate = max(1 / (1 + self._steps / 5), 0.5 / steps_in_epoch)
+        self.average += averaging_rate * (self._parameters - self.average)
+
+    def go_back_to(self, parameters: Matrix) -> None:
+        """Set both the parameters and their average to these values. The moments stay as they are."""
+        self._parameters[:] = parameters
+        self.average[:] = parameters
+
+    def zero_negligible_values(self) -> None:
+        """Zero what has nearly decayed away, since a denormal number makes every later step many times slower."""
+        for values in (self._parameters, self._first_moment, self._second_moment, self.average):
+            values[np.abs(values) < _NEGLIGIBLE] = 0
+
+
+class _Trainer:
+    """Trains one network, in single precision. Its `number` gives it random draws of its own."""
+
+    def __init__(self, training: Training, columns: Matrix, number: int) -> None:
+        params = training.params
+        self._training = training
+        self._columns = columns
+        self._standard = training.standard_targets()
+        self._targets = self._standard.values.astype(np.float32)
+        self._row_weights = training.weights.astype(np.float32)[:, None]
+        self._batch_size = int(np.clip(len(columns) ** 0.5 * 2, _SMALLEST_BATCH, _LARGEST_BATCH))
+        self._sizes = [columns.shape[1], params["width"], max(params["width"] // 2, 2), training.outputs]
+
         self._random = np.random.default_rng([training.seed, number])
-        targets, self._centre, self._scale = training.standard_targets()
-        self._targets, self._weights = targets.astype(np.float32), training.weights.astype(np.float32)[:, None]
-        sizes = [columns.shape[1], self._params["width"], max(self._params["width"] // 2, 2), training.outputs]
-        self._shapes = [shape for pair in itertools.pairwise(sizes) for shape in (pair, pair[1:])]
-        parts = [self._random.normal(0, (len(s) - 1) * 0.5 / max(s[0], 1) ** 0.5, s).ravel() for s in self._shapes]
-        if training.problem != "regression":
-            mean = np.clip(targets.mean(axis=0), 1e-4, 1 - 1e-4)
-            parts[-1] = np.log(mean / (1 - mean))
-        self._flat = np.concatenate(parts).astype(np.float32)
-        self._average, self._steps = self._flat.copy(), 0
-        self._gradient, self._momentum, self._spread = np.zeros((3, len(self._flat)), np.float32)
-        self._layers, self._slopes = self._split(self._flat), self._split(self._gradient)
-        self._batch = int(np.clip(len(columns) ** 0.5 * 2, 32, 512))
-        masks = self._random.random((8 * self._batch, sizes[1])) >= self._params["dropout"]
-        self._masks = (masks / (1 - self._params["dropout"])).astype(np.float32)
+        parameters = _initial_parameters(training, self._sizes, self._random)
+        self._dropout_masks = self._draw_dropout_masks(params["width"], params["dropout"])
 
-    def trained(self, stop: Mask) -> Layers:
-        training, rows, held = self._training, np.flatnonzero(~stop), self._columns[stop]
-        steps = int(np.clip(len(rows) / self._batch, _FEWEST_STEPS, _MOST_STEPS))
-        best, kept, stale = np.inf, self._average.copy(), 0
-        for _ in range(self._params["epochs"]):
-            self._train(rows, steps)
-            outputs = respond(training.problem, _forward(self._split(self._average), held))
-            if (loss := training.loss(stop, self._centre + self._scale * outputs)) < best:
-                best, kept, stale = loss, self._average.copy(), 0
-            elif (stale := stale + 1) >= _PATIENCE:
-                break
+        self._layers = _layers_in(parameters, self._sizes)
+        self._gradient = np.zeros_like(parameters)
+        self._gradient_layers = _layers_in(self._gradient, self._sizes)
+        self._optimiser = _AveragedAdamW(parameters, params["learning_rate"], params["weight_decay"])
+
+    def train(self, held_out: Mask) -> list[_Layer]:
+        """Train until the loss on the held-out rows stops falling, then from the best epoch once more on all rows."""
+        rows = np.flatnonzero(~held_out)
+        steps = int(np.clip(len(rows) / self._batch_size, _FEWEST_STEPS_IN_AN_EPOCH, _MOST_STEPS_IN_AN_EPOCH))
+        self._optimiser.go_back_to(self._best_parameters(rows, held_out, steps))
         # The rows that stopped it, the latest under time CV, get their turn.
-        self._flat[:], self._average = kept, kept
-        self._train(np.arange(len(self._columns)), steps)
-        return self._split(self._average)
+        self._train_epoch(np.arange(len(self._columns)), steps)
+        return _layers_in(self._optimiser.average, self._sizes)
 
-    def _split(self, flat: np.ndarray) -> Layers:
-        ends = np.cumsum([np.prod(shape) for shape in self._shapes])[:-1]
-        return [part.reshape(shape) for part, shape in zip(np.split(flat, ends), self._shapes, strict=True)]
+    def _best_parameters(self, rows: np.ndarray, held_out: Mask, steps: int) -> Matrix:
+        """Train with early stopping, and return the averaged parameters of the epoch with the least validation loss."""
+        training = self._training
+        held_out_columns = self._columns[held_out]
+        best_loss = np.inf
+        best_parameters = self._optimiser.average.copy()
+        epochs_since_best = 0
+        for _ in range(training.params["epochs"]):
+            self._train_epoch(rows, steps)
+            averaged_layers = _layers_in(self._optimiser.average, self._sizes)
+            outputs = respond(training.problem, _forward(averaged_layers, held_out_columns))
+            loss = training.loss(held_out, self._standard.centre + self._standard.scale * outputs)
+            if loss < best_loss:
+                best_loss = loss
+                best_parameters = self._optimiser.average.copy()
+                epochs_since_best = 0
+            else:
+                epochs_since_best += 1
+            if epochs_since_best >= _PATIENCE:
+                break
+        return best_parameters
 
-    def _train(self, rows: np.ndarray, steps: int) -> None:
-        order = np.resize(self._random.permutation(rows), (steps, self._batch))
-        rate, decay = self._params["learning_rate"], self._params["weight_decay"]
-        for batch in order:
-            self._differentiate(batch)
-            self._steps += 1
-            self._momentum += 0.1 * (self._gradient - self._momentum)
-            self._spread += 0.01 * (self._gradient**2 - self._spread)
-            self._flat *= 1 - rate * decay
-            size = rate * (1 - 0.99**self._steps) ** 0.5 / (1 - 0.9**self._steps)
-            self._flat -= size * self._momentum / (np.sqrt(self._spread) + 1e-7)
-            self._average += max(1 / (1 + self._steps / 5), 0.5 / steps) * (self._flat - self._average)
-        # What has decayed to a denormal number makes every later step many times slower.
-        for values in (self._flat, self._momentum, self._spread, self._average):
-            values[np.abs(values) < 1e-20] = 0
+    def _train_epoch(self, rows: np.ndarray, steps: int) -> None:
+        """Take so many steps on these rows, which are shuffled and then repeated or cut short to fill the batches."""
+        for batch in np.resize(self._random.permutation(rows), (steps, self._batch_size)):
+            self._backpropagate(batch)
+            self._optimiser.step(self._gradient, steps)
+        self._optimiser.zero_negligible_values()
 
-    def _differentiate(self, batch: np.ndarray) -> None:
-        layers, given, masks = self._layers, [self._columns[batch]], []
-        for depth in (0, 2):
-            at = self._random.integers(7 * len(batch))
-            active = given[-1] @ layers[depth] + layers[depth + 1]
-            masks.append((active > 0) * self._masks[at : at + len(batch), : active.shape[1]])
-            given.append(active * masks[-1])
-        errors = respond(self._training.problem, given[-1] @ layers[4] + layers[5]) - self._targets[batch]
-        errors = np.sign(errors) if self._training.absolute else np.clip(errors, -3, 3)
-        errors = errors * self._weights[batch] / len(batch)
-        for depth in (2, 1, 0):
-            np.matmul(given[depth].T, errors, out=self._slopes[2 * depth])
-            errors.sum(axis=0, out=self._slopes[2 * depth + 1])
-            if depth:
-                errors = errors @ layers[2 * depth].T * masks[depth - 1]
+    def _backpropagate(self, batch: np.ndarray) -> None:
+        """Fill the gradient with that of the batch's mean loss, under dropout."""
+        *hidden_layers, output_layer = self._layers
+        layer_inputs = [self._columns[batch]]
+        # A gate is a unit's rectifier and its dropout as one factor, which serves forward and backward.
+        gates = []
+        for layer in hidden_layers:
+            sums = layer_inputs[-1] @ layer.weights + layer.biases
+            gate = np.multiply(sums > 0, self._next_dropout_mask(units=sums.shape[1]))
+            gates.append(gate)
+            layer_inputs.append(sums * gate)
+        derivatives = self._loss_derivatives(batch, layer_inputs[-1] @ output_layer.weights + output_layer.biases)
+        for depth in reversed(range(_LAYERS)):
+            gradient = self._gradient_layers[depth]
+            np.matmul(layer_inputs[depth].T, derivatives, out=gradient.weights)
+            derivatives.sum(axis=0, out=gradient.biases)
+            if depth > 0:
+                derivatives = (derivatives @ self._layers[depth].weights.T) * gates[depth - 1]
+
+    def _loss_derivatives(self, batch: np.ndarray, margins: Matrix) -> Matrix:
+        """Return the derivative of the batch's weighted mean loss in each margin."""
+        errors = respond(self._training.problem, margins) - self._targets[batch]
+        pulls = np.sign(errors) if self._training.absolute else np.clip(errors, -_LARGEST_ERROR, _LARGEST_ERROR)
+        return np.asarray(pulls * self._row_weights[batch] / len(batch))
+
+    def _draw_dropout_masks(self, units: int, dropout: float) -> Matrix:
+        """Return factors of 0 for dropped units, and for the others what keeps the mean (inverted dropout)."""
+        is_kept = self._random.random((_BATCHES_OF_DROPOUT_MASKS * self._batch_size, units)) >= dropout
+        return (is_kept / (1 - dropout)).astype(np.float32)
+
+    def _next_dropout_mask(self, units: int) -> Matrix:
+        start = self._random.integers(len(self._dropout_masks) - self._batch_size)
+        return self._dropout_masks[start : start + self._batch_size, :units]

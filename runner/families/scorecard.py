@@ -1,9 +1,10 @@
 """A scorecard: each input in a few bins, each bin worth its weight of evidence, and one slope for each input."""
 
-import itertools
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
@@ -11,8 +12,18 @@ from runner.families import regression
 from runner.families.family import Family, SearchHints, Setting
 from runner.families.training import Floats, Matrix, State, Training, margins_of, respond
 
-POINTS_TO_DOUBLE, POINTS_AT_ODDS, ODDS = 20, 600, 50
-_FINE_BINS, _PRIOR_ROWS, _WORTH_A_SPLIT = 40, 20, 6.0
+# Odds of 50 to 1 against the positive class are worth 600 points, and 20 points more double those odds.
+_REFERENCE_ODDS = 50
+_POINTS_AT_REFERENCE_ODDS = 600
+_POINTS_TO_DOUBLE_THE_ODDS = 20
+
+_FINE_BINS = 40
+"""A number is first cut at quantiles into this many bins, and its edges are chosen among theirs."""
+_FEWEST_ROWS_IN_A_BIN = 5
+_LEAST_GAIN_OF_A_SPLIT = 6.0
+"""A split must tell more than chance would. Its gain is on the scale of a chi-square statistic."""
+_PRIOR_ROWS = 20
+"""Each bin's mean is taken as if the bin also held this many rows with the mean of all (additive smoothing)."""
 
 
 def _defaults(rows: int) -> dict[str, Any]:
@@ -41,93 +52,180 @@ FAMILY = Family(
 )
 
 
-def fit(training: Training) -> State:
-    from scipy.optimize import isotonic_regression
+class InputCard(TypedDict):
+    """One input's part of a scorecard. It has either `levels` or `edges`, and its last bin is for blanks."""
 
-    targets, centre, scale = training.standard_targets()
-    prior = np.average(targets, axis=0, weights=training.weights)
-    cards, evidence = [], []
+    levels: NotRequired[int]
+    """For a category, the number of its values, each of which is a bin."""
+    edges: NotRequired[list[float]]
+    """For a number, the highest value of each bin but the top one."""
+    worth: NotRequired[list[list[float]]]
+    """What each bin adds to the margin, as bins × outputs. It is known once the slopes are."""
+
+
+class PointsRow(NamedTuple):
+    """A line of the table of points, which has a figure for each output."""
+
+    input_name: str
+    bin_name: str
+    points: list[float]
+
+
+def fit(training: Training) -> State:
+    """Bin each input, weigh each bin's evidence, and regress the targets on the inputs' evidence."""
+    targets = training.standard_targets()
+    mean_target = np.average(targets.values, axis=0, weights=training.weights)
+    cards = []
+    evidence_by_bin = []
+    evidence_by_row = []
     for position, values in enumerate(training.matrix.T):
-        is_text = position in training.categorical
-        card: dict[str, Any] = {"levels": int(np.nan_to_num(values, nan=-1).max()) + 1} if is_text else {}
-        card = card or {"edges": _edges(training, values, targets)}
-        bins, count = _bins(card, values), card.get("levels", len(card.get("edges", ())) + 1) + 1
-        sizes = np.bincount(bins, training.weights, count) + _PRIOR_ROWS
-        sums = np.column_stack([np.bincount(bins, training.weights * target, count) for target in targets.T])
-        means = (sums + _PRIOR_ROWS * prior) / sizes[:, None]
-        if direction := training.monotone[position]:
-            means[:-1, 0] = isotonic_regression(means[:-1, 0], weights=sizes[:-1], increasing=direction > 0).x
-        card["worth"] = margins_of(training.problem, means) - margins_of(training.problem, prior)
+        if position in training.categorical:
+            card = InputCard(levels=int(np.nan_to_num(values, nan=-1).max()) + 1)
+        else:
+            card = InputCard(edges=_choose_edges(training, values, targets.values))
+        bins = _bins_of(card, values)
+        means = _bin_means(training, position, bins, _blank_bin(card) + 1, targets.values, mean_target)
+        evidence = margins_of(training.problem, means) - margins_of(training.problem, mean_target)
         cards.append(card)
-        evidence.append(card["worth"][bins])
-    columns = np.hstack(evidence)
-    # A slope against an input's own evidence cannot be explained to anyone.
-    signs, penalty = [int(training.outputs == 1)] * columns.shape[1], training.params["lambda_l2"]
-    slopes = regression.solve(training.problem, columns, targets, training.weights, penalty, signs) * scale
-    for card, own in zip(cards, np.split(slopes[:-1], len(cards)), strict=True):
-        card["worth"] = (card["worth"] @ own).tolist()
-    return {"problem": training.problem, "cards": cards, "intercept": (slopes[-1] + centre).tolist()}
+        evidence_by_bin.append(evidence)
+        evidence_by_row.append(evidence[bins])
+    coefficients = _regress_on_evidence(training, np.hstack(evidence_by_row), targets.values) * targets.scale
+    slopes_by_input = np.split(coefficients[:-1], len(cards))
+    for card, evidence, slopes in zip(cards, evidence_by_bin, slopes_by_input, strict=True):
+        card["worth"] = (evidence @ slopes).tolist()
+    return {"problem": training.problem, "cards": cards, "intercept": (coefficients[-1] + targets.centre).tolist()}
 
 
 def predict(state: State, matrix: Matrix) -> Floats:
-    worth = (np.array(card["worth"])[_bins(card, v)] for card, v in zip(state["cards"], matrix.T, strict=True))
-    return respond(state["problem"], sum(worth, np.array(state["intercept"])))
+    """Return probabilities or amounts, as rows × outputs."""
+    margins = np.array(state["intercept"])
+    for card, values in zip(state["cards"], matrix.T, strict=True):
+        margins = margins + np.array(card["worth"])[_bins_of(card, values)]
+    return respond(state["problem"], margins)
 
 
 def points_table(
-    state: State, names: Sequence[str], encoding: list[dict[str, Any]], blanks: Matrix
-) -> Iterator[tuple[str, str, list[float]]]:
-    """Each input, bin and its points. For two classes more points are safer; otherwise they are the margin.
+    state: State, names: Sequence[str], encoding: Sequence[Mapping[str, Any]], blanks: Matrix
+) -> Iterator[PointsRow]:
+    """Yield the points of each bin of each input. For two classes more points are safer; otherwise they are the margin.
 
     `blanks` is a row of blanks as the model gets it, once they are cleaned and encoded.
     """
-    is_binary = state["problem"] == "binary"
-    factor = -POINTS_TO_DOUBLE / math.log(2) if is_binary else 1
-    offset = POINTS_AT_ODDS + factor * math.log(ODDS) if is_binary else 0
-    yield "(base)", "every row", [offset + factor * margin for margin in state["intercept"]]
-    for name, card, known, blank in zip(names, state["cards"], encoding, blanks.T, strict=True):
-        if "levels" in card:
-            bins = [f"is {level}" for level in known["categories"][: card["levels"]]] + ["other", "blank"]
-        else:
-            # As the data spells them: 0.7 belongs below an edge of 0.7, and would lie above 0.699999988.
-            ends = [str(np.float32(end)) for end in (-math.inf, *card["edges"], math.inf)]
-            bins = [f"({low}, {high}]" for low, high in itertools.pairwise(ends)] + ["blank"]
-        worth = [*card["worth"][: len(bins) - 1], card["worth"][_bins(card, blank)[0]]]
-        if np.any(worth):
-            yield from ((name, bin_, [factor * m + 0 for m in own]) for bin_, own in zip(bins, worth, strict=True))
+    factor = 1.0
+    offset = 0.0
+    if state["problem"] == "binary":
+        factor = -_POINTS_TO_DOUBLE_THE_ODDS / math.log(2)
+        offset = _POINTS_AT_REFERENCE_ODDS + factor * math.log(_REFERENCE_ODDS)
+    yield PointsRow("(base)", "every row", [offset + factor * margin for margin in state["intercept"]])
+    for name, card, column_encoding, blank in zip(names, state["cards"], encoding, blanks.T, strict=True):
+        bin_names = _bin_names(card, column_encoding)
+        worth = card["worth"][: len(bin_names)]
+        # A blank may have been filled before it reaches the model, and is then worth the bin of its filling.
+        bin_names.append("blank")
+        worth.append(card["worth"][_bins_of(card, blank)[0]])
+        if not np.any(worth):
+            continue
+        for bin_name, margins in zip(bin_names, worth, strict=True):
+            # Adding zero makes -0.0 into 0.0.
+            yield PointsRow(name, bin_name, [factor * margin + 0 for margin in margins])
 
 
-def _bins(card: dict[str, Any], values: np.ndarray) -> np.ndarray:
-    """The last is for blanks."""
+def _bin_names(card: InputCard, column_encoding: Mapping[str, Any]) -> list[str]:
+    """Return a name for each bin that a value which is not blank can fall in."""
     if "levels" in card:
-        return np.asarray(np.fmin(values, card["levels"]), int)
-    return np.where(np.isnan(values), len(card["edges"]) + 1, np.searchsorted(card["edges"], values))
+        return [f"is {level}" for level in column_encoding["categories"][: card["levels"]]] + ["other"]
+    # Edges are spelled as the data spells them: 0.7 belongs below an edge of 0.7, and would lie above 0.699999988.
+    ends = [str(np.float32(end)) for end in (-math.inf, *card["edges"], math.inf)]
+    return [f"({low}, {high}]" for low, high in pairwise(ends)]
 
 
-def _edges(training: Training, values: np.ndarray, targets: Floats) -> list[float]:
-    """The splits that tell most, one after another, while each tells more than chance would."""
-    known = ~np.isnan(values)
-    if not known.any():
+def _blank_bin(card: InputCard) -> int:
+    """Return the number of the last bin. It takes blanks, and a category's values that have no bin of their own."""
+    if "levels" in card:
+        return card["levels"]
+    return len(card["edges"]) + 1
+
+
+def _bins_of(card: InputCard, values: Matrix) -> np.ndarray:
+    if "levels" in card:
+        return np.asarray(np.fmin(values, _blank_bin(card)), int)
+    return np.where(np.isnan(values), _blank_bin(card), np.searchsorted(card["edges"], values))
+
+
+def _bin_means(
+    training: Training, position: int, bins: np.ndarray, bin_count: int, targets: Floats, mean_target: Floats
+) -> Floats:
+    """Return the smoothed mean target of an input's bins. Isotonic regression holds them to its direction, if any."""
+    from scipy.optimize import isotonic_regression
+
+    sizes = np.bincount(bins, training.weights, bin_count) + _PRIOR_ROWS
+    sums = np.column_stack([np.bincount(bins, training.weights * target, bin_count) for target in targets.T])
+    means = (sums + _PRIOR_ROWS * mean_target) / sizes[:, None]
+    direction = training.monotone[position]
+    if direction:
+        # The last bin, of blanks, has no place in the order.
+        means[:-1, 0] = isotonic_regression(means[:-1, 0], weights=sizes[:-1], increasing=direction > 0).x
+    return np.asarray(means)
+
+
+def _regress_on_evidence(training: Training, evidence: Floats, targets: Floats) -> Floats:
+    # A slope against an input's own evidence cannot be explained to anyone. With several outputs they are left free.
+    sign = 1 if training.outputs == 1 else 0
+    signs = [sign] * len(evidence.T)
+    return regression.solve(training.problem, evidence, targets, training.weights, training.params["lambda_l2"], signs)
+
+
+@dataclass(frozen=True)
+class _FineBins:
+    """Running totals over a number's fine bins. A cut is a place between two of them, and cut 0 is below them all."""
+
+    weight_below: Floats
+    target_below: Floats
+    """The weighted sum of the standardised targets below each cut, as cuts × outputs."""
+    least_weight: float
+
+    def explained(self, low: int, high: int) -> float:
+        """Return the sum of squares that one bin between these cuts explains, or -inf if it would be too small."""
+        weight = self.weight_below[high] - self.weight_below[low]
+        if weight < self.least_weight:
+            return -np.inf
+        return float(((self.target_below[high] - self.target_below[low]) ** 2).sum() / weight)
+
+    def best_split(self, cuts: list[int]) -> tuple[float, int]:
+        """Return the most that one more cut would gain, and that cut. The gain is 0 if there is no place for one."""
+        splits = []
+        for low, high in pairwise(cuts):
+            unsplit = max(self.explained(low, high), 0)
+            for cut in range(low + 1, high):
+                splits.append((self.explained(low, cut) + self.explained(cut, high) - unsplit, cut))
+        return max(splits, default=(0, 0))
+
+
+def _choose_edges(training: Training, values: Matrix, targets: Floats) -> list[float]:
+    """Return the edges of a number's bins. They are the splits of a regression tree on it alone, grown best first."""
+    is_known = ~np.isnan(values)
+    if not is_known.any():
         return []
-    fine = np.unique(np.quantile(values[known], np.linspace(0, 1, _FINE_BINS + 1)[1:-1], method="lower"))
-    bins, weights = np.searchsorted(fine, values[known]), training.weights[known]
-    scaled = targets[known] / np.maximum(targets.std(axis=0), 1e-9)
-    sizes = np.cumsum([0, *np.bincount(bins, weights, len(fine) + 1)])
-    sums = np.array([np.cumsum([0, *np.bincount(bins, weights * target, len(fine) + 1)]) for target in scaled.T]).T
-    fewest, cuts = max(training.params["min_bin_share"] * len(values), 5), [0, len(fine) + 1]
-
-    def explained(low: int, high: int) -> float:
-        size = sizes[high] - sizes[low]
-        return float(((sums[high] - sums[low]) ** 2).sum() / size) if size >= fewest else -np.inf
-
-    while len(cuts) <= training.params["bins"]:
-        options = [
-            (explained(low, cut) + explained(cut, high) - max(explained(low, high), 0), cut)
-            for low, high in itertools.pairwise(cuts)
-            for cut in range(low + 1, high)
-        ]
-        gain, cut = max(options, default=(0, 0))
-        if gain < _WORTH_A_SPLIT:
+    inner_quantiles = np.linspace(0, 1, _FINE_BINS + 1)[1:-1]
+    fine_edges = np.unique(np.quantile(values[is_known], inner_quantiles, method="lower"))
+    bin_count = len(fine_edges) + 1
+    bins = np.searchsorted(fine_edges, values[is_known])
+    weights = training.weights[is_known]
+    standardised = targets[is_known] / np.maximum(targets.std(axis=0), 1e-9)
+    fine_bins = _FineBins(
+        weight_below=_totals_below(bins, weights, bin_count),
+        target_below=np.array([_totals_below(bins, weights * target, bin_count) for target in standardised.T]).T,
+        least_weight=max(training.params["min_bin_share"] * len(values), _FEWEST_ROWS_IN_A_BIN),
+    )
+    cuts = [0, bin_count]
+    while len(cuts) - 1 < training.params["bins"]:
+        gain, cut = fine_bins.best_split(cuts)
+        if gain < _LEAST_GAIN_OF_A_SPLIT:
             break
         cuts = sorted([*cuts, cut])
-    return [float(fine[cut - 1]) for cut in cuts[1:-1]]
+    return [float(fine_edges[cut - 1]) for cut in cuts[1:-1]]
+
+
+def _totals_below(bins: np.ndarray, amounts: Floats, bin_count: int) -> Floats:
+    """Return the sum of the rows' amounts below each cut, from 0 at the first cut to the total at the last."""
+    return np.cumsum([0, *np.bincount(bins, amounts, bin_count)])

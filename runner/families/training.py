@@ -1,7 +1,7 @@
-"""What every family is given. Its module has `fit(training) -> State` and `predict(state, matrix) -> Floats`."""
+"""What every family is given to learn from, and the link between a model's margins and its predictions."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,63 +10,93 @@ Floats = NDArray[np.float64]
 Matrix = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 State = dict[str, Any]
-"""Arrays and JSON values."""
+"""All that a family has learned. Each value is an array or a JSON value."""
+
+_LARGEST_MARGIN = 35
+"""Within this, a probability in double precision is never exactly 0 or 1."""
+_LEAST_PROBABILITY = 1e-4
+
+
+class StandardTargets(NamedTuple):
+    """Targets as rows × outputs. The original ones are `centre + scale * values`."""
+
+    values: Floats
+    centre: float
+    scale: float
 
 
 @dataclass(frozen=True)
 class Training:
+    """The rows that a family learns from, and how it is to learn from them."""
+
     matrix: Matrix
-    """Blanks are NaN, and a category is its rank by frequency."""
+    """Rows × inputs. Blanks are NaN, and a category is its rank by frequency."""
     categorical: list[int]
+    """The positions of the inputs that are categories."""
     labels: Floats
-    """Rows × targets, where there are several."""
+    """One label for each row, or rows × targets where there are several."""
     weights: Floats
-    """Their mean is 1."""
-    stops: list[Mask]
-    """Parts of these rows on which to choose how far to fit."""
+    """The rows' weights, whose mean is 1."""
+    validation_sets: list[Mask]
+    """Parts of these rows to hold out while choosing how far to fit. There may be none."""
     problem: str
+    """One of "binary", "multiclass" and "regression"."""
     outputs: int
+    """How many numbers are predicted for a row: one for each target, or for each of more than two classes."""
     absolute: bool
     """Whether the metric is an absolute error."""
     params: dict[str, Any]
     monotone: list[int]
+    """For each input, 1 if predictions must rise with it, -1 if they must fall, and otherwise 0."""
     seed: int
 
     @property
     def targets(self) -> Floats:
-        """Rows × outputs."""
+        """The labels as rows × outputs. More than two classes are one-hot encoded."""
         if self.problem == "multiclass":
             return np.asarray(np.eye(self.outputs)[self.labels.astype(int)])
         return self.labels.reshape(len(self.labels), -1)
 
     def each_target(self) -> list["Training"]:
-        return (
-            [self] if self.labels.ndim == 1 else [replace(self, labels=own, outputs=1) for own in self.labels.T.copy()]
-        )
+        """Return the same rows once for each target, with that target's labels alone."""
+        if self.labels.ndim == 1:
+            return [self]
+        return [replace(self, labels=labels, outputs=1) for labels in self.labels.T.copy()]
 
-    def standard_targets(self) -> tuple[Floats, float, float]:
-        """Amounts with mean 0 and deviation 1, and the centre and scale that undo it."""
-        centre, scale = (self.labels.mean(), self.labels.std()) if self.problem == "regression" else (0, 1)
-        return (self.targets - centre) / scale, float(centre), float(scale)
+    def standard_targets(self) -> StandardTargets:
+        """Return amounts scaled to mean 0 and deviation 1, or classes as they are."""
+        centre = 0.0
+        scale = 1.0
+        if self.problem == "regression":
+            centre = float(self.labels.mean())
+            scale = float(self.labels.std())
+        return StandardTargets((self.targets - centre) / scale, centre, scale)
 
     def loss(self, rows: Mask, predictions: Floats) -> float:
-        """Squared error, which suits probabilities too and does not explode on one confident miss."""
+        """Return the weighted sum of the errors on these rows, squared unless the metric is an absolute error.
+
+        Squared error suits probabilities too, and does not explode on one confident miss.
+        """
         errors = predictions - self.targets[rows]
-        return float(self.weights[rows] @ (np.abs(errors) if self.absolute else errors**2).sum(axis=1))
+        losses = np.abs(errors) if self.absolute else errors**2
+        return float(self.weights[rows] @ losses.sum(axis=1))
 
 
 def respond(problem: str, margins: NDArray[Any]) -> NDArray[Any]:
-    """From margins to probabilities, or to amounts."""
+    """Turn margins into predictions: amounts as they are, two classes by the logistic function, more by softmax."""
     if problem == "regression":
         return margins
     if problem == "binary":
-        return np.asarray(1 / (1 + np.exp(-np.clip(margins, -35, 35))))
+        return np.asarray(1 / (1 + np.exp(-np.clip(margins, -_LARGEST_MARGIN, _LARGEST_MARGIN))))
     odds = np.exp(margins - margins.max(axis=1, keepdims=True))
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
 def margins_of(problem: str, predictions: Floats) -> Floats:
+    """Turn predictions into margins: amounts as they are, two classes as log odds, more as log probabilities."""
     if problem == "regression":
         return predictions
-    chances = np.clip(predictions, 1e-4, 1 - 1e-4)
-    return np.log(chances / (1 - chances) if problem == "binary" else chances)
+    probabilities = np.clip(predictions, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+    if problem == "binary":
+        return np.log(probabilities / (1 - probabilities))
+    return np.log(probabilities)

@@ -13,12 +13,20 @@ from runner.families.family import (
     Setting,
     rounded_within,
 )
-from runner.families.training import Floats, Matrix, State, Training
+from runner.families.training import Floats, Mask, Matrix, State, Training
 
 if TYPE_CHECKING:
     import xgboost
 
 _OBJECTIVES = {"binary": "binary:logistic", "multiclass": "multi:softprob", "regression": "reg:squarederror"}
+_CATEGORY_TYPE = "c"
+_NUMBER_TYPE = "q"
+
+# A pilot counts the trees that a fit needs. Its learning rate is higher, so each of its trees stands for several.
+_PILOT_SPEED_UP = 2.5
+_PILOT_PATIENCE = 12
+_TREES_FOR_A_PILOT_TREE = 3
+_FEWEST_TREES = 30
 
 
 def _defaults(rows: int) -> dict[str, Any]:
@@ -61,35 +69,56 @@ FAMILY = Family(
 
 
 def fit(training: Training) -> State:
+    """Count trees by early stopping on the last validation set, if there is one, then fit on all the rows."""
     import xgboost
 
-    types = ["c" if position in training.categorical else "q" for position in range(len(training.monotone))]
-    params: dict[str, Any] = dict(
-        training.params, objective=_OBJECTIVES[training.problem], seed=training.seed, nthread=1
-    )
-    params |= {"num_class": training.outputs} if training.outputs > 1 else {}
+    positions = range(len(training.monotone))
+    types = [_CATEGORY_TYPE if position in training.categorical else _NUMBER_TYPE for position in positions]
+    params = _library_params(training)
+    trees = params.pop("num_iterations")
+    dataset = _dataset(training.matrix, types)
+    dataset.set_info(label=training.labels, weight=training.weights)
+    if training.validation_sets:
+        trees = _count_trees(params, dataset, training.validation_sets[-1], most_trees=trees)
+    booster = xgboost.train(params, dataset, trees)
+    return {"types": types, "trees": booster.save_raw("json").decode()}
+
+
+def predict(state: State, matrix: Matrix) -> Floats:
+    """Return probabilities or amounts, with one row for each row of the matrix."""
+    import xgboost
+
+    booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(state["trees"].encode()))
+    return np.asarray(booster.predict(_dataset(matrix, state["types"])), np.float64)
+
+
+def _library_params(training: Training) -> dict[str, Any]:
+    params = training.params | {"objective": _OBJECTIVES[training.problem], "seed": training.seed, "nthread": 1}
+    if training.outputs > 1:
+        params["num_class"] = training.outputs
     if any(training.monotone):
         params["monotone_constraints"] = tuple(training.monotone)
     elif training.absolute:
         params["objective"] = "reg:absoluteerror"
-    trees, data = params.pop("num_iterations"), _data(training.matrix, types)
-    data.set_info(label=training.labels, weight=training.weights)
-    if training.stops:
-        stop, brisk = training.stops[-1], params | {"learning_rate": min(2.5 * params["learning_rate"], 1)}
-        known, held = (data.slice(np.flatnonzero(rows)) for rows in (~stop, stop))
-        pilot = xgboost.train(brisk, known, trees, evals=[(held, "held")], early_stopping_rounds=12, verbose_eval=False)
-        trees = min(max(3 * (pilot.best_iteration + 1), 30), trees)
-    return {"types": types, "trees": xgboost.train(params, data, trees).save_raw("json").decode()}
+    return params
 
 
-def predict(state: State, matrix: Matrix) -> Floats:
+def _count_trees(params: dict[str, Any], dataset: "xgboost.DMatrix", held_out: Mask, most_trees: int) -> int:
+    """Return how many trees to grow on all the rows, by where a pilot stops on the held-out ones."""
     import xgboost
 
-    booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(state["trees"].encode()))
-    return np.asarray(booster.predict(_data(matrix, state["types"])), np.float64)
+    pilot = xgboost.train(
+        params | {"learning_rate": min(_PILOT_SPEED_UP * params["learning_rate"], 1)},
+        dataset.slice(np.flatnonzero(~held_out)),
+        most_trees,
+        evals=[(dataset.slice(np.flatnonzero(held_out)), "held")],
+        early_stopping_rounds=_PILOT_PATIENCE,
+        verbose_eval=False,
+    )
+    return rounded_within(_TREES_FOR_A_PILOT_TREE * (pilot.best_iteration + 1), _FEWEST_TREES, most_trees)
 
 
-def _data(matrix: Matrix, types: list[str]) -> "xgboost.DMatrix":
+def _dataset(matrix: Matrix, types: list[str]) -> "xgboost.DMatrix":
     import xgboost
 
     return xgboost.DMatrix(matrix, feature_types=types, enable_categorical=True, nthread=1)
