@@ -1,66 +1,138 @@
 """Cleaning steps, learned on a fold's training rows. Only those rows are ever dropped."""
 
-from typing import Any
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from runner.families.training import Floats, Mask
+from runner.models.encoding import values_by_frequency
 
-Change = dict[str, Any]
-"""What is done to the input at `position` of every row, as JSON."""
+ANCHORING_TOOL = "relative_to"
+"""This step changes the labels and not the inputs, so it is left to `anchoring`."""
 
-_FEWEST_KEPT = 0.5
+_LEAST_SHARE_OF_ROWS_KEPT = 0.5
+"""An input's outliers stay if dropping them would leave less than this share of the rows."""
 
 
-def learn(steps: list[dict[str, Any]], inputs: pa.Table, labels: Floats) -> tuple[list[Change], pa.Table, Mask]:
-    """The changes, the cleaned inputs of the rows that are kept, and which those are."""
-    changes, kept = list[Change](), np.ones(len(labels), bool)
+class ModelStep(TypedDict):
+    """A step of a recipe's model as a worker gets it, with the positions of its inputs in place of their names."""
+
+    tool: str
+    args: dict[str, Any]
+    positions: list[int]
+
+
+class InputChange(TypedDict):
+    """What is done to one input of every row: either its blanks are filled, or it is clipped."""
+
+    fill: NotRequired[float | str]
+    clip: NotRequired[list[float]]
+    """The lowest and the highest value that it keeps."""
+    position: int
+
+
+class CleanedRows(NamedTuple):
+    """What cleaning made of the training rows."""
+
+    changes: list[InputChange]
+    inputs: pa.Table
+    """The changed inputs of the rows that are kept."""
+    is_kept: Mask
+
+
+def learn(steps: list[ModelStep], inputs: pa.Table, labels: Floats) -> CleanedRows:
+    """Take the steps in order. Each learns from the inputs as the earlier ones left them, on the rows still kept."""
+    changes: list[InputChange] = []
+    is_kept = np.ones(len(labels), bool)
     for step in steps:
-        if step["tool"] == "drop_duplicates":
-            rows = inputs.select(step["positions"]).append_column(
-                "label", pa.array(np.unique(labels, axis=0, return_inverse=True)[1].ravel())
-            )
-            numbered = rows.append_column("row", pa.array(np.arange(len(labels))))
-            first = numbered.group_by(rows.column_names, use_threads=False).aggregate([("row", "min")])["row_min"]
-            kept &= np.isin(np.arange(len(labels)), first.to_numpy())
+        if step["tool"] == ANCHORING_TOOL:
             continue
-        for position in step["positions"] * (step["tool"] != "relative_to"):
-            if (change := _change(step["tool"], step["args"], inputs[position].filter(kept))) is None:
+        if step["tool"] == "drop_duplicates":
+            is_kept &= _is_first_of_its_kind(inputs.select(step["positions"]), labels)
+            continue
+        for position in step["positions"]:
+            change = _learn_change(step, position, inputs[position].filter(is_kept))
+            if change is None:
                 continue
-            if step["args"].get("treatment") != "drop":
-                changes.append(change | {"position": position})
-                inputs = apply(changes[-1:], inputs)
-                continue
-            values = inputs[position].to_numpy()
-            inside = kept & ~((values < change["clip"][0]) | (values > change["clip"][1]))
-            kept = inside if inside.mean() >= _FEWEST_KEPT else kept
-    return changes, inputs if kept.all() else inputs.filter(kept), kept
+            if step["args"].get("treatment") == "drop":
+                is_kept = _without_outliers(is_kept, inputs[position].to_numpy(), *change["clip"])
+            else:
+                changes.append(change)
+                inputs = apply([change], inputs)
+    if not is_kept.all():
+        inputs = inputs.filter(is_kept)
+    return CleanedRows(changes, inputs, is_kept)
 
 
-def apply(changes: list[Change], inputs: pa.Table) -> pa.Table:
+def apply(changes: list[InputChange], inputs: pa.Table) -> pa.Table:
+    """Return the inputs with these changes made, in order."""
     for change in changes:
-        column = inputs[change["position"]]
+        position = change["position"]
+        column = inputs[position]
         if "fill" in change:
             column = column.fill_null(change["fill"])
         else:
-            column = pa.array(np.clip(column.to_numpy(), *change["clip"]), column.type, from_pandas=True)
-        inputs = inputs.set_column(change["position"], str(change["position"]), column)
+            low, high = change["clip"]
+            column = pa.array(np.clip(column.to_numpy(), low, high), column.type, from_pandas=True)
+        inputs = inputs.set_column(position, str(position), column)
     return inputs
 
 
-def _change(tool: str, args: dict[str, Any], column: pa.ChunkedArray) -> Change | None:
-    known, is_number = column.drop_null(), pa.types.is_floating(column.type)
-    if not len(known) or (tool != "fill_missing" and not is_number):
+def _is_first_of_its_kind(inputs: pa.Table, labels: Floats) -> Mask:
+    """Return for each row whether no earlier row has the same inputs and labels."""
+    row_numbers = np.arange(len(labels))
+    label_codes = np.unique(labels, axis=0, return_inverse=True)[1].ravel()
+    compared = inputs.append_column("label", pa.array(label_codes))
+    numbered = compared.append_column("row", pa.array(row_numbers))
+    firsts = numbered.group_by(compared.column_names, use_threads=False).aggregate([("row", "min")])
+    return np.isin(row_numbers, firsts["row_min"].to_numpy())
+
+
+def _without_outliers(is_kept: Mask, values: np.ndarray, low: float, high: float) -> Mask:
+    """Return the rows that stay kept once those outside the limits are dropped. A blank is no outlier."""
+    is_outlier = (values < low) | (values > high)
+    is_still_kept: Mask = is_kept & ~is_outlier
+    if is_still_kept.mean() < _LEAST_SHARE_OF_ROWS_KEPT:
+        return is_kept
+    return is_still_kept
+
+
+def _learn_change(step: ModelStep, position: int, column: pa.ChunkedArray) -> InputChange | None:
+    """Return what a step that fills blanks or finds outliers does to this input, or None if it leaves it alone."""
+    known = column.drop_null()
+    if not len(known):
         return None
-    if tool == "fill_missing" and (not is_number or args["method"] == "mode"):
-        counts = pa.Table.from_struct_array(pc.value_counts(known))
-        return {"fill": counts.sort_by([("counts", "descending"), ("values", "ascending")])["values"][0].as_py()}
+    if step["tool"] == "fill_missing":
+        return InputChange(fill=_filling(known, step["args"]), position=position)
+    if not pa.types.is_floating(column.type):
+        return None
+    limits = _outlier_limits(known.to_numpy().astype(np.float64), step["tool"], step["args"]["threshold"])
+    if limits is None:
+        return None
+    return InputChange(clip=limits, position=position)
+
+
+def _filling(known: pa.ChunkedArray, args: dict[str, Any]) -> float | str:
+    """Return the value that takes the place of a blank. For text it is the commonest, whatever the method."""
+    if not pa.types.is_floating(known.type) or args["method"] == "mode":
+        commonest: float | str = values_by_frequency(known)["values"][0].as_py()
+        return commonest
     values = known.to_numpy().astype(np.float64)
-    if tool == "fill_missing":
-        return {"fill": float({"median": np.median(values), "mean": values.mean(), "zero": 0}[args["method"]])}
-    low, high = np.quantile(values, [0.25, 0.75]) if tool == "iqr_outliers" else (values.mean(),) * 2
-    margin = args["threshold"] * (high - low if tool == "iqr_outliers" else values.std())
+    fillings = {"median": np.median(values), "mean": values.mean(), "zero": 0}
+    return float(fillings[args["method"]])
+
+
+def _outlier_limits(values: Floats, tool: str, threshold: float) -> list[float] | None:
+    """Return the lowest and highest value that is no outlier, by Tukey's fences or else by z-score."""
+    if tool == "iqr_outliers":
+        low, high = np.quantile(values, [0.25, 0.75])
+        margin = threshold * (high - low)
+    else:
+        low = values.mean()
+        high = low
+        margin = threshold * values.std()
     # Where most rows hold one value, every other value would count as an outlier.
-    return {"clip": [float(low - margin), float(high + margin)]} if margin else None
+    if not margin:
+        return None
+    return [float(low - margin), float(high + margin)]

@@ -2,49 +2,50 @@
 
 import time
 
-import numpy as np
-import pyarrow as pa
-
 from runner.families import lightgbm_trees
 from runner.families.training import Training
-from runner.models import fitted as fitting
 from runner.models import sifting
 from runner.models.encoding import Encoding
-from runner.workers.messages import Message, labels_in
+from runner.models.learning import fit_model
+from runner.models.task_messages import FitReply, FitTask, SiftReply, SiftTask
+from runner.workers.messages import Message
 
+# A worker loads LightGBM as it starts, while scikit-learn and pandas are still hidden from it.
 lightgbm_trees.load_library()
 
 UNWANTED = ()
-"""Once LightGBM has loaded without them, other families may import scikit-learn and pandas."""
+"""The libraries that stay hidden afterwards. There are none, since other families may import those two."""
 
 
-def fit(task: Message) -> Message:
+def fit(message: Message) -> Message:
+    """Answer a `FitTask` with a `FitReply`."""
     began = time.monotonic()
-    outcomes, spec = task.tables["outcomes"], task.values
-    stops = [outcomes[name].to_numpy() for name in outcomes.column_names if name.startswith("stop")]
-    fitted = fitting.fit(task.tables["train"], labels_in(outcomes), outcomes["weight"].to_numpy(), stops, spec)
-    predictions = fitted.predict(task.tables["scored"], spec["scored"])
-    values = {
-        "importances": fitted.importances(),
-        "state": fitted.as_json() if spec["keep"] else None,
-        "seconds": time.monotonic() - began,
-    }
-    return Message(values, {"predictions": pa.table({str(i): column for i, column in enumerate(predictions.T)})})
+    task = FitTask.from_message(message)
+    fitted = fit_model(task.spec, task.train_inputs, task.labels, task.weights, task.validation_sets)
+    reply = FitReply(
+        predictions=fitted.predict(task.scored_inputs, task.scored_rows),
+        importances=fitted.importances(),
+        state=fitted.as_json() if task.keep else None,
+        seconds=time.monotonic() - began,
+    )
+    return reply.as_message()
 
 
-def sift(task: Message) -> Message:
-    inputs, outcomes, spec = task.tables["inputs"], task.tables["outcomes"], task.values
-    encoding, weights = Encoding.learn(inputs), outcomes["weight"].to_numpy()
+def sift(message: Message) -> Message:
+    """Answer a `SiftTask` with a `SiftReply`."""
+    task = SiftTask.from_message(message)
+    encoding = Encoding.learn(task.inputs)
     training = Training(
-        matrix=encoding.matrix(inputs, inputs.num_rows),
+        matrix=encoding.matrix(task.inputs, task.inputs.num_rows),
         categorical=encoding.categorical,
-        labels=labels_in(outcomes),
-        weights=weights / weights.mean(),
-        stops=[],
+        labels=task.labels,
+        weights=task.weights / task.weights.mean(),
+        validation_sets=[],
+        problem=task.problem,
+        outputs=task.outputs,
         absolute=False,
         params={},
         monotone=[],
-        **{name: spec[name] for name in ("problem", "outputs", "seed")},
+        seed=task.seed,
     )
-    predictions = np.column_stack([column.to_numpy() for column in task.tables["predictions"].columns])
-    return Message({"chosen": sifting.sift(training, spec["known"], predictions, spec["keep"])})
+    return SiftReply(sifting.sift(training, task.model_inputs, task.predictions, task.keep)).as_message()

@@ -12,19 +12,19 @@ from simulated import flat
 from sklearn.metrics import roc_auc_score
 
 from runner.errors import RoundEnded
-from runner.families.registry import (
-    FAMILIES,
-    is_installed,
-)
-from runner.models import fitted
+from runner.families.registry import FAMILIES, is_installed
+from runner.models.fitted import Fitted
+from runner.models.learning import ModelSpec, fit_model
 
 ROWS = 700
 
 
 def rows(problem, seed):
+    """Return inputs, labels and the true margin, which depends on a number, a category and whether a cell is blank."""
     random = np.random.RandomState(seed)
     x, gappy, noise = random.normal(size=(3, ROWS)).astype(np.float32)
-    kind, blank = random.choice(["a", "b", "c"], ROWS), random.rand(ROWS) < 0.2
+    kind = random.choice(["a", "b", "c"], ROWS)
+    blank = random.rand(ROWS) < 0.2
     margin = 1.5 * x + 1.5 * (kind == "b") + 1.5 * blank - 1
     labels = {
         "binary": random.rand(ROWS) < expit(margin),
@@ -35,26 +35,32 @@ def rows(problem, seed):
 
 
 def fit(family, problem, monotone=(0, 0, 0, 0), steps=(), data=None):
+    """Fit a family with its defaults on `data`, which are inputs and labels, or else on the rows of seed 0."""
     if not is_installed(family):
         pytest.skip(f"the `{FAMILIES[family].extra}` extra is not installed")
     inputs, labels = data or rows(problem, 0)[:2]
-    spec = {
-        "family": family,
-        "problem": problem,
-        "outputs": 3 if problem == "multiclass" else labels.reshape(len(labels), -1).shape[1],
-        "metric": "rmse" if problem == "regression" else "logloss",
-        "params": FAMILIES[family].defaults(ROWS) | ({"trees": 40} if family == "forest" else {}),
-        "steps": list(steps),
-        "monotone": list(monotone),
-        "seed": 0,
-    }
-    return fitted.fit(inputs, labels, np.ones(len(labels)), [np.arange(len(labels)) % 5 == 0], spec)
+    params = FAMILIES[family].defaults(ROWS)
+    if family == "forest":
+        params["trees"] = 40
+    spec = ModelSpec(
+        family=family,
+        problem=problem,
+        outputs=3 if problem == "multiclass" else labels.reshape(len(labels), -1).shape[1],
+        metric="rmse" if problem == "regression" else "logloss",
+        params=params,
+        steps=list(steps),
+        monotone=list(monotone),
+        seed=0,
+    )
+    every_fifth_row = np.arange(len(labels)) % 5 == 0
+    return fit_model(spec, inputs, labels, np.ones(len(labels)), [every_fifth_row])
 
 
 @pytest.mark.parametrize("problem", ["binary", "multiclass", "regression"])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_it_learns_and_its_state_is_json_that_scores_a_row_alone_as_in_a_batch(family, problem):
-    model, (inputs, labels, margin) = fit(family, problem), rows(problem, 1)
+    model = fit(family, problem)
+    inputs, labels, margin = rows(problem, 1)
     predictions = model.predict(inputs, ROWS)
     if problem == "binary":
         assert roc_auc_score(labels, predictions[:, 0]) > roc_auc_score(labels, margin) - 0.05
@@ -64,7 +70,7 @@ def test_it_learns_and_its_state_is_json_that_scores_a_row_alone_as_in_a_batch(f
         assert predictions.sum(axis=1) == pytest.approx(1, abs=1e-4)
     else:
         assert np.sqrt(np.mean((predictions[:, 0] - labels) ** 2)) < 125
-    stored = fitted.Fitted.from_json(json.loads(json.dumps(model.as_json(), allow_nan=False)))
+    stored = Fitted.from_json(json.loads(json.dumps(model.as_json(), allow_nan=False)))
     assert stored.predict(inputs, ROWS) == pytest.approx(predictions, rel=1e-9)
     assert stored.predict(inputs[5:6], 1) == pytest.approx(predictions[5:6], rel=1e-9)
     strange = pa.table({name: pa.array([None, 3e30], pa.float32()) for name in "012"} | {"3": [None, "unseen"]})
@@ -125,7 +131,8 @@ def test_reading_the_declarations_loads_no_library_of_a_family():
 def test_outliers_leave_the_training_rows_and_every_row_is_still_scored():
     inputs, labels, _ = rows("regression", 0)
     x = inputs["0"].to_numpy().copy()
-    x[:20], labels[:20] = 60, -1e5
+    x[:20] = 60
+    labels[:20] = -1e5
     data = inputs.set_column(0, "0", pa.array(x)), labels
     step = {"tool": "iqr_outliers", "args": {"threshold": 5, "treatment": "drop"}, "positions": [0]}
     assert fit("linear", "regression", data=data).predict(data[0], ROWS).min() < 0
