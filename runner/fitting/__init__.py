@@ -1,1 +1,1 @@
-"""Fitting a recipe, and the cross-validation, leak probes and tuning built on that."""
+"""Fitting a recipe on a fold, with its fitted features and its thresholds, and applying and scoring what was fitted."""

@@ -11,10 +11,22 @@ from runner.records.recipe import Recipe
 
 
 def combine(recipe: Recipe, target: Target, objective: Objective, predictions: Sequence[Floats]) -> Floats:
+    """Return the recipe's predictions, given each of its models'.
+
+    A blend sums them by weight, and a stack sums their margins. Both do so on the scale of the metric's errors.
+    """
     if not recipe.members:
         return predictions[0]
-    each = [objective.to_scale(own) for own in predictions]
-    each = [margins_of(target.task, own) for own in each] if recipe.intercept else each
-    total = np.sum([member.weight * own for member, own in zip(recipe.members, each, strict=True)], axis=0)
-    total = respond(target.task, total + recipe.intercept) if recipe.intercept else total
-    return np.asarray(objective.from_scale(total))
+    scaled = [objective.to_scale(member_predictions) for member_predictions in predictions]
+    is_stack = bool(recipe.intercept)
+    if is_stack:
+        margins = [margins_of(target.task, member_predictions) for member_predictions in scaled]
+        combined = respond(target.task, _weighted_sum(recipe, margins) + recipe.intercept)
+    else:
+        combined = _weighted_sum(recipe, scaled)
+    return np.asarray(objective.from_scale(combined))
+
+
+def _weighted_sum(recipe: Recipe, values_by_member: list[Floats]) -> Floats:
+    terms = [member.weight * values for member, values in zip(recipe.members, values_by_member, strict=True)]
+    return np.asarray(np.sum(terms, axis=0))

@@ -1,15 +1,17 @@
-"""Fitted features inside a fold: scored rows get what all its training rows teach, and no row its own label."""
+"""Fitted features inside a fold: scored rows get what all its training rows teach, and no row its own label.
+
+A feature that learns from labels is cross-fitted: each training row gets its value from a fit on other training rows.
+"""
 
 import time
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from runner.data.columns import DTYPES
-from runner.data.labels import Floats
+from runner.data.labels import Floats, Rows
 from runner.data.splits import Fold, Splits
 from runner.features.engine import Columns
 from runner.features.store import FeatureStore
@@ -21,69 +23,120 @@ from runner.workers.pool import Limits
 
 @dataclass
 class FoldValues:
+    """A recipe's fitted features on one fold."""
+
     columns: dict[str, pl.Series] = field(default_factory=dict)
-    """For the fold's training rows, then its scored ones."""
+    """Each feature's values for the fold's training rows, and then for its scored ones."""
     states: dict[str, Any] = field(default_factory=dict)
+    """What each set of features learned, by its definition, if that was to be kept."""
     seconds: float = 0.0
     """What they take to compute, even if they were remembered."""
 
 
+class _FittedSet(NamedTuple):
+    """One set of features on a fold: its values as in `FoldValues`, and what it learned from all the training rows."""
+
+    values: pl.DataFrame
+    state: Any
+
+
 class CrossFitter:
+    """Computes the features that are fitted on training rows, fold by fold. `secret` seeds their subset test."""
+
     def __init__(self, store: FeatureStore, splits: Splits, weights: Floats, seed: int, secret: str) -> None:
-        self._store, self._splits, self._weights, self._seed = store, splits, weights, seed
-        self.sandbox, self.secret = store.engine.sandbox, secret
-        self._seconds: dict[str, float] = {}
+        self.sandbox = store.engine.sandbox
+        self.secret = secret
+        self._store = store
+        self._splits = splits
+        self._weights = weights
+        self._seed = seed
+        self._seconds_by_identity: dict[str, float] = {}
 
     def everywhere(self, group: FeatureSet, features: Columns, limits: Limits) -> pl.DataFrame:
-        """A value for every row, fitted outside the holdout. It serves the leak screen, and never a score.
+        """Return a value for every row, fitted outside the holdout. It serves the leak screen, and never a score.
 
         It also shows, while the round can still fail, that the code copes with the holdout's and the test's rows.
         """
-        known = self._splits.development
-        fold = Fold(known, np.setdiff1d(np.arange(self._store.engine.rows.height), known))
-        values = self._remembered(group, features, fold, limits, brief=False)
+        development = self._splits.development
+        other_rows = np.setdiff1d(np.arange(self._store.engine.rows.height), development)
+        fold = Fold(development, other_rows)
+        values = self._remembered_values(group, features, fold, limits, tests_briefly=False)
         return values[np.argsort(np.concatenate([fold.train, fold.scored]))]
 
     def for_fold(self, recipe: Recipe, fold: Fold, labels: Floats, keep: bool, limits: Limits) -> FoldValues:
-        found = FoldValues()
+        """Return the recipe's fitted features on this fold.
+
+        With `keep` they are fitted on `labels`, and their states are returned too. Otherwise they are fitted on the
+        labels outside the holdout, and may be remembered.
+        """
+        fold_values = FoldValues()
         for group in recipe.fitted_sets():
             features = self._store.row_features(recipe, limits)
             if keep:
-                values, found.states[group.definition] = self._compute(group, features, fold, labels, limits, True)
+                values, state = self._compute(group, features, fold, labels, limits, tests_briefly=True)
+                fold_values.states[group.definition] = state
             else:
-                values = self._remembered(group, features, fold, limits, brief=True)
-            found.columns |= {feature.name: values[feature.output] for feature in group.features}
-        found.seconds = self.seconds(recipe)
-        return found
+                values = self._remembered_values(group, features, fold, limits, tests_briefly=True)
+            for feature in group.features:
+                fold_values.columns[feature.name] = values[feature.output]
+        fold_values.seconds = self.seconds(recipe)
+        return fold_values
 
     def seconds(self, recipe: Recipe) -> float:
-        """What its fitted features took on their last fold."""
-        return sum(self._seconds.get(group.identity, 0) for group in recipe.fitted_sets())
+        """Return what the recipe's fitted features took on their last fold."""
+        return sum(self._seconds_by_identity.get(group.identity, 0) for group in recipe.fitted_sets())
 
-    def _remembered(
-        self, group: FeatureSet, features: Columns, fold: Fold, limits: Limits, brief: bool
+    def _remembered_values(
+        self, group: FeatureSet, features: Columns, fold: Fold, limits: Limits, tests_briefly: bool
     ) -> pl.DataFrame:
-        part = digest([fold.hash, self._seed, brief])
-        compute = partial(self._compute, group, features, fold, self._splits.labels, limits, brief)
-        return self._store.remembered(group, part, lambda: compute()[0])
+        """Return a set's values on a fold from the store, which computes them if it does not have them."""
+
+        def compute() -> pl.DataFrame:
+            return self._compute(group, features, fold, self._splits.labels, limits, tests_briefly).values
+
+        return self._store.remembered(group, digest([fold.hash, self._seed, tests_briefly]), compute)
 
     def _compute(
-        self, group: FeatureSet, features: Columns, fold: Fold, labels: Floats, limits: Limits, brief: bool
-    ) -> tuple[pl.DataFrame, Any]:
-        engine, began = self._store.engine, time.monotonic()
-        inner = self._splits.cross_folds(fold.train, labels, self._seed) if group.learns == "labels" else []
-        state, *states = engine.fit(group, features, [f.train for f in (fold, *inner)], labels, self._weights, limits)
-        own = [(f.scored, learned) for f, learned in zip(inner, states, strict=True)]
-        parts = [(np.sort(fold.scored), state), *(own if group.learns == "labels" else [(fold.train, state)])]
-        parts = [part for part in parts if len(part[0])]
-        frames = engine.compute_parts(group, features, parts, limits)
-        if len(fold.scored):
-            subset_test(engine, group, features, frames[0], self.secret, limits, parts[0][0], state, brief)
+        self, group: FeatureSet, features: Columns, fold: Fold, labels: Floats, limits: Limits, tests_briefly: bool
+    ) -> _FittedSet:
+        """Fit a set of features on a fold, compute it for the fold's rows, and put it to the subset test."""
+        began = time.monotonic()
+        engine = self._store.engine
+        learns_from_labels = group.learns == "labels"
+        inner_folds = self._splits.cross_folds(fold.train, labels, self._seed) if learns_from_labels else []
+        rows_of_each_fit = [fold.train, *(inner.train for inner in inner_folds)]
+        state, *inner_states = engine.fit(group, features, rows_of_each_fit, labels, self._weights, limits)
 
-        # The earliest rows under time CV have no past to learn from, and point at a last row of blanks.
-        blanks = pl.DataFrame([pl.Series(f.output, [None], DTYPES[f.kind]) for f in group.features])
-        values, position, done = pl.concat([*frames, blanks]), np.full(engine.rows.height, -1), 0
-        for rows, _ in parts:
-            position[rows], done = done + np.arange(len(rows)), done + len(rows)
-        self._seconds[group.identity] = time.monotonic() - began
-        return values[position[np.concatenate([fold.train, fold.scored])] % values.height], state
+        # A part is some rows, and the state under which they are computed.
+        scored_rows = np.sort(fold.scored)
+        parts = [(scored_rows, state)]
+        if learns_from_labels:
+            parts.extend(zip([inner.scored for inner in inner_folds], inner_states, strict=True))
+        else:
+            parts.append((fold.train, state))
+        parts = [(rows, part_state) for rows, part_state in parts if len(rows)]
+        frames = engine.compute_parts(group, features, parts, limits)
+        if len(scored_rows):
+            subset_test(engine, group, features, frames[0], self.secret, limits, scored_rows, state, tests_briefly)
+
+        values = self._in_order_of_fold(group, fold, [rows for rows, _ in parts], frames)
+        self._seconds_by_identity[group.identity] = time.monotonic() - began
+        return _FittedSet(values, state)
+
+    def _in_order_of_fold(
+        self, group: FeatureSet, fold: Fold, rows_of_each_frame: list[Rows], frames: list[pl.DataFrame]
+    ) -> pl.DataFrame:
+        """Join the frames into one, with the fold's training rows and then its scored ones.
+
+        The earliest rows under time CV have no past to learn from. They are in no frame, and get blanks.
+        """
+        blanks = pl.DataFrame([pl.Series(feature.output, [None], DTYPES[feature.kind]) for feature in group.features])
+        values = pl.concat([*frames, blanks])
+        place_of_blanks = values.height - 1
+        place_of_row = np.full(self._store.engine.rows.height, place_of_blanks)
+        start = 0
+        for rows in rows_of_each_frame:
+            place_of_row[rows] = start + np.arange(len(rows))
+            start += len(rows)
+        places: Rows = place_of_row[np.concatenate([fold.train, fold.scored])]
+        return values[places]

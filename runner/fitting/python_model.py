@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from runner.data.labels import Floats, Target
+from runner.data.labels import Floats, Rows, Target
 from runner.errors import RoundEnded
 from runner.features import python_calls
 from runner.features.outputs import settled
@@ -17,58 +17,90 @@ from runner.workers.messages import INPUTS, LABELS, label_columns
 from runner.workers.pool import Limits
 from runner.workers.sandbox.host import Sandbox
 
+_TOLERANCE_OF_A_SUM = 1e-4
+
 
 class PythonModel:
+    """Calls the `fit` and `predict` of a recipe's one model, which is in Python, and checks what they return."""
+
     def __init__(self, sandbox: Sandbox, recipe: Recipe, target: Target, objective: Objective) -> None:
-        self._sandbox, self._recipe, self._target, self._objective = sandbox, recipe, target, objective
+        self._sandbox = sandbox
+        self._recipe = recipe
+        self._target = target
+        self._objective = objective
 
     def fit(self, inputs: pa.Table, labels: Floats, weights: Floats, limits: Limits) -> Any:
+        """Return the state that the model learns from these rows."""
         if not np.isfinite(labels).all():
             raise ValueError("a sealed label reached a fit")
         tables = {INPUTS: named(self._recipe, inputs), LABELS: pa.table({**label_columns(labels), "weight": weights})}
         return python_calls.fit(self._sandbox, self._recipe.model.python, [tables], limits)[0]
 
     def predict(self, inputs: pa.Table, state: Any, limits: Limits, secret: str | None = None) -> Floats:
-        """Rows × outputs. With a `secret` to seed it, the subset test is taken too."""
-        count, table = inputs.num_rows, named(self._recipe, inputs)
-        if not count:
+        """Return predictions as rows × outputs. With a `secret` to seed it, the subset test is taken too."""
+        table = named(self._recipe, inputs)
+        if not inputs.num_rows:
             return np.zeros((0, self._target.outputs))
-        subsets = [np.arange(count)]
-        if secret:
-            order = np.random.RandomState([int(secret[:8], 16), int(self._recipe.hash[:8], 16)]).permutation(count)
-            subsets += [order[: max(count // 2, 1)], order[-1:]]
-        calls = (({INPUTS: table.take(rows)}, state) for rows in subsets)
+        subsets = self._subsets_to_test(inputs.num_rows, secret) if secret else []
+        rows_of_each_call = [np.arange(inputs.num_rows), *subsets]
+        calls = (({INPUTS: table.take(rows)}, state) for rows in rows_of_each_call)
         results = python_calls.results(self._sandbox, self._recipe.model.python, "predict", calls, limits)
-        whole, *others = (
-            checked(result, len(rows), self._target, self._objective)
-            for result, rows in zip(results, subsets, strict=True)
-        )
-        for rows, again in zip(subsets[1:], others, strict=True):
-            if any(moved(column, column.gather(rows), again[column.name], False) for column in whole):
-                reason = "A prediction changed when recomputed among other rows. It must depend on its own row alone."
-                raise RoundEnded("refused", "integrity", reason)
-        return whole.to_numpy()
+        frames = []
+        for result, rows in zip(results, rows_of_each_call, strict=True):
+            frames.append(checked(result, len(rows), self._target, self._objective))
+        predictions = frames[0]
+        for rows, recomputed in zip(subsets, frames[1:], strict=True):
+            _check_unmoved(predictions, rows, recomputed)
+        return predictions.to_numpy()
+
+    def _subsets_to_test(self, rows: int, secret: str) -> list[Rows]:
+        """Return a random half of the rows and one row alone, which the model's author cannot foresee."""
+        random = np.random.RandomState([int(secret[:8], 16), int(self._recipe.hash[:8], 16)])
+        shuffled = random.permutation(rows)
+        return [shuffled[: max(rows // 2, 1)], shuffled[-1:]]
 
 
 def named(recipe: Recipe, inputs: pa.Table) -> pa.Table:
-    # In single precision a sum of products would differ with the size of the batch, and fail the subset test.
-    columns = (c.cast(pa.float64()) if pa.types.is_floating(c.type) else c for c in inputs.columns)
-    return pa.table(dict(zip(recipe.inputs, columns, strict=True)))
+    """Return the inputs as a model in Python gets them: under their own names, and numbers in double precision.
+
+    In single precision a sum of products would differ with the size of the batch, and fail the subset test.
+    """
+    columns = {}
+    for name, column in zip(recipe.inputs, inputs.columns, strict=True):
+        columns[name] = column.cast(pa.float64()) if pa.types.is_floating(column.type) else column
+    return pa.table(columns)
 
 
 def checked(result: pl.DataFrame, rows: int, target: Target, objective: Objective) -> pl.DataFrame:
-    task, outputs = target.task, target.outputs
-    columns = result.get_columns()[1:] if (task, outputs, result.width) == ("binary", 1, 2) else result.get_columns()
-    if result.height != rows or len(columns) != outputs or any(c.dtype != pl.Float64 for c in columns):
-        each = f"{outputs} numbers" if outputs > 1 else "one number"
-        raise RoundEnded("failed", "python", f"predict must return {each} for each row of X.")
-    values = pl.DataFrame(settled(column.alias(str(i)) for i, column in enumerate(columns)))
-    matrix = values.to_numpy()
+    """Return what `predict` returned with a column for each output, or end the round if it is no prediction."""
+    columns = result.get_columns()
+    has_both_classes = target.task == "binary" and target.outputs == 1 and result.width == 2
+    if has_both_classes:
+        columns = columns[1:]
+    are_numbers = all(column.dtype == pl.Float64 for column in columns)
+    if result.height != rows or len(columns) != target.outputs or not are_numbers:
+        wanted = f"{target.outputs} numbers" if target.outputs > 1 else "one number"
+        raise RoundEnded("failed", "python", f"predict must return {wanted} for each row of X.")
+    predictions = pl.DataFrame(settled(column.alias(str(output)) for output, column in enumerate(columns)))
+    matrix = predictions.to_numpy()
     if not np.isfinite(matrix).all():
         raise RoundEnded("failed", "python", "predict returned a blank or infinite value.")
-    is_probability = 0 <= matrix.min() <= matrix.max() <= 1 and (
-        task != "multiclass" or np.allclose(matrix.sum(1), 1, 1e-4)
-    )
-    if task != "regression" and not is_probability:
+    if not _are_probabilities(matrix, target.task) and target.task != "regression":
         raise RoundEnded("failed", "python", "predict must return probabilities: from 0 to 1, and summing to 1.")
-    return values.select(pl.all().clip(lower_bound=0)) if objective.logarithmic else values
+    if objective.logarithmic:
+        return predictions.select(pl.all().clip(lower_bound=0))
+    return predictions
+
+
+def _are_probabilities(matrix: Floats, task: str) -> bool:
+    if matrix.min() < 0 or matrix.max() > 1:
+        return False
+    return task != "multiclass" or np.allclose(matrix.sum(axis=1), 1, rtol=_TOLERANCE_OF_A_SUM)
+
+
+def _check_unmoved(predictions: pl.DataFrame, rows: Rows, recomputed: pl.DataFrame) -> None:
+    """End the round if these rows got other predictions by themselves than among all the rows."""
+    for column in predictions:
+        if moved(column, column.gather(rows), recomputed[column.name], False):
+            reason = "A prediction changed when recomputed among other rows. It must depend on its own row alone."
+            raise RoundEnded("refused", "integrity", reason)

@@ -16,6 +16,11 @@ from runner.records.recipe import Recipe
 
 
 class Scorer:
+    """Predicts with the state that a kept fit stored.
+
+    `run_python` applies a model in Python, given the recipe of that model alone, its inputs and its state.
+    """
+
     def __init__(
         self,
         recipe: Recipe,
@@ -24,26 +29,30 @@ class Scorer:
         objective: Objective,
         run_python: Callable[[Recipe, pa.Table, Any], Floats],
     ) -> None:
-        self.recipe, self.state, self.target, self.objective, self._run_python = (
-            recipe,
-            state,
-            target,
-            objective,
-            run_python,
-        )
+        self.recipe = recipe
+        self.state = state
+        self.target = target
+        self.objective = objective
         self.parts = recipe.parts()
-        self.fitted = [None if "python" in own else Fitted.from_json(own) for own in state["members"]]
-
-    def member(self, number: int, columns: Mapping[str, pl.Series], rows: int) -> Floats:
-        inputs = input_table(columns[name] for name in self.parts[number].inputs)
-        if fitted := self.fitted[number]:
-            return fitted.predict(inputs, rows)
-        return self._run_python(self.parts[number], inputs, self.state["members"][number]["python"])
-
-    def combined(self, each: list[Floats]) -> Floats:
-        return shifted(
-            self.target.task, combine(self.recipe, self.target, self.objective, each), self.state.get("shift", ())
-        )
+        """A recipe of one model for each member."""
+        self.fitted = [None if "python" in member else Fitted.from_json(member) for member in state["members"]]
+        """Each member's fitted model, or None for one in Python."""
+        self._run_python = run_python
 
     def predict(self, columns: Mapping[str, pl.Series], rows: int) -> Floats:
+        """Return the recipe's predictions for these model inputs, as rows × outputs."""
         return self.combined([self.member(number, columns, rows) for number in range(len(self.parts))])
+
+    def member(self, number: int, columns: Mapping[str, pl.Series], rows: int) -> Floats:
+        """Return the predictions of one member alone."""
+        part = self.parts[number]
+        inputs = input_table(columns[name] for name in part.inputs)
+        fitted = self.fitted[number]
+        if fitted is None:
+            return self._run_python(part, inputs, self.state["members"][number]["python"])
+        return fitted.predict(inputs, rows)
+
+    def combined(self, member_predictions: list[Floats]) -> Floats:
+        """Return the recipe's predictions, given each member's, and shifted to its threshold if it has one."""
+        predictions = combine(self.recipe, self.target, self.objective, member_predictions)
+        return shifted(self.target.task, predictions, self.state.get("shift", ()))

@@ -8,36 +8,68 @@ from collections.abc import Sequence
 import numpy as np
 
 from runner.data.labels import Floats
-from runner.metrics.metric import BuiltinMetric, Metric
+from runner.metrics.metric import BuiltinMetric, Metric, Score
 
 _STEPS = np.linspace(-5, 5, 51)
-_SURE = 2.0
-"""In standard errors. Where even odds are right unless the model is off, it takes this much evidence to move."""
+"""These shifts of the log odds are tried. The middle one is no shift."""
+_SMOOTHING_WINDOW = (1, 2, 3, 2, 1)
+_TIE_BREAK = 1e-9
+_STANDARD_ERRORS_TO_MOVE = 2.0
+"""Where even odds are right unless the model is off, it takes this much evidence to move from them."""
 
 
 def shifted(task: str, predictions: Floats, shift: Sequence[float]) -> Floats:
+    """Return probabilities with each output's shift added to its log odds."""
     if not any(shift):
         return predictions
-    odds = predictions * np.exp(shift)
-    return np.asarray(odds / (odds.sum(axis=1, keepdims=True) if task == "multiclass" else odds + 1 - predictions))
+    weighted = predictions * np.exp(shift)
+    if task == "multiclass":
+        return np.asarray(weighted / weighted.sum(axis=1, keepdims=True))
+    return np.asarray(weighted / (weighted + 1 - predictions))
 
 
-def choose(metric: Metric, task: str, labels: Floats, predictions: Floats, weights: Floats) -> list[float]:
-    """`predictions` come from a model that did not train on these rows."""
+def choose_shift(metric: Metric, task: str, labels: Floats, predictions: Floats, weights: Floats) -> list[float]:
+    """Return the shift of each output that scores best. `predictions` come from a model that did not see these rows."""
     if labels.ndim > 1 and isinstance(metric, BuiltinMetric):
-        return [choose(metric, task, own, predictions[:, [k]], weights)[0] for k, own in enumerate(labels.T)]
-    direction = np.ones(predictions.shape[1])
-    if task == "multiclass":  # Toward the rare classes, as far as treating all as equally common.
-        direction = -np.log(np.maximum(predictions.mean(axis=0), 1e-6)) / _STEPS.max()
-    tried = [metric.measure(labels, shifted(task, predictions, step * direction), weights) for step in _STEPS]
-    scores, middle = metric.sign * np.array([score for score, _ in tried]), len(_STEPS) // 2
-    if not np.isfinite(scores).all():
+        # Such a metric is a mean over the targets, so each can have its own best shift.
+        shifts = []
+        for target, target_labels in enumerate(labels.T):
+            shifts += choose_shift(metric, task, target_labels, predictions[:, [target]], weights)
+        return shifts
+    direction = _direction(task, predictions)
+    scores = [metric.measure(labels, shifted(task, predictions, step * direction), weights) for step in _STEPS]
+    merits = metric.sign * np.array([score.value for score in scores])
+    if not np.isfinite(merits).all():
         return [0.0] * len(direction)
-    # A broad peak is likelier to hold than a spike, and of equal ones the nearest to one half.
-    broad = np.convolve(np.pad(scores, 2, "edge"), [1, 2, 3, 2, 1], "valid")
-    best = int(np.argmax(broad - 1e-9 * np.abs(_STEPS)))
-    if metric.is_best_at_even_odds and scores[best] - scores[middle] <= _SURE * np.linalg.norm(
-        tried[best][1] - tried[middle][1]
-    ):
-        best = middle
-    return [round(float(value), 6) for value in _STEPS[best] * direction]
+    best = _broad_peak(merits)
+    unshifted = len(_STEPS) // 2
+    if metric.is_best_at_even_odds and _is_within_noise(metric, scores[best], scores[unshifted]):
+        best = unshifted
+    return [round(float(shift), 6) for shift in _STEPS[best] * direction]
+
+
+def _direction(task: str, predictions: Floats) -> Floats:
+    """Return each output's shift for a step of 1.
+
+    With more than two classes it leads toward the rare ones, and the longest step treats all as equally common.
+    """
+    if task != "multiclass":
+        return np.ones(predictions.shape[1])
+    class_shares = np.maximum(predictions.mean(axis=0), 1e-6)
+    return np.asarray(-np.log(class_shares) / _STEPS.max())
+
+
+def _broad_peak(merits: Floats) -> int:
+    """Return the step with the highest smoothed merit, and of equal ones the shortest.
+
+    A broad peak is likelier to hold than a spike.
+    """
+    padded = np.pad(merits, len(_SMOOTHING_WINDOW) // 2, "edge")
+    smoothed = np.convolve(padded, _SMOOTHING_WINDOW, "valid")
+    return int(np.argmax(smoothed - _TIE_BREAK * np.abs(_STEPS)))
+
+
+def _is_within_noise(metric: Metric, best: Score, unshifted: Score) -> bool:
+    gain = metric.sign * (best.value - unshifted.value)
+    stderr = np.linalg.norm(best.influence - unshifted.influence)
+    return bool(gain <= _STANDARD_ERRORS_TO_MOVE * stderr)

@@ -1,0 +1,77 @@
+"""Fits jobs of one model each: from memory, on the model workers, or in the sandbox if an agent wrote the model."""
+
+import time
+
+from runner.data.labels import Floats
+from runner.families.registry import cost_of
+from runner.fitting.jobs import Fit, Job, ReadyJob
+from runner.fitting.memory import FitMemory, fit_key
+from runner.fitting.python_model import PythonModel
+from runner.fitting.task_writer import TaskWriter
+from runner.metrics.metric import Objective
+from runner.models.task_messages import FitReply
+from runner.workers.pool import Limits, Tasks
+from runner.workers.sandbox.host import Sandbox
+
+
+class ModelFitter:
+    """Fits single models, and remembers the fits. `secret` seeds the subset test of a model in Python."""
+
+    def __init__(self, writer: TaskWriter, pool: Tasks, sandbox: Sandbox, secret: str, objective: Objective) -> None:
+        self._writer = writer
+        self._pool = pool
+        self._sandbox = sandbox
+        self._secret = secret
+        self._objective = objective
+        self._memory = FitMemory()
+
+    def is_remembered(self, job: Job) -> bool:
+        """Return whether this job of one model would be answered without fitting."""
+        return fit_key(job) in self._memory
+
+    def fit(self, ready_jobs: list[ReadyJob], labels: Floats, limits: Limits) -> list[Fit]:
+        """Return a fit for each job, in order."""
+        # A key says nothing of the labels, so only fits on the usual ones are remembered.
+        has_usual_labels = labels is self._writer.splits.labels
+        keys = [fit_key(ready.job) if has_usual_labels else None for ready in ready_jobs]
+        fits: dict[int, Fit] = {}
+        for number, key in enumerate(keys):
+            if key and key in self._memory:
+                fits[number] = self._memory.take(key)
+        unfitted = [(number, ready) for number, ready in enumerate(ready_jobs) if number not in fits]
+        # The dearest family goes first. Among folds of one model the order stands, and so does which one fails first.
+        unfitted.sort(key=lambda numbered: -cost_of(numbered[1].job.recipe.model.family))
+        for_workers = {number: ready for number, ready in unfitted if not ready.job.recipe.model.python}
+        for_sandbox = {number: ready for number, ready in unfitted if ready.job.recipe.model.python}
+        try:
+            fits |= self._fit_on_workers(for_workers, labels, limits)
+            fits |= {number: self._fit_in_sandbox(ready, labels, limits) for number, ready in for_sandbox.items()}
+        finally:
+            # What was taken from memory goes back even if another fit has ended the round.
+            for number, key in enumerate(keys):
+                if key and number in fits:
+                    self._memory.put(key, fits[number])
+        self._memory.forget_excess()
+        return [fits[number] for number in range(len(ready_jobs))]
+
+    def _fit_on_workers(self, ready_jobs: dict[int, ReadyJob], labels: Floats, limits: Limits) -> dict[int, Fit]:
+        """Return the jobs' fits under the jobs' numbers."""
+        # A task holds a copy of its rows, so each is written only when a worker is free for it.
+        tasks = (self._writer.fit_task(ready, labels).as_message() for ready in ready_jobs.values())
+        messages = self._pool.run(tasks, limits)
+        fits = {}
+        for (number, ready), message in zip(ready_jobs.items(), messages, strict=True):
+            reply = FitReply.from_message(message)
+            importances = dict(zip(ready.job.recipe.inputs, reply.importances, strict=True))
+            fits[number] = Fit(reply.predictions, importances, reply.state, (reply.seconds,))
+        return fits
+
+    def _fit_in_sandbox(self, ready: ReadyJob, labels: Floats, limits: Limits) -> Fit:
+        began = time.monotonic()
+        dataset = self._writer.dataset
+        tables = self._writer.fold_tables(ready)
+        model = PythonModel(self._sandbox, ready.job.recipe, dataset.target, self._objective)
+        state = model.fit(tables.train_inputs, labels[tables.train_rows], dataset.weights[tables.train_rows], limits)
+        predictions = model.predict(tables.scored_inputs, state, limits, self._secret)
+        kept_state = {"python": state} if ready.job.keep else None
+        return Fit(predictions, importances={}, state=kept_state, seconds=(time.monotonic() - began,))
