@@ -1,123 +1,218 @@
-"""Optuna over a family's settings. It trains and scores on discovery rows only, so the promotion test stays honest."""
+"""Optuna over a family's settings. It trains and scores on discovery rows only, so the promotion test stays honest.
+
+Settings are suggested by the tree-structured Parzen estimator (TPE), and trials are pruned by the median rule.
+"""
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 
 from runner.data.splits import Fold
-from runner.families.family import Family
-from runner.families.registry import (
-    FAMILIES,
-)
-from runner.fitting.fitter import Fitter, Job
+from runner.families.family import Family, Setting
+from runner.families.registry import FAMILIES
+from runner.fitting.fitter import Fitter
 from runner.fitting.inputs import Inputs
-from runner.records.recipe import Model, Recipe
+from runner.fitting.jobs import Fit, Job
+from runner.records.recipe import Model, Param, Recipe
 from runner.records.workspace import digest, write_json
 from runner.workers.pool import Limits
 
+if TYPE_CHECKING:
+    import optuna
+    from optuna.distributions import BaseDistribution
+
 DEFAULT_TRIALS = 16
-_MOST_ROWS, _PARTS = 12_000, 3
-_AT_ONCE = 4  # Fixed, so that the search does not depend on the number of workers.
+
+_MOST_ROWS = 12_000
+_FOLDS = 3
+_TRIALS_AT_ONCE = 4
+"""This is fixed, so that the search does not depend on the number of workers."""
+_RANDOM_TRIALS = 8
+_DRAWS_FOR_A_NEW_TRIAL = 20
+"""A small space runs out of settings that have not been tried, so the sampler is asked only so often."""
+_LEAST_LEARNING_RATE = 0.1
+"""A booster's trials learn at least this fast, to save time. The tuned model keeps its own rate."""
+_RATIO_FOR_A_LOG_SCALE = 3
+
+_Params = dict[str, Param]
+
+
+class _Trial(TypedDict):
+    """A trial as it is stored. A merit is the guide's score, signed so that more is better."""
+
+    round: int
+    params: _Params
+    first: float
+    """Its merit on the first fold."""
+    value: float | None
+    """The sum of its merits on all the folds, or None if it was pruned after the first."""
 
 
 @dataclass(frozen=True)
 class Tuned:
+    """The model with the best settings that a study has found."""
+
     model: Model
     trials: int
+    """How many trials this round ran."""
     pruned: int
+    """How many of those were pruned."""
     earlier: int
-    """The trials of earlier rounds that it went on from."""
+    """How many trials of earlier rounds it went on from."""
 
 
 class Study:
     """The trials of one model on one set of inputs. They are stored as they finish, so that none is run twice."""
 
     def __init__(self, fitter: Fitter, recipe: Recipe, inputs: Inputs, folder: Path, round_: int) -> None:
-        self._fitter, self._recipe, self._inputs, self._round = fitter, recipe, inputs, round_
-        self._space = _space(FAMILIES[recipe.model.family])
-        fixed = {name: value for name, value in recipe.model.params.items() if name not in self._space}
-        model = recipe.model.model_copy(update={"params": fixed}).model_dump()
-        key = digest([[inputs.hashes[name] for name in recipe.inputs], recipe.monotone, model])
-        self._path = folder / f"{key[:16]}.json"
-        try:
-            self._trials: list[dict[str, Any]] = [
-                t for t in json.loads(self._path.read_bytes()) if t["round"] <= round_
-            ]
-        except (OSError, ValueError, TypeError, KeyError):
-            self._trials = []
+        self._fitter = fitter
+        self._recipe = recipe
+        self._inputs = inputs
+        self._round = round_
+        self._space = _search_space(FAMILIES[recipe.model.family])
+        self._path = folder / f"{self._key()}.json"
+        self._trials = _stored_trials(self._path, up_to_round=round_)
 
     def run(self, wanted: int, limits: Limits, hurry: Callable[[], bool]) -> Tuned:
+        """Run trials until this round has as many as are wanted or, once it has any, until `hurry` says so."""
         splits = self._fitter.splits
-        folds = splits.quick_folds(splits.discovery[:_MOST_ROWS], _PARTS, self._fitter.evaluation.seed)
+        folds = splits.quick_folds(splits.discovery[:_MOST_ROWS], _FOLDS, self._fitter.evaluation.seed)
         earlier = sum(trial["round"] < self._round for trial in self._trials)
-        while folds and (done := len(self._trials) - earlier) < wanted and not (done and hurry()):
-            if not (asked := self._ask(min(_AT_ONCE, wanted - done))):
+        while folds:
+            done = len(self._trials) - earlier
+            if done >= wanted or (done > 0 and hurry()):
                 break
-            first = self._scores(asked, folds[:1], limits)
-            # A trial that is below the median of all on its first fold gets no more.
-            median = np.median([trial["first"] for trial in self._trials] + first)
-            going = [params for params, score in zip(asked, first, strict=True) if score >= median]
-            rest = iter(self._scores(going, folds[1:], limits))
-            for params, score in zip(asked, first, strict=True):
-                value = score + next(rest) if score >= median else None
-                self._trials.append({"round": self._round, "params": params, "first": score, "value": value})
+            suggestions = self._suggest(min(_TRIALS_AT_ONCE, wanted - done))
+            if not suggestions:
+                break
+            self._trials += self._run_trials(suggestions, folds, limits)
             write_json(self._path, self._trials)
-        own, whole = self._trials[earlier:], [trial for trial in self._trials if trial["value"] is not None]
-        best: dict[str, Any] = max(whole, key=lambda trial: trial["value"], default={"params": {}})
+        of_this_round = self._trials[earlier:]
         return Tuned(
-            self._recipe.model.changed(**best["params"]), len(own), sum(t["value"] is None for t in own), earlier
+            model=self._recipe.model.changed(**self._best_params()),
+            trials=len(of_this_round),
+            pruned=sum(trial["value"] is None for trial in of_this_round),
+            earlier=earlier,
         )
 
-    def _ask(self, count: int) -> list[dict[str, Any]]:
-        """A reloaded study would repeat its first trials under one seed, so the seed follows from the trials so far."""
+    def _key(self) -> str:
+        """Return a hash of the inputs, their directions, and all of the model but the settings that are searched."""
+        recipe = self._recipe
+        fixed_params = {name: value for name, value in recipe.model.params.items() if name not in self._space}
+        model = recipe.model.model_copy(update={"params": fixed_params})
+        input_hashes = [self._inputs.hashes[name] for name in recipe.inputs]
+        return digest([input_hashes, recipe.monotone, model.model_dump()])[:16]
+
+    def _best_params(self) -> _Params:
+        """Return the settings of the best trial that was not pruned, or none if there is no such trial."""
+        complete = [(trial["value"], trial["params"]) for trial in self._trials if trial["value"] is not None]
+        if not complete:
+            return {}
+        _, params = max(complete, key=lambda value_and_params: value_and_params[0])
+        return params
+
+    def _suggest(self, count: int) -> list[_Params]:
+        """Return up to so many settings that no trial has had."""
+        study = self._optuna_study()
+        tried = [trial["params"] for trial in self._trials]
+        suggestions: list[_Params] = []
+        for _ in range(_DRAWS_FOR_A_NEW_TRIAL * count):
+            params = {name: _rounded(value) for name, value in study.ask(self._space).params.items()}
+            if params not in suggestions and params not in tried:
+                suggestions.append(params)
+            if len(suggestions) == count:
+                break
+        return suggestions
+
+    def _optuna_study(self) -> "optuna.Study":
+        """Return a new study of Optuna's that knows the trials so far."""
         import optuna
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)
+        # A reloaded study would repeat its first trials under one seed, so the seed follows from the trials so far.
         seed = int(digest([self._fitter.evaluation.seed, len(self._trials)])[:7], 16)
-        study = optuna.create_study(
-            direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=8)
-        )
+        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
+        study = optuna.create_study(direction="maximize", sampler=sampler)
+        states = optuna.trial.TrialState
         for trial in self._trials:
-            state = optuna.trial.TrialState["PRUNED" if trial["value"] is None else "COMPLETE"]
-            known = {"params": trial["params"], "value": trial["value"], "intermediate_values": {0: trial["first"]}}
-            study.add_trial(optuna.trial.create_trial(state=state, distributions=self._space, **known))
-        asked: list[dict[str, Any]] = []
-        for _ in range(20 * count):
-            params = study.ask(self._space).params
-            params = {name: float(f"{v:.3g}") if isinstance(v, float) else v for name, v in params.items()}
-            if params not in asked and all(params != trial["params"] for trial in self._trials):
-                asked.append(params)
-            if len(asked) == count:
-                break
-        return asked
+            finished = optuna.trial.create_trial(
+                state=states.PRUNED if trial["value"] is None else states.COMPLETE,
+                distributions=self._space,
+                params=trial["params"],
+                value=trial["value"],
+                intermediate_values={0: trial["first"]},
+            )
+            study.add_trial(finished)
+        return study
 
-    def _scores(self, asked: list[dict[str, Any]], folds: list[Fold], limits: Limits) -> list[float]:
-        fitter, model = self._fitter, self._recipe.model
-        if FAMILIES[model.family].is_boosted:
-            model = model.changed(learning_rate=max(model.params["learning_rate"], 0.1))
-        jobs = [Job(self._recipe, self._inputs, fold, stopping="quick") for fold in folds]
-        trials = [replace(job, recipe=job.recipe.with_model(model.changed(**p))) for p in asked for job in jobs]
-        fits, guide = iter(fitter.fit(trials, limits)), fitter.guide
-        known = [(fitter.splits.labels[fold.scored], fitter.dataset.weights[fold.scored]) for fold in folds]
-        return [
-            guide.sign * float(np.nansum([guide.measure(labels, next(fits).predictions, w)[0] for labels, w in known]))
-            for _ in asked
+    def _run_trials(self, suggestions: list[_Params], folds: list[Fold], limits: Limits) -> list[_Trial]:
+        """Score each suggestion on the first fold, and on the others unless it is below the median of all trials."""
+        first_merits = self._merits(suggestions, folds[:1], limits)
+        trials = [
+            _Trial(round=self._round, params=params, first=merit, value=None)
+            for params, merit in zip(suggestions, first_merits, strict=True)
         ]
+        median = np.median([trial["first"] for trial in self._trials + trials])
+        promising = [trial for trial in trials if trial["first"] >= median]
+        other_merits = self._merits([trial["params"] for trial in promising], folds[1:], limits)
+        for trial, merit in zip(promising, other_merits, strict=True):
+            trial["value"] = trial["first"] + merit
+        return trials
+
+    def _merits(self, suggestions: list[_Params], folds: list[Fold], limits: Limits) -> list[float]:
+        """Return each suggestion's merit, summed over those of these folds on which it has one."""
+        model = self._recipe.model
+        if FAMILIES[model.family].is_boosted:
+            model = model.changed(learning_rate=max(model.params["learning_rate"], _LEAST_LEARNING_RATE))
+        jobs: list[Job] = []
+        for params in suggestions:
+            recipe = self._recipe.with_model(model.changed(**params))
+            jobs.extend(Job(recipe, self._inputs, fold, stopping="quick") for fold in folds)
+        fits = iter(self._fitter.fit(jobs, limits))
+        merits = []
+        for _ in suggestions:
+            scores = [self._guide_score(fold, next(fits)) for fold in folds]
+            merits.append(self._fitter.guide.sign * float(np.nansum(scores)))
+        return merits
+
+    def _guide_score(self, fold: Fold, fit: Fit) -> float:
+        labels = self._fitter.splits.labels[fold.scored]
+        weights = self._fitter.dataset.weights[fold.scored]
+        return self._fitter.guide.measure(labels, fit.predictions, weights).value
 
 
-def _space(family: Family) -> dict[str, Any]:
-    from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+def _stored_trials(path: Path, up_to_round: int) -> list[_Trial]:
+    """Return a study's trials from its file, or none if that is missing or damaged."""
+    try:
+        return [trial for trial in json.loads(path.read_bytes()) if trial["round"] <= up_to_round]
+    except (OSError, ValueError, TypeError, KeyError):
+        return []
 
-    space: dict[str, Any] = {}
+
+def _rounded(value: Param) -> Param:
+    """Return a fraction to three significant digits, and any other setting as it is."""
+    return float(f"{value:.3g}") if isinstance(value, float) else value
+
+
+def _search_space(family: Family) -> dict[str, "BaseDistribution"]:
+    space = {}
     for name, setting in family.settings.items():
         if setting.tuned:
-            (low, high), is_wide = setting.tuned, setting.tuned[1] > 3 * setting.tuned[0] > 0
-            ranged: Any = IntDistribution if setting.kind is int else FloatDistribution
-            space[name] = (
-                CategoricalDistribution([False, True]) if setting.kind is bool else ranged(low, high, log=is_wide)
-            )
+            space[name] = _distribution(setting, *setting.tuned)
     return space
+
+
+def _distribution(setting: Setting, low: float, high: float) -> "BaseDistribution":
+    """Return what a setting is drawn from. A wide range of positive values is searched on a log scale."""
+    from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+
+    if setting.kind is bool:
+        return CategoricalDistribution([False, True])
+    is_wide = low > 0 and high > _RATIO_FOR_A_LOG_SCALE * low
+    if setting.kind is int:
+        return IntDistribution(int(low), int(high), log=is_wide)
+    return FloatDistribution(low, high, log=is_wide)

@@ -10,7 +10,7 @@ from scipy.special import expit
 
 
 def amounts(project, planted, rows=3000):
-    """Twelve amounts. If anything matters, it is the ratio of two that move together."""
+    """Write twelve amounts, and a label that follows the ratio of two of them if `planted` is 1, or none if it is 0."""
     random = np.random.RandomState(0)
     values = np.exp(random.normal(size=(12, rows)))
     values[1] = values[0] * np.exp(0.2 * random.normal(size=rows))
@@ -21,7 +21,8 @@ def amounts(project, planted, rows=3000):
 
 def test_the_screen_finds_one_ratio_among_hundreds_of_candidates(project):
     amounts(project, planted=1).start(1, agent="builtin")
-    (screen, *_), round_ = project.events("screened"), project.rounds()[1]
+    screen = project.events("screened")[0]
+    round_ = project.rounds()[1]
     assert screen["candidates"] > 100
     assert round_["verdict"] == "promoted"
     assert {"a_per_b", "b_per_a"} & set(round_["added"]) and len(round_["added"]) <= 8
