@@ -1,13 +1,15 @@
-"""What a column's cells mean. The type is inferred once, stored, and applied to every later file."""
+"""Decides what a column's cells mean. The type is inferred once, stored, and applied to every later file."""
 
 from collections.abc import Collection, Sequence
-from functools import cached_property
+from typing import NamedTuple
 
 import polars as pl
 
 from runner.contract.data_section import Spelling
 from runner.data import dates, numbers
 from runner.data.files import RawTable
+from runner.data.missing import is_missing, stated_values
+from runner.data.notation import FileNotation
 from runner.errors import RunnerError
 from runner.records.recipe import Kind, Value
 
@@ -23,14 +25,20 @@ DTYPES: dict[Kind, pl.DataType] = {
 NUMERIC = ("integer", "number")
 TEMPORAL = ("date", "datetime")
 
-# Missing in a column of numbers, dates or flags. In a column of text they are values: NA is Namibia.
-_MISSING = ["na", "n/a", "n.a.", "nan", "nat", "null", "none", "?", "\\n", "-", "--", "\u2013", "\u2014", "."]
-_MISSING += ["#n/a", "#div/0!", "#value!", "#num!", "#ref!", "<na>"]
-_FEW = 0.05
-_CORRECT = "Correct them, or list them under `missing_values`."
+SHOWN_CHARACTERS = 40
+"""A message quotes no more of a cell than this."""
+
+_STRAY_SHARE = 0.05
+"""Up to this share of a column's cells can be taken for mistakes."""
+_VALUES_TO_NOTICE_STRAYS = 10
+_EXACT_IN_A_FLOAT = 2**53
+_FLAGS = {"true": True, "false": False, "1": True, "0": False}
+_CORRECT_OR_LIST = "Correct them, or list them under `missing_values`."
 
 
 class ColumnType(Value):
+    """What a column holds, and how the training file wrote it."""
+
     kind: Kind
     decimal: str = "."
     spelled: str = dates.EITHER
@@ -38,206 +46,216 @@ class ColumnType(Value):
     zoned: bool = False
     vague: dates.Vague | None = None
     missing: tuple[str, ...] = ()
+    """The codes that the contract lists under `missing_values`."""
     shape: tuple[int, ...] = ()
-    """Of a row's tensor, the range of `i` and of `j`."""
+    """For a tensor, the range of `i` and of `j` in one row."""
+
+
+class ColumnNote(NamedTuple):
+    """A warning about some cells of a column, which were read all the same."""
+
+    column: str
+    reason: str
 
 
 def kind_of(dtype: pl.DataType) -> Kind:
+    """Return the kind of column that a Polars type stands for. Any type that has none counts as text."""
     if dtype.is_numeric():
         return "integer" if dtype.is_integer() else "number"
-    return next((kind for kind, known in DTYPES.items() if dtype.base_type() == known.base_type()), "text")
-
-
-class Typer:
-    """Types the columns of one file. `zone` is the run's time zone, in which all times end up."""
-
-    def __init__(self, raw: RawTable, spelling: Spelling, zone: str | None) -> None:
-        self.raw, self._spelling, self._zone = raw, spelling, zone or "UTC"
-        self.notes: list[tuple[str, str]] = []
-
-    def infer(self, name: str, missing: Sequence[str] = (), is_time: bool = False) -> ColumnType:
-        column = self._without(self.raw.frame[name], missing)
-        if is_time and self._spelling.date_format and column.dtype.is_integer():
-            column = column.cast(pl.String)
-        found = (
-            self._infer_text(column, is_time) if column.dtype == pl.String else ColumnType(kind=kind_of(column.dtype))
-        )
-        found = found.model_copy(update={"missing": tuple(missing)})
-        if found.kind in TEMPORAL:
-            # A table of dates is one whether it was stored as text, as dates or as midnights.
-            times = self._parse(column, found)
-            kind = "date" if dates.are_days(times) else "datetime"
-            vague = dates.vagueness(column, times, found.spelled)
-            if (far := dates.in_doubtful_century(column, times)).any():
-                advice = "If they are from the 1900s, write the years with four digits."
-                self._note(column, far, "have two-digit years that are read as 2040 to 2068", advice)
-            return found.model_copy(update={"kind": kind, "zoned": dates.is_zoned(column), "vague": vague})
-        if found.kind in NUMERIC:
-            return found.model_copy(update={"kind": kind_of(self._narrowed(column, self._parse(column, found)).dtype)})
-        return found
-
-    def convert(self, name: str, to: ColumnType, lenient: bool = False) -> pl.Series:
-        """The column as its type. A cell that does not fit is refused with its line or, if `lenient`, is null."""
-        cells = self._without(self.raw.frame[name], to.missing)
-        if to.kind == "text":
-            return as_text(cells)
-        values = self._parse(cells, self._as_written_here(cells, to))
-        misfits = values.is_null() & cells.is_not_null()
-        if misfits.any() and not lenient and (misfits := misfits & ~is_missing(cells)).any():
-            row = int(misfits.arg_true()[0])
-            wanted = "a date" if to.kind in TEMPORAL else "true or false" if to.kind == "boolean" else "a number"
-            raise RunnerError(
-                f'{self.raw.place(row)}: "{name}" holds {str(cells[row])[:40]!r}, which is not {wanted}. '
-                "Correct the cell, or leave it blank."
-            )
-        if to.kind == "integer":
-            return self._narrowed(cells, values)
-        return values.cast(pl.Date) if to.kind == "date" and dates.are_days(values) else values
-
-    def _infer_text(self, column: pl.Series, is_time: bool) -> ColumnType:
-        values = _stated(column)
-        if values.is_empty():
-            return ColumnType(kind="datetime" if is_time else "number" if column.is_null().all() else "text")
-        if values.str.to_lowercase().is_in(["true", "false"]).all():
-            return ColumnType(kind="boolean")
-        marks = self._marks(values)
-        if marks and not numbers.is_code(values) and not (is_time and self._spelling.date_format):
-            return ColumnType(kind="number", decimal=self._choose_mark(column, values, marks, None))
-        if is_time or dates.looks_like_dates(values, self._spelling.date_format):
-            spelled = self._choose_order(column, values, None)
-            unread = dates.parse_dates(column, spelled, self._zone).is_null() & ~is_missing(column)
-            if is_time or _are_few(unread, column):
-                if unread.any() and not is_time:
-                    self._note(column, unread, "are no dates, and are read as missing")
-                return ColumnType(kind="datetime", spelled=spelled)
-        if not marks and len(values) > 10:
-            mark = self._spelling.decimal or self._file_mark or "."
-            unread = numbers.parse_numbers(column, mark).is_null() & ~is_missing(column)
-            if unread.any() and _are_few(unread, column) and not numbers.is_code(values):
-                self._note(column, unread, "are no numbers, so the whole column is read as text")
-        return ColumnType(kind="text")
-
-    def _note(self, column: pl.Series, odd: pl.Series, consequence: str, advice: str = _CORRECT) -> None:
-        first = self.raw.place(int(odd.arg_true()[0]))
-        self.notes.append(
-            (column.name, f'{odd.sum():,} cells of "{column.name}" {consequence} (first: {first}). {advice}')
-        )
-
-    def _as_written_here(self, cells: pl.Series, stored: ColumnType) -> ColumnType:
-        """A later file may have been saved with other settings than the one that gave the type."""
-        if cells.dtype != pl.String or (values := _stated(cells)).is_empty():
-            return stored
-        if stored.kind in TEMPORAL:
-            return stored.model_copy(update={"spelled": self._choose_order(cells, values, stored.spelled)})
-        if stored.kind in NUMERIC and (marks := self._marks(values)):
-            return stored.model_copy(update={"decimal": self._choose_mark(cells, values, marks, stored.decimal)})
-        return stored
-
-    def _marks(self, values: pl.Series) -> list[str]:
-        marks = numbers.decimal_marks(values)
-        return [self._spelling.decimal] if self._spelling.decimal in marks and self._spelling.decimal else marks
-
-    def _choose_mark(self, column: pl.Series, values: pl.Series, marks: list[str], stored: str | None) -> str:
-        if len(marks) == 1:
-            return marks[0]
-        marked = values.filter(values.str.contains("[.,]"))
-        if marked.is_empty():
-            return "."
-        # 1,234 and 1.234 read both ways. The file's other columns decide, else the training file, else the separator.
-        as_before = stored if self.raw.separator != "," or (stored and stored in marked[0]) else None
-        if mark := self._file_mark or as_before or ("." if self.raw.separator == "," else None):
-            return mark
-        if self.raw.separator != ";" and "," not in marked[0]:
-            return "."
-        place = self.raw.place(int(column.index_of(marked[0]) or 0))
-        raise RunnerError(
-            f'{place}: "{column.name}" holds {marked[0]!r}, in which the mark could be a decimal or a thousands '
-            'separator. Set `data.decimal` to "." or ",".'
-        )
-
-    @cached_property
-    def _file_mark(self) -> str | None:
-        texts = [_stated(column.head(2000)) for column in self.raw.frame if column.dtype == pl.String]
-        certain = {marks[0] for values in texts if len(marks := numbers.decimal_marks(values)) == 1}
-        return certain.pop() if len(certain) == 1 else None
-
-    def _choose_order(self, column: pl.Series, values: pl.Series, stored: str | None) -> str:
-        if self._spelling.date_format:
-            return self._spelling.date_format
-        values = values.filter(values.str.contains(r"^[0-9]{1,2}[-/.][0-9]{1,2}[-/.]"))
-        if values.is_empty():
-            return stored or dates.EITHER
-        readings = {order: dates.parse_dates(values, order, self._zone) for order in dates.ORDERS}
-        day, month = readings.values()
-        if day.null_count() != month.null_count():
-            return min(readings, key=lambda order: readings[order].null_count())
-        swapped = (day != month).fill_null(False)
-        if not swapped.any():
-            return stored or dates.EITHER
-        if stored in dates.ORDERS:
-            return str(stored)
-        value = values.filter(swapped)[0]
-        raise RunnerError(
-            f'{self.raw.place(int(column.index_of(value) or 0))}: "{column.name}" holds {value!r}, and every date in '
-            'it could be day first or month first. Set `data.date_format`, such as "%d/%m/%Y" or "%m/%d/%Y".'
-        )
-
-    def _parse(self, cells: pl.Series, to: ColumnType) -> pl.Series:
-        if to.kind in TEMPORAL:
-            if cells.dtype in (pl.Date, pl.Datetime):
-                times = dates.to_zone(cells, self._zone).cast(pl.Datetime("us"))
-            else:
-                times = dates.parse_dates(as_text(cells), to.spelled, self._zone)
-            local = self._spelling.timezone
-            # A day is the same day in every zone.
-            if local not in (None, self._zone) and not dates.is_zoned(cells) and not dates.are_days(times):
-                # An hour that the clocks repeat is taken as the later one, so that no event shows early.
-                placed = times.dt.replace_time_zone(local, ambiguous="latest", non_existent="null")
-                return dates.to_zone(placed, self._zone)
-            return times
-        if to.kind == "boolean":
-            flags = {"true": True, "false": False, "1": True, "0": False}
-            return as_text(cells).str.to_lowercase().replace_strict(flags, default=None, return_dtype=pl.Boolean)
-        if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
-            return cells.cast(pl.Float64)
-        return numbers.parse_numbers(cells.cast(pl.String), to.decimal).fill_nan(None)
-
-    @staticmethod
-    def _narrowed(cells: pl.Series, values: pl.Series) -> pl.Series:
-        """Integers where all are whole, taken from the cells where a float would round them."""
-        if (values.abs() < 2**53).all():
-            return values.cast(pl.Int64) if (values == values.floor()).all() else values
-        exact = cells.cast(pl.Int64, strict=False)
-        return exact if exact.null_count() == values.null_count() and not cells.dtype.is_float() else values
-
-    def _without(self, column: pl.Series, codes: Collection[str]) -> pl.Series:
-        if not codes:
-            return column
-        text = as_text(column)
-        amounts = pl.Series(list(codes)).cast(pl.Float64, strict=False).drop_nulls().to_list()
-        coded = text.is_in(list(codes))
-        if amounts:
-            mark = "." if column.dtype != pl.String else self._spelling.decimal or self._file_mark or "."
-            coded |= numbers.parse_numbers(text, mark).is_in(amounts)
-        return pl.select(pl.when(~coded.fill_null(False)).then(column)).to_series().alias(column.name)
+    for kind, known_dtype in DTYPES.items():
+        if dtype.base_type() == known_dtype.base_type():
+            return kind
+    return "text"
 
 
 def as_text(column: pl.Series) -> pl.Series:
-    """Cells as text. A frame that turned 7 into 7.0, to make room for a blank, still says 7."""
+    """Return the cells as text. A frame that turned 7 into 7.0, to make room for a blank, still says 7."""
     text = column.cast(pl.String)
     return text.str.replace(r"\.0$", "") if column.dtype.is_float() else text
 
 
-def is_missing(column: pl.Series) -> pl.Series:
-    if column.dtype != pl.String:
-        return column.is_null()
-    return column.str.to_lowercase().is_in(_MISSING).fill_null(True)
+class Typer:
+    """Infers the types of one file's columns, and converts columns to a type. Its warnings gather in `notes`."""
+
+    def __init__(self, raw: RawTable, spelling: Spelling, zone: str | None) -> None:
+        """`zone` is the run's time zone, in which all times end up."""
+        self.raw = raw
+        self.notes: list[ColumnNote] = []
+        self._spelling = spelling
+        self._zone = zone or "UTC"
+        self._notation = FileNotation(raw, spelling, self._zone)
+
+    def infer(self, name: str, missing: Sequence[str] = (), is_time: bool = False) -> ColumnType:
+        """Return a column's type, given its codes for a missing value and whether the contract names it as a time."""
+        column = self._blank_codes(self.raw.frame[name], missing)
+        if is_time and self._spelling.date_format and column.dtype.is_integer():
+            column = column.cast(pl.String)
+        if column.dtype == pl.String:
+            column_type = self._infer_from_text(column, is_time)
+        else:
+            column_type = ColumnType(kind=kind_of(column.dtype))
+        column_type = column_type.model_copy(update={"missing": tuple(missing)})
+        if column_type.kind in TEMPORAL:
+            return self._refine_times(column, column_type)
+        if column_type.kind in NUMERIC:
+            values = _as_integers_if_whole(column, self._parse(column, column_type))
+            return column_type.model_copy(update={"kind": kind_of(values.dtype)})
+        return column_type
+
+    def convert(self, name: str, to: ColumnType, lenient: bool = False) -> pl.Series:
+        """Return a column as its type. A cell that does not fit is refused with its line or, if `lenient`, is null."""
+        cells = self._blank_codes(self.raw.frame[name], to.missing)
+        if to.kind == "text":
+            return as_text(cells)
+        values = self._parse(cells, self._as_written_here(cells, to))
+        if not lenient:
+            self._refuse_misfits(name, cells, values, to.kind)
+        if to.kind == "integer":
+            return _as_integers_if_whole(cells, values)
+        if to.kind == "date" and dates.are_days(values):
+            return values.cast(pl.Date)
+        return values
+
+    def _infer_from_text(self, column: pl.Series, is_time: bool) -> ColumnType:
+        """Try flags, numbers and dates in turn. Whether numbers are whole, or times are days, is settled later."""
+        values = stated_values(column)
+        if values.is_empty():
+            return ColumnType(kind=_kind_without_values(column, is_time))
+        if values.str.to_lowercase().is_in(["true", "false"]).all():
+            return ColumnType(kind="boolean")
+        marks = self._notation.possible_marks(values)
+        digits_spell_dates = is_time and self._spelling.date_format
+        if marks and not numbers.is_code(values) and not digits_spell_dates:
+            return ColumnType(kind="number", decimal=self._notation.choose_mark(column, values, marks, None))
+        if dates_type := self._infer_dates(column, values, is_time):
+            return dates_type
+        if not marks and len(values) > _VALUES_TO_NOTICE_STRAYS:
+            self._note_if_nearly_numbers(column, values)
+        return ColumnType(kind="text")
+
+    def _infer_dates(self, column: pl.Series, values: pl.Series, is_time: bool) -> ColumnType | None:
+        """Return the type of a column that is named as a time or whose cells are nearly all dates, or else None."""
+        if not is_time and not dates.looks_like_dates(values, self._spelling.date_format):
+            return None
+        spelled = self._notation.choose_date_order(column, values, None)
+        if not is_time:
+            unread = dates.parse_dates(column, spelled, self._zone).is_null() & ~is_missing(column)
+            if not _are_strays(unread, column):
+                return None
+            if unread.any():
+                self._note(column, unread, "are no dates, and are read as missing", _CORRECT_OR_LIST)
+        return ColumnType(kind="datetime", spelled=spelled)
+
+    def _note_if_nearly_numbers(self, column: pl.Series, values: pl.Series) -> None:
+        unread = numbers.parse_numbers(column, self._notation.usual_mark).is_null() & ~is_missing(column)
+        if unread.any() and _are_strays(unread, column) and not numbers.is_code(values):
+            self._note(column, unread, "are no numbers, so the whole column is read as text", _CORRECT_OR_LIST)
+
+    def _refine_times(self, column: pl.Series, column_type: ColumnType) -> ColumnType:
+        """Add to a type whether its times are whole days, have a zone, and are vague."""
+        times = self._parse(column, column_type)
+        # A column of dates is one whether it was stored as text, as dates or as midnights.
+        kind = "date" if dates.are_days(times) else "datetime"
+        vague = dates.vagueness(column, times, column_type.spelled)
+        doubtful = dates.in_doubtful_century(column, times)
+        if doubtful.any():
+            advice = "If they are from the 1900s, write the years with four digits."
+            self._note(column, doubtful, "have two-digit years that are read as 2040 to 2068", advice)
+        return column_type.model_copy(update={"kind": kind, "zoned": dates.is_zoned(column), "vague": vague})
+
+    def _note(self, column: pl.Series, is_odd: pl.Series, consequence: str, advice: str) -> None:
+        first = self.raw.place(int(is_odd.arg_true()[0]))
+        reason = f'{is_odd.sum():,} cells of "{column.name}" {consequence} (first: {first}). {advice}'
+        self.notes.append(ColumnNote(column.name, reason))
+
+    def _refuse_misfits(self, name: str, cells: pl.Series, values: pl.Series, kind: Kind) -> None:
+        """Refuse the first cell that gave no value, unless it holds a word for a missing one."""
+        unread = values.is_null() & cells.is_not_null()
+        if not unread.any():
+            return
+        misfits = unread & ~is_missing(cells)
+        if misfits.any():
+            row = int(misfits.arg_true()[0])
+            raise RunnerError(
+                f'{self.raw.place(row)}: "{name}" holds {str(cells[row])[:SHOWN_CHARACTERS]!r}, which is not '
+                f"{_in_words(kind)}. Correct the cell, or leave it blank."
+            )
+
+    def _as_written_here(self, cells: pl.Series, stored: ColumnType) -> ColumnType:
+        """Adapt a stored type to this file, which may have been saved with other settings than the training file."""
+        if cells.dtype != pl.String:
+            return stored
+        values = stated_values(cells)
+        if values.is_empty():
+            return stored
+        if stored.kind in TEMPORAL:
+            spelled = self._notation.choose_date_order(cells, values, stored.spelled)
+            return stored.model_copy(update={"spelled": spelled})
+        if stored.kind in NUMERIC and (marks := self._notation.possible_marks(values)):
+            decimal = self._notation.choose_mark(cells, values, marks, stored.decimal)
+            return stored.model_copy(update={"decimal": decimal})
+        return stored
+
+    def _parse(self, cells: pl.Series, to: ColumnType) -> pl.Series:
+        """Return the cells as times, flags or floats, with null where one does not fit."""
+        if to.kind in TEMPORAL:
+            return self._parse_times(cells, to.spelled)
+        if to.kind == "boolean":
+            return as_text(cells).str.to_lowercase().replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
+        if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+            return cells.cast(pl.Float64)
+        return numbers.parse_numbers(cells.cast(pl.String), to.decimal).fill_nan(None)
+
+    def _parse_times(self, cells: pl.Series, spelled: str) -> pl.Series:
+        """Return the cells as zoneless times in the run's zone."""
+        if cells.dtype in (pl.Date, pl.Datetime):
+            times = dates.to_zone(cells, self._zone).cast(pl.Datetime("us"))
+        else:
+            times = dates.parse_dates(as_text(cells), spelled, self._zone)
+        file_zone = self._spelling.timezone
+        # A day is the same day in every zone.
+        if file_zone in (None, self._zone) or dates.is_zoned(cells) or dates.are_days(times):
+            return times
+        # An hour that the clocks repeat is taken as the later one, so that no event shows early.
+        zoned = times.dt.replace_time_zone(file_zone, ambiguous="latest", non_existent="null")
+        return dates.to_zone(zoned, self._zone)
+
+    def _blank_codes(self, column: pl.Series, codes: Collection[str]) -> pl.Series:
+        """Blank the cells that hold a code for a missing value. A numeric code matches however it is written."""
+        if not codes:
+            return column
+        text = as_text(column)
+        is_coded = text.is_in(list(codes))
+        numeric_codes = pl.Series(list(codes)).cast(pl.Float64, strict=False).drop_nulls().to_list()
+        if numeric_codes:
+            mark = self._notation.usual_mark if column.dtype == pl.String else "."
+            is_coded |= numbers.parse_numbers(text, mark).is_in(numeric_codes)
+        return pl.select(pl.when(~is_coded.fill_null(False)).then(column)).to_series().alias(column.name)
 
 
-def _are_few(odd: pl.Series, column: pl.Series) -> bool:
-    return int(odd.sum()) <= _FEW * int((~is_missing(column)).sum())
+def _kind_without_values(column: pl.Series, is_time: bool) -> Kind:
+    """Return the kind of a column whose cells are all blank or words for a missing value."""
+    if is_time:
+        return "datetime"
+    return "number" if column.is_null().all() else "text"
 
 
-def _stated(column: pl.Series) -> pl.Series:
-    values = column.drop_nulls().unique(maintain_order=True)
-    return values.filter(~is_missing(values))
+def _in_words(kind: Kind) -> str:
+    if kind in TEMPORAL:
+        return "a date"
+    return "true or false" if kind == "boolean" else "a number"
+
+
+def _are_strays(is_odd: pl.Series, column: pl.Series) -> bool:
+    """Return whether the marked cells are few enough, among those that hold a value, to be mistakes."""
+    return int(is_odd.sum()) <= _STRAY_SHARE * int((~is_missing(column)).sum())
+
+
+def _as_integers_if_whole(cells: pl.Series, values: pl.Series) -> pl.Series:
+    """Return the values as integers if all are whole. Where a float would round them, they come from the cells."""
+    if (values.abs() < _EXACT_IN_A_FLOAT).all():
+        return values.cast(pl.Int64) if (values == values.floor()).all() else values
+    exact = cells.cast(pl.Int64, strict=False)
+    if exact.null_count() == values.null_count() and not cells.dtype.is_float():
+        return exact
+    return values

@@ -1,30 +1,42 @@
 """Reads everything that a contract names, and refuses what would not hold up later in the night."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
 from runner.contract.data_section import BASE, HISTORY, ROW, Data
-from runner.contract.schema import Contract
-from runner.data import history, sources, submission, table_checks
-from runner.data.columns import TEMPORAL, ColumnType, Typer, kind_of
+from runner.contract.schema import Contract, Evaluation
+from runner.data import history, sources, submission, submission_ids, table_checks
+from runner.data.column_names import resolve_names
+from runner.data.column_warnings import unusable_columns
+from runner.data.columns import kind_of
 from runner.data.files import RawTable
-from runner.data.frames import POSITION, check_cohorts, mentioned, related_frame, rows_to_score
+from runner.data.frames import POSITION, check_cohorts, related_frame, rows_to_score
 from runner.data.labels import Floats, Rows, Target
-from runner.data.layout import Layout, match_column, resolve_names
+from runner.data.layout import Layout, match_column
 from runner.data.point_in_time import Related
-from runner.data.population import check_ids, labelled_rows, unusable_columns
-from runner.data.sources import read_named, read_related
+from runner.data.population import Population, labelled_rows, read_ids
 from runner.data.submission import Form
-from runner.errors import ContractError
+from runner.data.table_types import infer_layout
+from runner.data.threads import for_each_table
 from runner.records.events import Warned
-from runner.records.recipe import qualified
+
+
+class FileHeights(NamedTuple):
+    """The number of rows in the training file and in the test file, before any is left out."""
+
+    train: int
+    test: int
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """A run's data, read and checked: the rows to predict, their labels, and the tables that relate to them."""
+
     layout: Layout
     target: Target
     rows: pl.DataFrame
@@ -32,42 +44,50 @@ class Dataset:
     labels: Floats
     weights: Floats
     identities: list[str]
+    """Each labelled row's id, or its position in the file where there is none."""
     folds: pl.Series | None
+    """Each labelled row's fold, if the contract names a column of them."""
     related: Related
     form: Form
     test_ids: pl.Series | None
     test_order: list[int] | None
+    """The test rows in the order that the sample submission lists them."""
     test_cells: list[pl.Series]
     """The test file's columns that a submission repeats."""
     description: str
     headers: dict[str, list[str]]
-    heights: tuple[int, int]
-    """The rows of the training file and of the test file."""
+    """Every column of each table's file, whether it is used or not."""
+    heights: FileHeights
     fingerprints: dict[str, str]
     test_fingerprint: str
     notes: list[Warned]
+    threads: int
+    """How many tables may be worked on at once."""
     unsealed: "Dataset | None" = None
-    """The same with the holdout's outcomes in `history`, for the end of the run."""
+    """The same data with the holdout's outcomes in `history`, for the end of the run."""
 
     @property
     def labelled(self) -> int:
+        """The number of labelled rows, which come first in `rows`."""
         return len(self.labels)
 
     def sealing(self, rows: Rows) -> "Dataset":
-        """With the outcomes of these rows gone from `history`."""
+        """Return the data with no outcome in `history` from the time of the earliest of these rows on."""
         if HISTORY not in self.related.frames or not len(rows):
             return self
-        frames, time = dict(self.related.frames), str(self.layout.data.time)
-        is_open = frames[HISTORY][time] < self.rows[time].gather(rows).min()
-        blanked = frames[HISTORY].with_columns(pl.when(is_open).then(pl.col(name)) for name in self.target.names)
-        frames[HISTORY] = blanked.filter(is_open) if self.layout.horizon else blanked
-        return replace(self, related=Related(self.layout, frames), unsealed=self)
+        time = str(self.layout.data.time)
+        whole = self.related.frames[HISTORY]
+        is_open = whole[time] < self.rows[time].gather(rows).min()
+        sealed = whole.with_columns(pl.when(is_open).then(pl.col(name)) for name in self.target.names)
+        if self.layout.horizon:
+            sealed = sealed.filter(is_open)
+        return replace(self, related=Related(self.layout, {**self.related.frames, HISTORY: sealed}), unsealed=self)
 
     def within(self, rows: Rows) -> "Dataset":
-        """These labelled rows alone. It shares nothing that two threads could not use at once."""
+        """Return the data for these labelled rows alone. It shares nothing that two threads could not use at once."""
         return replace(
             self,
-            rows=self.rows[rows].with_columns(pl.int_range(len(rows), dtype=pl.Int64).alias(ROW)),
+            rows=_numbered(self.rows[rows]),
             labels=self.labels[rows],
             weights=self.weights[rows],
             identities=[self.identities[row] for row in rows],
@@ -75,58 +95,44 @@ class Dataset:
         )
 
 
+class _Base(NamedTuple):
+    """The table `base`, with the layout that describes it."""
+
+    rows: pl.DataFrame
+    layout: Layout
+    test_ids: pl.Series | None = None
+
+
+class _SubmissionPlan(NamedTuple):
+    form: Form
+    ids: pl.Series | None
+    order: list[int] | None
+
+
 def load_dataset(contract: Contract, folder: Path) -> Dataset:
-    data = contract.data
-    sources.fetch(data.source, folder)
-    raws = {BASE: read_named(data, folder, data.train, "train")}
-    raws |= {name: raws[BASE] if name == HISTORY else read_related(data, folder, name) for name in data.tables}
-    headers = {name: raw.frame.columns for name, raw in raws.items()}
-    data = resolve_names(data, headers, {name: raw.label for name, raw in raws.items()})
+    """Read, type, check and link the files in a data folder. Each step adds its warnings to the dataset's `notes`."""
+    threads = contract.resources.workers
     notes: list[Warned] = []
-    layout = Layout(data=data, types={name: _infer_types(data, name, raws, notes) for name in raws if name != HISTORY})
-    if data.history:
-        layout = Layout(data=data, types=layout.types | {HISTORY: layout.types[BASE]})
-    _check_times(layout)
-    population = labelled_rows(raws[BASE], layout, contract, notes)
+    raws = _read_tables(contract.data, folder, threads)
+    data = resolve_names(contract.data, raws)
+    whole_layout = infer_layout(data, raws, threads, notes)
+    table_checks.check_layout(whole_layout)
+    population = labelled_rows(raws[BASE], whole_layout, contract, notes)
 
-    # From here on nothing knows that the target and the weight exist.
-    types = {name: found for name, found in layout.types[BASE].items() if name not in data.unseen}
-    rows, evaluation = population.rows.drop(data.unseen), contract.evaluation
-    layout = Layout(
-        data=data,
-        types=layout.types | {BASE: types},
-        is_binary=population.target.task == "binary",
-        label_delay=evaluation.label_delay,
-        horizon=evaluation.horizon,
-        last_label=rows[str(data.time)].cast(pl.Datetime("us")).sort()[-1] if evaluation.horizon else None,
-    )
-
-    test = read_named(data, folder, data.test, "test") if data.test else None
-    notes += unusable_columns(rows, layout, test)
-    test_ids = None
+    # From here on `base` and its layout do not know that the target and the weight exist.
+    base = _without_unseen(population, whole_layout, contract.evaluation)
+    test = sources.read_named(data, folder, data.test, "test") if data.test else None
+    notes += unusable_columns(base.rows, base.layout, test)
     if test is not None:
-        present = [name for name in layout.offered(BASE) if match_column(name, test.frame.columns)]
-        test_rows = rows_to_score(test, layout, present, data.children_of(BASE))
-        test_ids = check_ids(test, data.id, test_rows[POSITION])
-        rows = pl.concat([rows, test_rows], how="diagonal_relaxed")
-        check_cohorts(rows, data)
-        # The test file may hold a fraction, or a time of day, where the training file had none.
-        types = {name: found.model_copy(update={"kind": kind_of(rows[name].dtype)}) for name, found in types.items()}
-        layout = layout.model_copy(update={"types": layout.types | {BASE: types}})
-    rows = rows.with_columns(pl.int_range(rows.height, dtype=pl.Int64).alias(ROW))
+        base = _with_test_rows(base, test)
+    layout = base.layout
 
-    frames = {n: related_frame(raws[n], layout, n, layout.offered(n), data.children_of(n)) for n in data.tables}
-    if data.history:
-        frames[HISTORY] = history.with_outcomes(frames[HISTORY], population.target, layout)
-    rows, beyond = history.with_origins(rows, layout, frames.get(HISTORY))
-    notes += [Warned(rule="evaluation.horizon", reason=reason) for reason in beyond]
-    for name in sorted(frames, key=lambda name: len(data.lineage(name))):
-        table_checks.check_join(layout, name, rows, frames)
-        notes += table_checks.undated_events(layout, name, frames[name], raws[name])
-    sample = read_named(data, folder, data.sample_submission, "sample_submission") if data.sample_submission else None
-    form = submission.read_form(sample, test, data.id, population.target, evaluation)
-    notes += submission.unlike_sample(sample, form, population.target, evaluation.metric)
-    test_ids = submission.submitted_ids(sample, form, test, test_ids, notes) if test else None
+    frames = _related_frames(raws, layout, population.target, threads)
+    rows, horizon_warnings = history.with_origins(_numbered(base.rows), layout, frames.get(HISTORY))
+    notes += [Warned(rule="evaluation.horizon", reason=reason) for reason in horizon_warnings]
+    notes += _check_related_frames(layout, rows, frames, raws)
+
+    plan = _plan_submission(base, test, population.target, contract.evaluation, folder, notes)
     return Dataset(
         layout=layout,
         target=population.target,
@@ -136,51 +142,109 @@ def load_dataset(contract: Contract, folder: Path) -> Dataset:
         identities=population.identities,
         folds=population.folds,
         related=Related(layout, frames),
-        form=form,
-        test_ids=test_ids,
-        test_order=submission.sample_order(sample, form, test_ids),
-        test_cells=submission.repeated_cells(form, test),
-        description=sources.description(data, folder),
-        headers=headers,
-        heights=(raws[BASE].frame.height, test.frame.height if test else 0),
+        form=plan.form,
+        test_ids=plan.ids,
+        test_order=plan.order,
+        test_cells=submission.repeated_cells(plan.form, test),
+        description=sources.read_description(data, folder),
+        headers={name: raw.frame.columns for name, raw in raws.items()},
+        heights=FileHeights(train=raws[BASE].frame.height, test=test.frame.height if test else 0),
         fingerprints={name: raw.fingerprint for name, raw in raws.items()},
         test_fingerprint=test.fingerprint if test else "",
-        # The journal may travel, so it names files as the contract does.
-        notes=[note.model_copy(update={"reason": note.reason.replace(f"{folder}{os.sep}", "")}) for note in notes],
+        notes=[_with_relative_paths(note, folder) for note in notes],
+        threads=threads,
     )
 
 
-def _infer_types(data: Data, table: str, raws: dict[str, RawTable], notes: list[Warned]) -> dict[str, ColumnType]:
-    raw, spec = raws[table], data.tables.get(table)
-    source, clocks = spec or data, {data.time}
-    if spec:
-        clocks = {spec.time, *(() if spec.offset else spec.known_at.values())}
-    names = raw.frame.columns
-    if spec and raw.fingerprint == raws[BASE].fingerprint:
-        # The training file as a related table would show each row the labels of others, the holdout's too.
-        names = [name for name in names if name not in data.unseen]
-    if source.columns is not None:
-        embedded = data.embedded.values()
-        roles = {data.id, data.group, data.cohort, *data.unseen, *embedded} if not spec else {*spec.key, spec.offset}
-        links = {name for child in data.children_of(table) for name in data.tables[child].linked_by}
-        known_at = spec.known_at.values() if spec else ()
-        needed = {*source.columns, *roles, *links, *clocks, *known_at, *mentioned(source.where, names)}
-        names = [name for name in names if name in needed]
-    typer = Typer(raw, data.spelling_of(table), data.timezone)
-    types = {name: typer.infer(name, source.missing_values.get(name, ()), name in clocks) for name in names}
-    notes += [Warned(rule="data", reason=text, columns=(qualified(table, name),)) for name, text in typer.notes]
-    return types
+def _read_tables(data: Data, folder: Path, threads: int) -> dict[str, RawTable]:
+    """Read and fingerprint the training file, as `base`, and every related table."""
+    sources.fetch(data.source, folder)
+    train = sources.read_named(data, folder, data.train, "train")
+
+    def read(table: str) -> RawTable:
+        return train if table == HISTORY else sources.read_related(data, folder, table)
+
+    return {BASE: train} | for_each_table(read, data.tables, threads)
 
 
-def _check_times(layout: Layout) -> None:
+def _without_unseen(population: Population, whole_layout: Layout, evaluation: Evaluation) -> _Base:
+    """Return the labelled rows and their layout without the columns that only the supervisor reads."""
+    data = whole_layout.data
+    rows = population.rows.drop(data.unseen)
+    types = {name: column_type for name, column_type in whole_layout.types[BASE].items() if name not in data.unseen}
+    last_label = rows[str(data.time)].cast(pl.Datetime("us")).sort()[-1] if evaluation.horizon else None
+    layout = Layout(
+        data=data,
+        types=whole_layout.types | {BASE: types},
+        is_binary=population.target.task == "binary",
+        label_delay=evaluation.label_delay,
+        horizon=evaluation.horizon,
+        last_label=last_label,
+    )
+    return _Base(rows, layout)
+
+
+def _with_test_rows(base: _Base, test: RawTable) -> _Base:
+    """Append the test rows to the labelled ones."""
+    layout = base.layout
     data = layout.data
-    if data.time and layout.types[BASE][data.time].kind not in TEMPORAL:
-        message = (
-            f'"{data.time}" holds numbers, not dates. If they spell dates, set `data.date_format`, such as "%Y%m%d".'
-        )
-        raise ContractError(("data", "time"), message)
-    for name, table in data.tables.items():
-        if secret := data.unseen.keys() & set(table.linked_by if data.parent_of(name) == BASE else ()):
-            raise ContractError(("data", "tables", name), f'a join on "{secret.pop()}" would show it to the model.')
-        table_checks.check_timing(layout, name)
-    table_checks.check_zones(layout)
+    shared_columns = [name for name in layout.offered(BASE) if match_column(name, test.frame.columns)]
+    test_rows = rows_to_score(test, layout, shared_columns, data.children_of(BASE))
+    test_ids = read_ids(test, data.id, test_rows[POSITION])
+    rows = pl.concat([base.rows, test_rows], how="diagonal_relaxed")
+    check_cohorts(rows, data)
+    # The test file may hold a fraction, or a time of day, where the training file had none.
+    types = {}
+    for name, column_type in layout.types[BASE].items():
+        types[name] = column_type.model_copy(update={"kind": kind_of(rows[name].dtype)})
+    return _Base(rows, layout.model_copy(update={"types": layout.types | {BASE: types}}), test_ids)
+
+
+def _numbered(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(pl.int_range(rows.height, dtype=pl.Int64).alias(ROW))
+
+
+def _related_frames(
+    raws: Mapping[str, RawTable], layout: Layout, target: Target, threads: int
+) -> dict[str, pl.DataFrame]:
+    data = layout.data
+
+    def build(table: str) -> pl.DataFrame:
+        return related_frame(raws[table], layout, table, layout.offered(table), data.children_of(table))
+
+    frames = for_each_table(build, data.tables, threads)
+    if data.history:
+        frames[HISTORY] = history.with_outcomes(frames[HISTORY], target, layout)
+    return frames
+
+
+def _check_related_frames(
+    layout: Layout, rows: pl.DataFrame, frames: Mapping[str, pl.DataFrame], raws: Mapping[str, RawTable]
+) -> list[Warned]:
+    """Refuse a table that cannot be joined, parents first, and return warnings about events that have no time."""
+    notes = []
+    for table in sorted(frames, key=lambda table: len(layout.data.lineage(table))):
+        table_checks.check_join(layout, table, rows, frames)
+        notes += table_checks.undated_events(layout, table, frames[table], raws[table])
+    return notes
+
+
+def _plan_submission(
+    base: _Base, test: RawTable | None, target: Target, evaluation: Evaluation, folder: Path, notes: list[Warned]
+) -> _SubmissionPlan:
+    """Return a submission's columns, ids and order of rows, which are the sample's if the contract names one."""
+    data = base.layout.data
+    if not data.sample_submission:
+        return _SubmissionPlan(submission.default_form(data.id, target, evaluation), base.test_ids, None)
+    sample = sources.read_named(data, folder, data.sample_submission, "sample_submission")
+    form = submission.form_of_sample(sample, test, data.id, target, evaluation)
+    notes.extend(submission.warn_of_unfit_sample(sample, form, target, evaluation.metric))
+    if test is None:
+        return _SubmissionPlan(form, None, None)
+    ids = submission_ids.submitted_ids(sample, form, test, base.test_ids, notes)
+    return _SubmissionPlan(form, ids, submission_ids.sample_order(sample, form, ids))
+
+
+def _with_relative_paths(note: Warned, folder: Path) -> Warned:
+    """Name files as the contract does, since the journal may travel to another machine."""
+    return note.model_copy(update={"reason": note.reason.replace(f"{folder}{os.sep}", "")})

@@ -1,86 +1,140 @@
-"""Dates as people write them. Where day and month could be swapped, both readings are reported."""
+"""Reads dates as people write them. Where day and month could be swapped, the caller says which comes first."""
 
 import re
 from typing import Literal
 
 import polars as pl
 
-_ISO = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"]
-_NAMED = ["%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%d%b%Y", "%d-%B-%y"]
-_DAY_FIRST = ["%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y", "%d/%m/%y", "%d.%m.%y"]
-_MONTH_FIRST = ["%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y"]
-_MONTHS = ["%B-%Y", "%B %Y", "%Y-%m", "%m/%Y", "%b-%y"]
-_CLOCKS = ["", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p"]
-_ZONED = ["%Y-%m-%d %H:%M:%S%.f%#z", "%Y-%m-%d %H:%M%#z", "%Y-%m-%d %H:%M:%S%.f %#z"]
+from runner.contract.units import Span
 
-# Each order reads every spelling that needs no guess, so a column may mix `2024-01-31` with `31.01.2024`.
-ORDERS = {"day first": _DAY_FIRST, "month first": _MONTH_FIRST}
-EITHER = "either"
 Vague = Literal["month", "day", "some days"]
+"""How roughly a column gives its times. Under `some days`, only some of its cells have a time of day."""
+
+DAY_FIRST = "day first"
+MONTH_FIRST = "month first"
+EITHER = "either"
+"""The order of a column in which no date depends on it."""
+
+ORDERS = {
+    DAY_FIRST: ["%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y", "%d/%m/%y", "%d.%m.%y"],
+    MONTH_FIRST: ["%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y"],
+}
+_YEAR_FIRST = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"]
+_WITH_MONTH_NAME = ["%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%d%b%Y", "%d-%B-%y"]
+_WITHOUT_DAY = ["%B-%Y", "%B %Y", "%Y-%m", "%m/%Y", "%b-%y"]
+_WITH_ZONE = ["%Y-%m-%d %H:%M:%S%.f%#z", "%Y-%m-%d %H:%M%#z", "%Y-%m-%d %H:%M:%S%.f %#z"]
+_TIMES_OF_DAY = ["", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p"]
+
 _MONTH_ALONE = r"^([A-Za-z]+[- ][0-9]{2,4}|[0-9]{4}-[0-9]{2}|[0-9]{1,2}/[0-9]{4})$"
-_LOOKS_LIKE = (
-    r"(?i)^([0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}|[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]|[0-9]{4}-[0-9]{2}$|"
-    r"[0-9]{1,2}/[0-9]{4}$|([0-9]{1,2}[- ]?)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- ]?[0-9])"
+_ENDS_IN_A_ZONE = r":[0-9]{2}(\.[0-9]+)? ?(Z|UTC|[-+][0-9]{2}(:?[0-9]{2})?)$"
+_STARTS_LIKE_A_DATE = (
+    r"(?i)^("
+    r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}"  # 31/01/2024
+    r"|[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]"  # 2024-1-3
+    r"|[0-9]{4}-[0-9]{2}$"  # 2024-01
+    r"|[0-9]{1,2}/[0-9]{4}$"  # 1/2024
+    r"|([0-9]{1,2}[- ]?)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- ]?[0-9]"  # 31 Jan 2024
+    r")"
 )
+
+_EARLIEST_YEAR = 1000
+"""`%Y` also accepts two digits, and would put 31/01/24 in the first century."""
+_FIRST_DOUBTFUL_YEAR = 2040
+_VALUES_FOR_A_QUICK_LOOK = 200
 
 
 def parse_dates(text: pl.Series, spelled: str, zone: str) -> pl.Series:
-    """Zoneless times, and null where a cell is no date. `spelled` is an order or a strftime format.
+    """Return the cells as zoneless times, with null where a cell is no date.
 
-    A time that carries an offset is converted to `zone`.
+    `spelled` is an order of day and month, or a strftime format. A time that carries an offset is converted to `zone`.
     """
     values = text.drop_nulls().unique()
-    read = pl.Series([None] * len(values), dtype=pl.Datetime("us"))
-    tidy = values.str.replace(r"^([0-9]{4}-[0-9]{2}-[0-9]{2})T", "$1 ").str.replace(r" UTC$", "Z")
-    days = _ISO + _NAMED + ORDERS.get("day first" if spelled == EITHER else spelled, [])
-    own = [spelled + clock for clock in _CLOCKS] if "%" in spelled else []
-    known = [*(day + clock for clock in _CLOCKS for day in days), *_ZONED, *_MONTHS]
-    marks = set(tidy.str.join("").item())
-    for pattern in own + [pattern for pattern in known if marks >= set(re.sub(r"%[.#]?.", "", pattern))]:
-        if not read.has_nulls():
+    normalised = values.str.replace(r"^([0-9]{4}-[0-9]{2}-[0-9]{2})T", "$1 ").str.replace(r" UTC$", "Z")
+    stated_formats = [spelled + time_of_day for time_of_day in _TIMES_OF_DAY] if "%" in spelled else []
+    times = pl.Series([None] * len(values), dtype=pl.Datetime("us"))
+    for date_format in stated_formats + _possible_formats(normalised, spelled):
+        if not times.has_nulls():
             break
+        source = values if date_format in stated_formats else normalised
         try:
-            times = (values if pattern in own else tidy).str.to_datetime(pattern, time_unit="us", strict=False)
+            parsed = source.str.to_datetime(date_format, time_unit="us", strict=False)
         except pl.exceptions.PolarsError:
             continue
-        times = to_zone(times, zone)
-        # %Y also accepts two digits, and would put 31/01/24 in the first century.
-        read = read.fill_null(times.set((times.dt.year() < 1000).fill_null(False), None))
-    return text.replace_strict(values, read, default=None, return_dtype=pl.Datetime("us"))
+        parsed = to_zone(parsed, zone)
+        is_too_early = (parsed.dt.year() < _EARLIEST_YEAR).fill_null(False)
+        times = times.fill_null(parsed.set(is_too_early, None))
+    return text.replace_strict(values, times, default=None, return_dtype=pl.Datetime("us"))
+
+
+def _possible_formats(values: pl.Series, spelled: str) -> list[str]:
+    """Return the known formats, in the order in which to try them, but for those whose punctuation no value has.
+
+    Every order reads each format that needs no guess, so a column may mix `2024-01-31` with `31.01.2024`.
+    """
+    order = DAY_FIRST if spelled == EITHER else spelled
+    days = _YEAR_FIRST + _WITH_MONTH_NAME + ORDERS.get(order, [])
+    formats = [day + time_of_day for time_of_day in _TIMES_OF_DAY for day in days]
+    formats += _WITH_ZONE + _WITHOUT_DAY
+    characters = set(values.str.join("").item())
+    return [date_format for date_format in formats if characters >= _punctuation(date_format)]
+
+
+def _punctuation(date_format: str) -> set[str]:
+    return set(re.sub(r"%[.#]?.", "", date_format))
+
+
+def looks_like_dates(values: pl.Series, date_format: str | None) -> bool:
+    """Return whether half of the first values resemble dates. Trying every format on a long column of text is slow."""
+    first_values = values.head(_VALUES_FOR_A_QUICK_LOOK)
+    if date_format:
+        is_date = parse_dates(first_values, date_format, "UTC").is_not_null()
+    else:
+        is_date = first_values.str.contains(_STARTS_LIKE_A_DATE)
+    return is_date.sum() * 2 >= len(first_values)
 
 
 def are_days(times: pl.Series) -> bool:
-    return bool((times == times.dt.truncate("1d")).all())
+    """Return whether every time is a midnight."""
+    return bool(_is_midnight(times).all())
+
+
+def _is_midnight(times: pl.Series) -> pl.Series:
+    return times == times.dt.truncate("1d")
 
 
 def vagueness(cells: pl.Series, times: pl.Series, spelled: str) -> Vague | None:
-    """How roughly the cells give their times. An event may have happened at any moment of its day or its month."""
+    """Return how roughly the cells give their times. An event may have happened at any moment of its day or month."""
     text = cells.cast(pl.String).filter(times.is_not_null())
-    no_day = "%" in spelled and not re.search("%-?[dejFDs]", spelled) and (times.dt.day() == 1).all()
-    if len(text) and (no_day or text.str.contains(_MONTH_ALONE).all()):
+    format_lacks_day = "%" in spelled and not re.search("%-?[dejFDs]", spelled)
+    are_months_by_format = format_lacks_day and (times.dt.day() == 1).all()
+    if len(text) and (are_months_by_format or text.str.contains(_MONTH_ALONE).all()):
         return "month"
     if are_days(times):
         return "day"
-    midnights = text.filter((times == times.dt.truncate("1d")).drop_nulls())
+    midnights = text.filter(_is_midnight(times).drop_nulls())
     return None if midnights.str.contains(":").all() else "some days"
 
 
 def in_doubtful_century(cells: pl.Series, times: pl.Series) -> pl.Series:
-    return ((times.dt.year() >= 2040) & ~cells.cast(pl.String).str.contains("[0-9]{4}")).fill_null(False)
-
-
-def to_zone(times: pl.Series, zone: str) -> pl.Series:
-    return times.dt.convert_time_zone(zone).dt.replace_time_zone(None) if is_zoned(times) else times
+    """Mark the cells whose two-digit year was read as far in the future, and may well mean the 1900s."""
+    has_four_digits = cells.cast(pl.String).str.contains("[0-9]{4}")
+    return ((times.dt.year() >= _FIRST_DOUBTFUL_YEAR) & ~has_four_digits).fill_null(False)
 
 
 def is_zoned(column: pl.Series) -> bool:
+    """Return whether a column of times has a time zone, or any cell of a column of text states one."""
     if column.dtype == pl.String:
-        return bool(column.str.contains(r":[0-9]{2}(\.[0-9]+)? ?(Z|UTC|[-+][0-9]{2}(:?[0-9]{2})?)$").any())
+        return bool(column.str.contains(_ENDS_IN_A_ZONE).any())
     return getattr(column.dtype, "time_zone", None) is not None
 
 
-def looks_like_dates(values: pl.Series, date_format: str | None) -> bool:
-    """A quick look, since trying every spelling on a long column of text is slow."""
-    first = values.head(200)
-    likely = parse_dates(first, date_format, "UTC").is_not_null() if date_format else first.str.contains(_LOOKS_LIKE)
-    return likely.sum() * 2 >= len(first)
+def to_zone(times: pl.Series, zone: str) -> pl.Series:
+    """Return zoned times as the zoneless times that clocks in `zone` showed. Zoneless ones stay as they are."""
+    if not is_zoned(times):
+        return times
+    return times.dt.convert_time_zone(zone).dt.replace_time_zone(None)
+
+
+def later_by(times: pl.Series, span: Span) -> pl.Series:
+    """Add a span to each time, with its months taken from the calendar."""
+    return times.cast(pl.Datetime("us")).dt.offset_by(f"{span.months}mo{span.seconds}s")

@@ -1,24 +1,38 @@
-"""CSV and TSV as spreadsheets save them. Every cell comes out as text; `columns` decides what it means."""
+"""Reads CSV and TSV as spreadsheets save them. Every cell comes out as text; `columns` decides what it means."""
 
 import csv
 import io
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 
+from runner.data.headers import ROWS_TO_FIND_A_HEADER, header_position
 from runner.errors import RunnerError
 
 _SEPARATORS = ",;\t|"
-_SAMPLE_ROWS = 60
+_CHARACTERS_TO_FIND_A_HEADER = 2_000_000
+_LONGEST_CELL = 2**31 - 1
+_BLOCK_BYTES = 1 << 24
+_END_MARKER = "\ufffe"
+"""Unicode reserves this as no character, so a file is not expected to hold it."""
+
+
+class _TextRow(NamedTuple):
+    line: int
+    """The line on which the row starts. A quoted cell may carry it over several."""
+    cells: list[str]
 
 
 @dataclass(frozen=True)
 class Delimited:
+    """A delimited file, split into its header and the cells under it."""
+
     header: list[str]
     cells: pl.DataFrame
     separator: str
@@ -26,73 +40,84 @@ class Delimited:
 
 
 def parse_delimited(text: str, label: str, separator: str | None) -> Delimited:
-    csv.field_size_limit(2**31 - 1)
-    start = text[:2_000_000]
-    samples = {s: list(itertools.islice(records(start, s), _SAMPLE_ROWS)) for s in separator or _SEPARATORS}
-    separator = max(samples, key=lambda s: _regularity([cells for _, cells in samples[s]]))
-    if not samples[separator]:
+    """Split a file's text into cells, and find its separator if none is given. `label` names it in messages."""
+    csv.field_size_limit(_LONGEST_CELL)
+    opening = text[:_CHARACTERS_TO_FIND_A_HEADER]
+    if not separator:
+        separator = max(_SEPARATORS, key=lambda candidate: _regularity(_first_rows(opening, candidate)))
+    first_rows = _first_rows(opening, separator)
+    if not first_rows:
         raise RunnerError(f"{label}, line 1: the file is empty. It needs a header and at least one row.")
-    line, header = samples[separator][header_position([cells for _, cells in samples[separator]])]
-    spanned = line + sum(cell.count("\n") for cell in header)
-    body = text[sum(map(len, itertools.islice(io.StringIO(start, newline=""), spanned))) :]
-    names = [str(i) for i in range(len(header))]
+    header = first_rows[header_position([row.cells for row in first_rows])]
     if text.count('"') % 2:
-        _refuse_broken_row(text, label, separator, line, len(header))
+        _refuse_broken_row(text, label, separator, header)
     try:
-        table = pyarrow.csv.read_csv(
-            io.BytesIO(body.encode() + b"\n"),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 24),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=True,
-                invalid_row_handler=lambda row: "error" if row.text.replace(separator, "").strip() else "skip",
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
+        table = _read_body(text[_end_of(header, opening) :], separator, len(header.cells))
     except pa.ArrowInvalid as error:
-        _refuse_broken_row(text, label, separator, line, len(header))
+        _refuse_broken_row(text, label, separator, header)
         raise RunnerError(f"{label}: the file cannot be read as a table ({error}).") from None
-    return Delimited(header, pl.DataFrame(table), separator, line)
+    return Delimited(header.cells, pl.DataFrame(table), separator, header.line)
 
 
-def records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """The rows that hold anything, each with the line it starts on."""
+def line_of_row(text: str, separator: str, header_line: int, row: int) -> int | None:
+    """Return the line on which a row under the header starts, counting only the rows that hold anything."""
+    lines = (text_row.line for text_row in _filled_rows(text, separator) if text_row.line > header_line)
+    return next(itertools.islice(lines, row, None), None)
+
+
+def _filled_rows(text: str, separator: str) -> Iterator[_TextRow]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
     line = 1
     for cells in reader:
         if any(cell.strip() for cell in cells):
-            yield line, cells
+            yield _TextRow(line, cells)
         line = reader.line_num + 1
 
 
-def header_position(rows: Sequence[Sequence[str]]) -> int:
-    """Passes over titles and notes above the header, which fill few of the table's columns."""
-    filled = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
-    usual = Counter(filled).most_common(1)[0][0]
-    for position, (count, cells) in enumerate(zip(filled, rows, strict=True)):
-        unnamed_index = count == len(cells) - 1 and not cells[0].strip()
-        is_comment = cells[0].startswith(("# ", "sep=")) and count < usual
-        if (count >= min(2, max(filled)) and count > usual / 2 and not is_comment) or unnamed_index:
-            return position
-    return 0
+def _first_rows(text: str, separator: str) -> list[_TextRow]:
+    return list(itertools.islice(_filled_rows(text, separator), ROWS_TO_FIND_A_HEADER))
 
 
-def _regularity(rows: list[list[str]]) -> tuple[int, int]:
-    """The true separator splits most lines into the same number of cells."""
-    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
-    return max(((lines, width) for width, lines in widths.items()), default=(0, 0))
+def _regularity(rows: list[_TextRow]) -> tuple[int, int]:
+    """Return how many rows share the commonest width, and that width. The true separator gives the most such rows."""
+    rows_by_width = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    return max(((count, width) for width, count in rows_by_width.items()), default=(0, 0))
 
 
-def _refuse_broken_row(text: str, label: str, separator: str, header_line: int, width: int) -> None:
+def _end_of(header: _TextRow, text: str) -> int:
+    """Return the position in the text at which the line after the header starts."""
+    last_line = header.line + sum(cell.count("\n") for cell in header.cells)
+    lines = itertools.islice(io.StringIO(text, newline=""), last_line)
+    return sum(len(line) for line in lines)
+
+
+def _read_body(body: str, separator: str, width: int) -> pa.Table:
+    """Read the rows under the header as text. A row of another width is an error, unless it is blank."""
+    names = [str(position) for position in range(width)]
+    return pyarrow.csv.read_csv(
+        io.BytesIO(body.encode() + b"\n"),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            invalid_row_handler=lambda row: "error" if row.text.replace(separator, "").strip() else "skip",
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+
+
+def _refuse_broken_row(text: str, label: str, separator: str, header: _TextRow) -> None:
+    """Refuse the first row that has the wrong width or a quote that never closes, if there is one."""
     # A quote that is never closed swallows this marker along with the rest of the file.
-    rows = itertools.pairwise(itertools.chain(records(text + "\n\ufffe", separator), [None]))
-    for row, following in rows:
-        assert row is not None
-        line, cells = row
-        if following is None and cells != ["\ufffe"]:
-            raise RunnerError(f"{label}, line {line}: a quote opens here and never closes. The file may be cut off.")
-        if following is not None and line > header_line and len(cells) != width:
+    rows = _filled_rows(f"{text}\n{_END_MARKER}", separator)
+    row = next(rows)
+    for following_row in rows:
+        if row.line > header.line and len(row.cells) != len(header.cells):
             raise RunnerError(
-                f"{label}, line {line}: the row has {len(cells)} cells and the header (line {header_line}) has "
-                f"{width}. Quote any cell that holds {separator!r}, or export the file again if it was cut off."
+                f"{label}, line {row.line}: the row has {len(row.cells)} cells and the header (line {header.line}) has "
+                f"{len(header.cells)}. Quote any cell that holds {separator!r}, or export the file again if it was "
+                "cut off."
             )
+        row = following_row
+    if row.cells != [_END_MARKER]:
+        raise RunnerError(f"{label}, line {row.line}: a quote opens here and never closes. The file may be cut off.")

@@ -1,40 +1,50 @@
-"""The one reader behind training data, related tables and `predict`."""
+"""Reads a file of any format into a table of cells. Training data, related tables and `predict` all come this way."""
 
 import bz2
 import glob
 import gzip
 import hashlib
 import io
-import itertools
-import json
 import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import duckdb
 import fastexcel
 import polars as pl
 
 from runner.contract.data_section import Spelling
-from runner.data.delimited import header_position, parse_delimited, records
+from runner.data.delimited import line_of_row, parse_delimited
+from runner.data.headers import name_columns, without_empty_rows
+from runner.data.json_lines import parse_json_lines
+from runner.data.workbooks import parse_workbook
 from runner.errors import RunnerError, listed
-from runner.records.text import is_reserved, sql_name
+from runner.records.text import sql_name
 from runner.records.workspace import digest
 
-_DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
+_DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".gz": gzip.decompress,
     ".bz2": bz2.decompress,
     ".xz": lzma.decompress,
 }
-_UNREADABLE = (
-    *(OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile),
-    *(pl.exceptions.PolarsError, duckdb.Error, fastexcel.FastExcelError),
+_READING_ERRORS = (
+    OSError,
+    EOFError,
+    ValueError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    pl.exceptions.PolarsError,
+    duckdb.Error,
+    fastexcel.FastExcelError,
 )
+_LONGEST_CAUSE = 200
+_CHARACTERS_TO_TELL_TEXT = 1000
+_TOTAL = r"(?i)^(grand |sub)?totals?:?$"
 
 
 @dataclass(frozen=True)
@@ -43,24 +53,67 @@ class RawTable:
 
     frame: pl.DataFrame
     label: str
+    """The table's name in messages."""
     place: Callable[[int], str]
-    """The file and line of a row, for messages."""
+    """Gives the file and line of a row, for messages."""
     fingerprint: str = ""
     separator: str = ","
 
 
+class _Unpacked(NamedTuple):
+    content: bytes
+    suffix: str
+    """The suffix that tells the content's format, in lower case."""
+
+
 def read_table(pattern: str, folder: Path, spelling: Spelling) -> RawTable:
-    file, _, table = pattern.rpartition(":")
-    if file.endswith(".duckdb"):
-        return _read_file(folder / file, spelling, table)
+    """Read a file, all the files that match a glob as one table, or a table named as `file.duckdb:table`."""
+    database, _, table = pattern.rpartition(":")
+    if database.endswith(".duckdb"):
+        return _read_file(folder / database, spelling, table)
     parts = [_read_file(path, spelling) for path in matching_files(pattern, folder)]
-    for part in parts[1:]:
-        if odd := set(part.frame.columns) ^ set(parts[0].frame.columns):
-            raise RunnerError(
-                f"{part.label}: its columns differ from those of {parts[0].label} in {listed(sorted(odd))}."
-            )
     if len(parts) == 1:
         return parts[0]
+    return _stack(parts, str(folder / pattern))
+
+
+def from_frame(frame: pl.DataFrame, label: str, header: list[str] | None = None) -> RawTable:
+    """Treat a frame like a file's cells. `header` gives the columns' names, if they are not the frame's."""
+    named = name_columns(header or frame.columns, frame, label)
+    return RawTable(named, label, lambda row: f"{label}, row {row + 1}")
+
+
+def matching_files(pattern: str, folder: Path) -> list[Path]:
+    """Return the file of that very name, or else those that match it as a glob. There must be at least one."""
+    if (folder / pattern).exists():
+        return [folder / pattern]
+    names = sorted(glob.glob(pattern, root_dir=folder, recursive=True))
+    if not names:
+        raise FileNotFoundError(folder / pattern)
+    return [folder / name for name in names]
+
+
+def check_spared(out: Path, patterns: Iterable[str], folder: Path) -> None:
+    """Refuse an output path that is one of the input files which these patterns name."""
+    for pattern in patterns:
+        database = pattern.rpartition(":")[0]
+        try:
+            inputs = matching_files(database if database.endswith(".duckdb") else pattern, folder)
+            is_input = out.resolve() in map(Path.resolve, inputs)
+        except FileNotFoundError:
+            continue
+        if is_input:
+            raise RunnerError(f"{out}: --out would overwrite an input. Choose another file.")
+
+
+def _stack(parts: list[RawTable], label: str) -> RawTable:
+    """Join files with the same columns into one table, in which each row still knows its file and line."""
+    first = parts[0]
+    for part in parts[1:]:
+        if unshared := set(part.frame.columns) ^ set(first.frame.columns):
+            raise RunnerError(
+                f"{part.label}: its columns differ from those of {first.label} in {listed(sorted(unshared))}."
+            )
 
     def place(row: int) -> str:
         for part in parts:
@@ -70,172 +123,122 @@ def read_table(pattern: str, folder: Path, spelling: Spelling) -> RawTable:
         return part.place(row)
 
     frame = pl.concat([part.frame for part in parts], how="diagonal_relaxed")
-    return RawTable(frame, str(folder / pattern), place, digest([p.fingerprint for p in parts]), parts[0].separator)
-
-
-def matching_files(pattern: str, folder: Path) -> list[Path]:
-    if (folder / pattern).exists():
-        return [folder / pattern]
-    if found := sorted(glob.glob(pattern, root_dir=folder, recursive=True)):
-        return [folder / name for name in found]
-    raise FileNotFoundError(folder / pattern)
-
-
-def check_spared(out: Path, patterns: Iterable[str], folder: Path) -> None:
-    for pattern in patterns:
-        file = pattern.rpartition(":")[0]
-        with suppress(FileNotFoundError):
-            if out.resolve() in map(
-                Path.resolve, matching_files(file if file.endswith(".duckdb") else pattern, folder)
-            ):
-                raise RunnerError(f"{out}: --out would overwrite an input. Choose another file.")
-
-
-def from_frame(frame: pl.DataFrame, label: str, header: list[str] | None = None) -> RawTable:
-    return RawTable(_tidy(header or frame.columns, frame, label), label, lambda row: f"{label}, row {row + 1}")
+    return RawTable(frame, label, place, digest([part.fingerprint for part in parts]), first.separator)
 
 
 def _read_file(path: Path, spelling: Spelling, table: str = "") -> RawTable:
+    """Read one file, or one table of a database, and put any failure in words that name the fix."""
     if not path.exists():
         raise FileNotFoundError(path)
     try:
-        raw = _read_database(path, table) if table else _parse(path, spelling)
+        raw = _read_database(path, table) if table else _read_by_suffix(path, spelling)
     except UnicodeError as error:
-        line = f", line {error.object.count(10, 0, error.start) + 1}" if isinstance(error, UnicodeDecodeError) else ""
         raise RunnerError(
-            f"{path}{line}: this is not {spelling.encoding or 'utf-8'} text. Set `data.encoding` to the file's "
-            "encoding (cp1252 and utf-16 are usual on Windows), or save it as UTF-8."
+            f"{_place_of_bad_byte(path, error)}: this is not {spelling.encoding or 'utf-8'} text. Set `data.encoding` "
+            "to the file's encoding (cp1252 and utf-16 are usual on Windows), or save it as UTF-8."
         ) from None
-    except _UNREADABLE as error:
-        cause = str(error).strip().splitlines()[0][:200] if str(error).strip() else type(error).__name__
-        raise RunnerError(f"{path}: the file cannot be read ({cause}). Check it, or export it again.") from None
+    except _READING_ERRORS as error:
+        raise RunnerError(f"{path}: the file cannot be read ({_cause(error)}). Check it, or export it again.") from None
     if raw.frame.is_empty():
         raise RunnerError(f"{path}, line 2: there are no rows under the header. Export the file again.")
-    first = raw.frame.to_series().cast(pl.String)
-    totals = first.str.contains(r"(?i)^(grand |sub)?totals?:?$").fill_null(False)
-    if totals[-1] and totals.sum() == 1:
-        raise RunnerError(f"{raw.place(len(first) - 1)}: the last row is a total, and would count as data. Remove it.")
+    _refuse_total_row(raw)
     return raw
 
 
+def _place_of_bad_byte(path: Path, error: UnicodeError) -> str:
+    if not isinstance(error, UnicodeDecodeError):
+        return str(path)
+    line = error.object.count(b"\n", 0, error.start) + 1
+    return f"{path}, line {line}"
+
+
+def _cause(error: Exception) -> str:
+    message = str(error).strip()
+    return message.splitlines()[0][:_LONGEST_CAUSE] if message else type(error).__name__
+
+
+def _refuse_total_row(raw: RawTable) -> None:
+    first_column = raw.frame.to_series().cast(pl.String)
+    is_total = first_column.str.contains(_TOTAL).fill_null(False)
+    if is_total[-1] and is_total.sum() == 1:
+        last_row = raw.place(raw.frame.height - 1)
+        raise RunnerError(f"{last_row}: the last row is a total, and would count as data. Remove it.")
+
+
 def _read_database(path: Path, table: str) -> RawTable:
+    quoted_table = ".".join(sql_name(part) for part in table.split("."))
     with duckdb.connect(path, read_only=True) as database:
-        frame = database.sql(f"FROM {'.'.join(map(sql_name, table.split('.')))}").pl()
+        frame = database.sql(f"FROM {quoted_table}").pl()
     raw = from_frame(frame, f"{path}:{table}")
     # The file's bytes change with every write to any of its tables, so the cells are hashed instead.
-    return RawTable(raw.frame, raw.label, raw.place, digest(raw.frame.write_csv().encode()))
+    return replace(raw, fingerprint=digest(raw.frame.write_csv().encode()))
 
 
-def _parse(path: Path, spelling: Spelling) -> RawTable:
-    content, name, label = path.read_bytes(), Path(path.name.lower()), str(path)
-    if name.suffix in _DECOMPRESS:
-        content, name = _DECOMPRESS[name.suffix](content), Path(name.stem)
-    elif name.suffix == ".zip":
-        content, name = _only_member(content)
-    fingerprint = hashlib.sha256(content).hexdigest()
-    if name.suffix in (".parquet", ".pq"):
-        raw = from_frame(pl.read_parquet(io.BytesIO(content)), label)
-    elif name.suffix in (".xlsx", ".xlsm", ".xls"):
-        raw = _parse_sheet(content, label)
-    elif name.suffix == ".duckdb":
+def _read_by_suffix(path: Path, spelling: Spelling) -> RawTable:
+    content, suffix = _unpack(path)
+    label = str(path)
+    if suffix == ".duckdb":
         raise ValueError(f"name its table, as in {path.name}:applications")
+    if suffix in (".parquet", ".pq"):
+        raw = from_frame(pl.read_parquet(io.BytesIO(content)), label)
+    elif suffix in (".xlsx", ".xlsm", ".xls"):
+        raw = _from_workbook(content, label)
+    elif suffix in (".jsonl", ".ndjson"):
+        raw = _from_json_lines(_decode(content, spelling), label)
     else:
-        text = content.decode(spelling.encoding or "utf-8").removeprefix("\ufeff")
-        if "\0" in text[:1000]:
-            raise UnicodeError
-        raw = _parse_lines(text, label) if name.suffix in (".jsonl", ".ndjson") else _parse_text(text, path, spelling)
-    return RawTable(raw.frame, raw.label, raw.place, fingerprint, raw.separator)
+        raw = _from_delimited(_decode(content, spelling), label, spelling.separator)
+    return replace(raw, fingerprint=hashlib.sha256(content).hexdigest())
 
 
-def _only_member(content: bytes) -> tuple[bytes, Path]:
+def _unpack(path: Path) -> _Unpacked:
+    """Return a file's bytes, decompressed if its suffix says that they are compressed."""
+    content = path.read_bytes()
+    name = Path(path.name.lower())
+    if name.suffix in _DECOMPRESSORS:
+        return _Unpacked(_DECOMPRESSORS[name.suffix](content), Path(name.stem).suffix)
+    if name.suffix == ".zip":
+        return _only_member(content)
+    return _Unpacked(content, name.suffix)
+
+
+def _only_member(content: bytes) -> _Unpacked:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
         if len(names) != 1:
             raise ValueError(f"it holds {len(names)} files, not one, so unpack it")
-        return archive.read(names[0]), Path(names[0].lower())
+        return _Unpacked(archive.read(names[0]), Path(names[0].lower()).suffix)
 
 
-def _parse_text(text: str, path: Path, spelling: Spelling) -> RawTable:
-    parsed = parse_delimited(text, str(path), spelling.separator)
-    separator, header_line = parsed.separator, parsed.header_line
+def _decode(content: bytes, spelling: Spelling) -> str:
+    text = content.decode(spelling.encoding or "utf-8").removeprefix("\ufeff")
+    # UTF-16 without a byte order mark can pass for UTF-8, with a NUL beside each letter.
+    if "\0" in text[:_CHARACTERS_TO_TELL_TEXT]:
+        raise UnicodeError
+    return text
+
+
+def _from_delimited(text: str, label: str, stated_separator: str | None) -> RawTable:
+    parsed = parse_delimited(text, label, stated_separator)
+    # `place` outlives this call, and must not keep the untrimmed cells in memory.
+    separator = parsed.separator
+    header_line = parsed.header_line
 
     def place(row: int) -> str:
-        lines = (line for line, _ in records(text, separator) if line > header_line)
-        return f"{path}, line {next(itertools.islice(lines, row, None), '?')}"
+        return f"{label}, line {line_of_row(text, separator, header_line, row) or '?'}"
 
-    frame = _without_empty_rows(_tidy(parsed.header, parsed.cells, f"{path}, line {header_line}"))
-    return RawTable(frame, str(path), place, "", separator)
-
-
-def _parse_lines(text: str, label: str) -> RawTable:
-    """Numbers stay text, and are typed like those of any other file."""
-    decoder, rows = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str), dict[int, dict[str, Any]]()
-    for number, line in enumerate(io.StringIO(text, newline=None), start=1):
-        try:
-            if line.strip():
-                rows[number] = {**decoder.decode(line)}
-        except (ValueError, TypeError, RecursionError):
-            raise RunnerError(f"{label}, line {number}: this is not one JSON object. Each line must be one.") from None
-    names, lines = list(dict.fromkeys(itertools.chain.from_iterable(rows.values()))), list(rows)
-    cells = {
-        str(position): [
-            c if (c := row.get(name)) is None or isinstance(c, str) else json.dumps(c) for row in rows.values()
-        ]
-        for position, name in enumerate(names)
-    }
-    frame = _tidy(names, pl.DataFrame(cells, dict.fromkeys(cells, pl.String)), label)
-    return RawTable(frame, label, lambda row: f"{label}, line {lines[row]}")
+    frame = name_columns(parsed.header, parsed.cells, f"{label}, line {header_line}")
+    return RawTable(without_empty_rows(frame), label, place, separator=separator)
 
 
-def _parse_sheet(content: bytes, label: str) -> RawTable:
-    """The first sheet that holds a table, and not a mere cover note."""
-    book = fastexcel.read_excel(content)
-    tops = {
-        name: book.load_sheet(name, header_row=None, skip_rows=0, n_rows=60, dtypes="string").to_polars()
-        for name in book.sheet_names
-    }
-    sheet = next((name for name, own in tops.items() if min(own.shape) > 1), book.sheet_names[0])
-    top, label = tops[sheet].fill_null("").rows(), f'{label}, sheet "{sheet}"' if len(tops) > 1 else label
-    if not any(map(any, top)):
-        raise ValueError("its first sheet is empty")
-    used = [number for number, cells in enumerate(top) if any(cells)]
-    at = used[header_position([top[number] for number in used])]
-    cells = book.load_sheet(sheet, header_row=None, skip_rows=at + 1, schema_sample_rows=None).to_polars()
-    return RawTable(
-        _without_empty_rows(_tidy(list(top[at]), cells, label)), label, lambda row: f"{label}, row {at + row + 2}"
-    )
+def _from_json_lines(text: str, label: str) -> RawTable:
+    parsed = parse_json_lines(text, label)
+    lines = parsed.lines
+    return RawTable(name_columns(parsed.header, parsed.cells, label), label, lambda row: f"{label}, line {lines[row]}")
 
 
-def _tidy(header: list[str], cells: pl.DataFrame, place: str) -> pl.DataFrame:
-    columns: dict[int, pl.Series] = {}
-    positions: dict[str, list[int]] = {}
-    for position, (typed, column) in enumerate(zip(header, cells.get_columns(), strict=True), start=1):
-        name = typed.strip() or f"column {position}"
-        if is_reserved(name):
-            raise RunnerError(f'{place}: "{name}" cannot name a column here. Rename it.')
-        column = _plain(column).alias(name)
-        if typed.strip() or column.null_count() < len(column):
-            columns[position] = column
-            positions.setdefault(column.name.lower(), []).append(position)  # SQL does not tell `bal` from `BAL`.
-    for first, *others in positions.values():
-        if others:
-            same = ", ".join(map(str, [first, *others]))
-            raise RunnerError(f'{place}: columns {same} are all named "{columns[first].name}". Rename all but one.')
-    return pl.DataFrame(list(columns.values()))
-
-
-def _without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.filter(pl.any_horizontal(pl.all().is_not_null())) if frame.width else frame
-
-
-def _plain(column: pl.Series) -> pl.Series:
-    kind = column.dtype
-    if kind.is_float() or kind.is_decimal():
-        return column.cast(pl.Float64).fill_nan(None)
-    if kind == pl.Duration:
-        return column.dt.total_microseconds() / 86_400e6
-    if kind.is_nested() or kind in (pl.Object, pl.Binary):
-        column = pl.Series([None if cell is None else str(cell) for cell in column.to_list()], dtype=pl.String)
-    elif kind.is_integer() or kind in (pl.Boolean, pl.Date, pl.Datetime):
-        return column
-    return column.cast(pl.String).str.strip_chars().replace("", None)
+def _from_workbook(content: bytes, file_label: str) -> RawTable:
+    sheet = parse_workbook(content, file_label)
+    label = sheet.label
+    first_row = sheet.first_row
+    frame = without_empty_rows(name_columns(sheet.header, sheet.cells, label))
+    return RawTable(frame, label, lambda row: f"{label}, row {first_row + row}")

@@ -1,125 +1,174 @@
-"""A file's cells as the typed frame that is joined and cut, in training and in prediction alike."""
+"""Turns a file's cells into the typed frame that is joined and cut, in training and in prediction alike."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import duckdb
 import polars as pl
 
 from runner.contract.data_section import BASE, Data
-from runner.data.columns import DTYPES, TEMPORAL, Typer, as_text, is_missing
+from runner.data.columns import DTYPES, SHOWN_CHARACTERS, TEMPORAL, ColumnType, Typer, as_text
 from runner.data.files import RawTable
 from runner.data.layout import Layout, match_column
+from runner.data.missing import is_missing
 from runner.errors import ContractError, RunnerError, counted, listed
 
 KEY = "_runner_key"
+"""The column that holds a related table's key, as one text. It matches the parent's `link_column`."""
 POSITION = "_runner_position"
+"""The column that holds each row's position in its file."""
+LINK_PREFIX = "_runner_to_"
+
+_KEY_SEPARATOR = "\x1f"
 
 
 def link_column(child: str) -> str:
-    return f"_runner_to_{child}"
+    """Return the name of the column in which a parent holds its key to this child table, as one text."""
+    return f"{LINK_PREFIX}{child}"
+
+
+def rows_to_score(raw: RawTable, layout: Layout, columns: Collection[str], children: Collection[str]) -> pl.DataFrame:
+    """Return the typed frame of test rows, or of new ones. Each gets a score, so `where` does not apply."""
+    data = layout.data
+    roles = [name for name in (data.time, data.cohort) if name]
+    rows = typed_frame(raw, layout, BASE, {*columns, *roles}, children)
+    check_decision_times(rows, raw, data.time)
+    return rows
+
+
+def related_frame(
+    raw: RawTable, layout: Layout, table: str, columns: Collection[str], children: Collection[str]
+) -> pl.DataFrame:
+    """Return a related table with these columns, and those that decide when its rows and cells are visible."""
+    spec = layout.data.tables[table]
+    timing = [name for name in (spec.time, spec.offset, *spec.known_at.values()) if name]
+    tested = columns_mentioned(spec.where, layout.types[table])
+    frame = typed_frame(raw, layout, table, {*columns, *timing, *tested}, children)
+    return apply_where(frame, spec.where, table)
 
 
 def typed_frame(
     raw: RawTable, layout: Layout, table: str, columns: Collection[str], children: Collection[str]
 ) -> pl.DataFrame:
-    """These columns, each row's position in the file, and the keys that join it to its parent and `children`."""
-    data, types = layout.data, layout.types[table]
-    spec = None if table == BASE else data.tables[table]
-    links = {link_column(child): data.tables[child].linked_by for child in children}
-    links |= {KEY: spec.key} if spec else {}
-    wanted = [name for name in types if name in columns or any(name in link for link in links.values())]
-    wanted = [name for name in wanted if types[name].kind != "tensor"]
-    found = {name: match_column(name, raw.frame.columns) for name in wanted}
-    if absent := [f'"{name}"' for name, spelled in found.items() if spelled is None]:
-        raise RunnerError(f"{raw.label}: it lacks {listed(absent)}, which the training data had. Add the column.")
-    typer = Typer(raw, data.spelling_of(table), data.timezone)
-    keys = layout.keys(table) - {data.time if table == BASE else None}
-    typed = {
-        # An unreadable event time hides the event, and an unreadable key is matched by its text.
-        name: typer.convert(str(spelled), types[name], lenient=name in keys or types[name].kind in TEMPORAL)
-        for name, spelled in found.items()
-    }
+    """Return these columns typed, the keys that join the table to its parent and `children`, and `POSITION`."""
+    data = layout.data
+    types = layout.types[table]
+    join_keys = {link_column(child): data.tables[child].linked_by for child in children}
+    if table != BASE:
+        join_keys[KEY] = data.tables[table].key
+    needed = set(columns).union(*join_keys.values())
+    names_in_file = _find_columns(raw, [name for name in types if name in needed and types[name].kind != "tensor"])
+    typed = _convert_columns(raw, layout, table, names_in_file)
 
-    def key_text(name: str) -> pl.Series:
-        cells = raw.frame[str(found[name])]
-        if types[name].kind in TEMPORAL:
-            return typed[name].cast(DTYPES["datetime"]).cast(pl.String)
-        blank = typed[name].is_null() & (is_missing(cells) | bool(types[name].missing))
-        return as_text(cells).str.replace(r"^(-?[0-9]+)\.0+$", "$1").set(blank, None)
-
-    joins = {
-        name: pl.select(pl.concat_str([key_text(c) for c in link], separator="\x1f")).to_series()
-        if link
-        else pl.repeat("", raw.frame.height, eager=True)
-        for name, link in links.items()
-    }
+    joins = {}
+    for join_name, key in join_keys.items():
+        parts = [_key_text(raw.frame[names_in_file[name]], typed[name], types[name]) for name in key]
+        if parts:
+            joins[join_name] = pl.select(pl.concat_str(parts, separator=_KEY_SEPARATOR)).to_series()
+        else:  # A `history` without a key is one series, so every row matches every other.
+            joins[join_name] = pl.repeat("", raw.frame.height, eager=True)
     return pl.DataFrame({**typed, **joins, POSITION: pl.int_range(raw.frame.height, eager=True)})
 
 
+def _find_columns(raw: RawTable, names: list[str]) -> dict[str, str]:
+    """Return how this file spells each of the training data's columns, and refuse it if it lacks any."""
+    names_in_file = {}
+    absent = []
+    for name in names:
+        name_in_file = match_column(name, raw.frame.columns)
+        if name_in_file is None:
+            absent.append(f'"{name}"')
+        else:
+            names_in_file[name] = name_in_file
+    if absent:
+        raise RunnerError(f"{raw.label}: it lacks {listed(absent)}, which the training data had. Add the column.")
+    return names_in_file
+
+
+def _convert_columns(
+    raw: RawTable, layout: Layout, table: str, names_in_file: Mapping[str, str]
+) -> dict[str, pl.Series]:
+    data = layout.data
+    typer = Typer(raw, data.spelling_of(table), data.timezone)
+    keys = layout.keys(table)
+    if table == BASE:
+        keys = keys - {data.time}
+    typed = {}
+    for name, name_in_file in names_in_file.items():
+        column_type = layout.types[table][name]
+        # An unreadable event time hides the event, and an unreadable key is matched by its text.
+        lenient = name in keys or column_type.kind in TEMPORAL
+        typed[name] = typer.convert(name_in_file, column_type, lenient=lenient)
+    return typed
+
+
+def _key_text(cells: pl.Series, values: pl.Series, column_type: ColumnType) -> pl.Series:
+    """Return one column of a key as the text that a join compares: 7.0 matches 7, but 007 does not."""
+    if column_type.kind in TEMPORAL:
+        return values.cast(DTYPES["datetime"]).cast(pl.String)
+    is_blank = values.is_null()
+    if not column_type.missing:
+        is_blank = is_blank & is_missing(cells)
+    return as_text(cells).str.replace(r"^(-?[0-9]+)\.0+$", "$1").set(is_blank, None)
+
+
+def first_place(raw: RawTable, frame: pl.DataFrame, is_marked: pl.Series) -> str:
+    """Return the file and line of the first marked row of a typed frame."""
+    return raw.place(frame[POSITION].filter(is_marked)[0])
+
+
 def check_decision_times(frame: pl.DataFrame, raw: RawTable, time: str | None) -> None:
-    if time and frame[time].has_nulls():
-        undated = frame.filter(frame[time].is_null())[POSITION]
-        cell = raw.frame[str(match_column(time, raw.frame.columns))][int(undated[0])]
-        fault = "is empty" if cell is None else f"holds {str(cell)[:40]!r}, which is not a date"
-        raise RunnerError(
-            f'{raw.place(int(undated[0]))}: the decision time "{time}" {fault} ({len(undated):,} such in all). '
-            "Correct it, or set `data.date_format`."
-        )
+    """Refuse rows whose decision time is blank or unreadable."""
+    if not time or not frame[time].has_nulls():
+        return
+    undated = frame[POSITION].filter(frame[time].is_null())
+    first = int(undated[0])
+    cell = raw.frame[str(match_column(time, raw.frame.columns))][first]
+    fault = "is empty" if cell is None else f"holds {str(cell)[:SHOWN_CHARACTERS]!r}, which is not a date"
+    raise RunnerError(
+        f'{raw.place(first)}: the decision time "{time}" {fault} ({len(undated):,} such in all). '
+        "Correct it, or set `data.date_format`."
+    )
 
 
 def check_cohorts(rows: pl.DataFrame, data: Data) -> None:
-    if data.cohort and data.time:
-        pairs = pl.DataFrame({"cohort": rows[data.cohort], "time": rows[data.time]}).drop_nulls().unique()
-        if spread := pairs.filter(pairs["cohort"].is_duplicated())["cohort"].n_unique():
-            raise ContractError(
-                ("data", "cohort"),
-                f'the rows of a cohort see each other, so they must share one "{data.time}", and in '
-                f"{counted(spread, 'cohort')} they do not. Name a column of rows that are decided together.",
-            )
+    """Refuse a cohort whose rows have different decision times."""
+    if not data.cohort or not data.time:
+        return
+    pairs = pl.DataFrame({"cohort": rows[data.cohort], "time": rows[data.time]}).drop_nulls().unique()
+    spread_cohorts = pairs.filter(pairs["cohort"].is_duplicated())["cohort"].n_unique()
+    if spread_cohorts:
+        raise ContractError(
+            ("data", "cohort"),
+            f'the rows of a cohort see each other, so they must share one "{data.time}", and in '
+            f"{counted(spread_cohorts, 'cohort')} they do not. Name a column of rows that are decided together.",
+        )
 
 
-def rows_to_score(raw: RawTable, layout: Layout, columns: Collection[str], children: Collection[str]) -> pl.DataFrame:
-    """Test rows, or new ones. Each gets a score, so `where` does not apply."""
-    data = layout.data
-    rows = typed_frame(raw, layout, BASE, {*columns, *(name for name in (data.time, data.cohort) if name)}, children)
-    check_decision_times(rows, raw, data.time)
-    return rows
-
-
-def passing(frame: pl.DataFrame, condition: str | None, table: str) -> pl.DataFrame:
-    """The rows that a `where` admits."""
+def apply_where(frame: pl.DataFrame, condition: str | None, table: str) -> pl.DataFrame:
+    """Return the rows that a table's `where` admits."""
     if not condition:
         return frame
     with duckdb.connect(config={"enable_external_access": False}) as database:
         database.execute("SET TimeZone = 'UTC'")
         try:
-            rows = database.from_arrow(frame.to_arrow()).filter(duckdb.SQLExpression(condition)).select(POSITION)
-            kept = frame.filter(frame[POSITION].is_in(rows.pl()[POSITION].implode()))
+            passing = database.from_arrow(frame.to_arrow()).filter(duckdb.SQLExpression(condition))
+            positions = passing.select(POSITION).pl()[POSITION]
         except duckdb.Error as error:
             cause = " ".join(str(error).splitlines()[:2])
-            raise ContractError(
-                where_key(table), f"`where` is not a condition on the table's columns: {cause}"
-            ) from None
+            message = f"`where` is not a condition on the table's columns: {cause}"
+            raise ContractError(where_key(table), message) from None
+    kept = frame.filter(frame[POSITION].is_in(positions.implode()))
     if kept.is_empty() and table == BASE:
         raise ContractError(where_key(table), f"`where` admits none of the {frame.height:,} rows. Check the condition.")
     return kept
 
 
 def where_key(table: str) -> tuple[str, ...]:
+    """Return the place of a table's `where` in the contract."""
     return ("data", "where") if table == BASE else ("data", "tables", table, "where")
 
 
-def mentioned(condition: str | None, columns: Collection[str]) -> set[str]:
-    """The columns that a `where` may refer to."""
+def columns_mentioned(condition: str | None, columns: Collection[str]) -> set[str]:
+    """Return the columns that a `where` may refer to: those whose name is a whole word in it."""
     return {name for name in columns if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", condition or "", re.IGNORECASE)}
-
-
-def related_frame(
-    raw: RawTable, layout: Layout, table: str, columns: Collection[str], children: Collection[str]
-) -> pl.DataFrame:
-    """A related table with these columns, and those that decide when its rows and cells are visible."""
-    spec = layout.data.tables[table]
-    timing = {spec.time, spec.offset, *spec.known_at.values(), *mentioned(spec.where, layout.types[table])}
-    frame = typed_frame(raw, layout, table, {*columns, *(name for name in timing if name)}, children)
-    return passing(frame, spec.where, table)

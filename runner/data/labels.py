@@ -1,6 +1,6 @@
-"""From the target's cells to numbers, and back to the labels as the user spells them."""
+"""Turns the target's cells into numbers, and remembers how the user spells each label."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -8,144 +8,179 @@ from numpy.typing import NDArray
 
 from runner.contract.schema import Contract
 from runner.data import numbers
-from runner.data.columns import as_text, is_missing
+from runner.data.columns import SHOWN_CHARACTERS, as_text
+from runner.data.missing import is_missing
 from runner.errors import ContractError, counted, listed
-from runner.metrics.registry import (
-    METRICS,
-    RANKING,
-    SQUARED_ERROR,
-)
+from runner.metrics.registry import METRICS, RANKING, SQUARED_ERROR
 from runner.records.recipe import Kind, Value
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.int64]
 Task = Literal["binary", "multiclass", "regression"]
 
-_MAX_CLASSES, _CASES_FOR_A_CLASS = 200, 20
+_MOST_CLASSES = 200
+_MOST_INTEGERS_AS_CLASSES = 20
+_CASES_FOR_A_CLASS = 20
+_SHARE_FOR_A_CLASS = 0.01
+_SHOWN_LABELS = 6
+_TARGET_KEY = ("data", "target")
+_SPELLINGS_OF_FLAGS = [("0", "false"), ("1", "true")]
 
 
 class Target(Value):
+    """What is predicted: its columns, the task that they set, and the labels of its classes."""
+
     names: tuple[str, ...]
     """Several targets all have two classes or are all amounts, and their labels are rows × targets."""
     task: Task
     kind: Kind
     classes: tuple[str, ...] = ()
-    """As spelled in the file. Of two, the second is the positive one."""
+    """The labels as the file spells them. Of two, the second is the positive one."""
 
     @property
     def name(self) -> str:
+        """The target's column, or a list of them, for messages."""
         return ", ".join(self.names)
 
     @property
     def outputs(self) -> int:
+        """The number of values that a model predicts for each row."""
         return len(self.classes) if self.task == "multiclass" else len(self.names)
 
 
+class EncodedTarget(NamedTuple):
+    """A target with its labels, which are amounts or positions in `target.classes`."""
+
+    target: Target
+    labels: Floats
+
+
 def holds_amounts(values: pl.Series) -> bool:
-    """A guess, for where no metric tells."""
-    return values.dtype.is_numeric() and values.n_unique() > (2 if values.dtype.is_float() else 20)
+    """Guess whether a target holds amounts and not classes, for where no metric tells."""
+    most_classes = 2 if values.dtype.is_float() else _MOST_INTEGERS_AS_CLASSES
+    return values.dtype.is_numeric() and values.n_unique() > most_classes
 
 
 def each_target(labels: Floats) -> list[Floats]:
+    """Return one vector of labels for each target, whether there is one target or several."""
     return [labels] if labels.ndim == 1 else list(labels.T)
 
 
 def strata(labels: Floats) -> Floats:
-    """One class for each row. Of several targets, it is the rarest that the row has."""
+    """Return one class for each row. Of several targets, it is the rarest that the row has."""
     if labels.ndim == 1:
         return labels
-    rarity = 1 + np.argsort(np.argsort(-labels.sum(axis=0), kind="stable"), kind="stable")
+    commonest_first = np.argsort(-labels.sum(axis=0), kind="stable")
+    rarity = 1 + np.argsort(commonest_first, kind="stable")
     return np.asarray((labels * rarity).max(axis=1))
 
 
-def joined(each: list[tuple[Target, Floats]]) -> tuple[Target, Floats]:
-    first = each[0][0]
-    if len(each) == 1:
-        return each[0]
-    for target, _ in each:
-        if target.task == "multiclass" or target.classes != first.classes:
+def encode_labels(cells: pl.Series, values: pl.Series, kind: Kind, contract: Contract) -> EncodedTarget:
+    """Encode one target column. `cells` are its labels as written and `values` the same typed, with none missing."""
+    if contract.evaluation.is_regression:
+        target = Target(names=(cells.name,), task="regression", kind=kind)
+        return EncodedTarget(target, _amounts(cells, values, contract))
+    by_value = pl.DataFrame({"value": values, "spelled": as_text(cells)}).group_by("value", maintain_order=True)
+    classes = by_value.agg(pl.col("spelled").first(), pl.len()).sort("value")
+    _check_classes(dict(zip(classes["spelled"], classes["len"], strict=True)), cells.name, contract)
+    task: Task = "binary" if classes.height == 2 else "multiclass"
+    if task == "binary" and _positive_position(classes["value"], classes["spelled"], contract.data.positive) == 0:
+        classes = classes.reverse()
+    labels = values.replace_strict(classes["value"], range(classes.height), return_dtype=pl.Float64).to_numpy()
+    target = Target(names=(cells.name,), task=task, kind=kind, classes=tuple(classes["spelled"]))
+    return EncodedTarget(target, labels)
+
+
+def join_targets(columns: list[EncodedTarget]) -> EncodedTarget:
+    """Make one target of several columns, which must all be amounts or share the same two labels."""
+    if len(columns) == 1:
+        return columns[0]
+    targets = [column.target for column in columns]
+    for target in targets:
+        if target.task == "multiclass" or target.classes != targets[0].classes:
             raise ContractError(
-                ("data", "target"),
+                _TARGET_KEY,
                 f'several targets must share two labels, or be amounts, and "{target.name}" holds '
                 f"{listed(target.classes)}. Give it a run of its own.",
             )
-    names = tuple(target.name for target, _ in each)
-    return first.model_copy(update={"names": names}), np.column_stack([labels for _, labels in each])
-
-
-def encode_labels(cells: pl.Series, values: pl.Series, kind: Kind, contract: Contract) -> tuple[Target, Floats]:
-    """`cells` are the labels as written and `values` the same typed, with none missing."""
-    if contract.evaluation.is_regression:
-        return Target(names=(cells.name,), task="regression", kind=kind), _amounts(cells, values, contract)
-    tally = pl.DataFrame({"value": values, "spelled": as_text(cells)}).group_by("value", maintain_order=True)
-    counts = tally.agg(pl.col("spelled").first(), pl.len()).sort("value")
-    _check_classes(dict(zip(counts["spelled"], counts["len"], strict=True)), cells.name, contract)
-    if counts.height == 2 and _positive(counts, contract) == 0:
-        counts = counts.reverse()
-    labels = values.replace_strict(counts["value"], range(counts.height), return_dtype=pl.Float64).to_numpy()
-    task: Task = "binary" if counts.height == 2 else "multiclass"
-    return Target(names=(cells.name,), task=task, kind=kind, classes=tuple(counts["spelled"])), labels
+    joined = targets[0].model_copy(update={"names": tuple(target.name for target in targets)})
+    return EncodedTarget(joined, np.column_stack([column.labels for column in columns]))
 
 
 def _amounts(cells: pl.Series, values: pl.Series, contract: Contract) -> Floats:
+    """Return a target's amounts, and refuse them if the metric cannot score them or they never vary."""
     metric = contract.evaluation.metric
     if not values.dtype.is_numeric():
-        text = as_text(cells)
-        odd = text.filter(numbers.parse_numbers(text, ".").is_null() & ~is_missing(text))
-        raise ContractError(
-            ("data", "target"),
-            f'{metric} needs amounts, but "{cells.name}" holds {counted(len(odd), "label")} such as '
-            f"{(odd if len(odd) else text)[0][:40]!r}. "
-            f"Correct them, or choose a metric for classes, such as {RANKING.name}.",
-        )
+        raise _not_amounts(cells, metric)
     amounts: Floats = values.cast(pl.Float64).to_numpy()
-    if contract.evaluation.traits.objective.logarithmic and (negative := int((amounts < 0).sum())):
-        signed = [m.name for m in METRICS.values() if m.task == "amounts" and not m.objective.logarithmic]
-        fault = f'{metric} takes logarithms, but "{cells.name}" is negative in {counted(negative, "row")}.'
-        message = f"{fault} Use {' or '.join(signed[:2])}."
-        raise ContractError(("evaluation", "metric"), message)
+    negative_rows = int((amounts < 0).sum())
+    if contract.evaluation.traits.objective.logarithmic and negative_rows:
+        raise _negative_amounts(cells.name, negative_rows, metric)
     if np.ptp(amounts) == 0:
-        raise ContractError(
-            ("data", "target"), f'"{cells.name}" is the same in every row, so there is nothing to learn.'
-        )
+        raise ContractError(_TARGET_KEY, f'"{cells.name}" is the same in every row, so there is nothing to learn.')
     return amounts
 
 
+def _not_amounts(cells: pl.Series, metric: str) -> ContractError:
+    text = as_text(cells)
+    misfits = text.filter(numbers.parse_numbers(text, ".").is_null() & ~is_missing(text))
+    example = misfits[0] if len(misfits) else text[0]
+    return ContractError(
+        _TARGET_KEY,
+        f'{metric} needs amounts, but "{cells.name}" holds {counted(len(misfits), "label")} such as '
+        f"{example[:SHOWN_CHARACTERS]!r}. Correct them, or choose a metric for classes, such as {RANKING.name}.",
+    )
+
+
+def _negative_amounts(name: str, rows: int, metric: str) -> ContractError:
+    suitable = [other.name for other in METRICS.values() if other.task == "amounts" and not other.objective.logarithmic]
+    fault = f'{metric} takes logarithms, but "{name}" is negative in {counted(rows, "row")}.'
+    return ContractError(("evaluation", "metric"), f"{fault} Use {' or '.join(suitable[:2])}.")
+
+
 def _check_classes(counts: dict[str, int], name: str, contract: Contract) -> None:
-    evaluation = contract.evaluation
-    ranked = sorted(counts, key=lambda label: -counts[label])
-    tallies = [f"{label[:40]!r} in {counted(counts[label], 'row')}" for label in ranked]
-    found = f'"{name}" holds {listed(tallies, 6)}.'
-    beyond_two = sum(counts[label] for label in ranked[2:])
+    """Refuse labels that are unlikely to be the classes that the user means. `counts` gives each label's rows."""
     if len(counts) < 2:
         problem = "With one label there is nothing to learn. Check the column and `data.where`."
-    elif len(counts) > _MAX_CLASSES:
-        problem = f"That is over {_MAX_CLASSES} classes. For amounts, choose a metric such as {SQUARED_ERROR.name}."
+    elif len(counts) > _MOST_CLASSES:
+        problem = f"That is over {_MOST_CLASSES} classes. For amounts, choose a metric such as {SQUARED_ERROR.name}."
     elif len({label.lower() for label in counts}) < len(counts):
         problem = "Some differ only in case. Spell each label one way."
-    elif beyond_two and (
-        contract.data.positive is not None
-        or beyond_two < min(max(evaluation.folds, 0.01 * sum(counts.values())), _CASES_FOR_A_CLASS)
-        or beyond_two < evaluation.traits.stray_label_share * sum(counts.values())
-    ):
+    elif _has_stray_labels(counts, contract):
         problem = "Two labels were expected. Correct the others, or leave their rows out with `data.where`."
     else:
         return
-    raise ContractError(("data", "target"), f"{found} {problem}")
+    commonest_first = sorted(counts, key=lambda label: -counts[label])
+    tallies = [f"{label[:SHOWN_CHARACTERS]!r} in {counted(counts[label], 'row')}" for label in commonest_first]
+    raise ContractError(_TARGET_KEY, f'"{name}" holds {listed(tallies, _SHOWN_LABELS)}. {problem}')
 
 
-def _positive(counts: pl.DataFrame, contract: Contract) -> int:
-    wanted, spelled = contract.data.positive, counts["spelled"].to_list()
-    flags = counts["value"].dtype == pl.Boolean or counts["value"].to_list() == [0, 1]
-    if wanted is None and flags:
-        return 1
-    for position, (value, label) in enumerate(zip(counts["value"], spelled, strict=True)):
-        aliases = [label.lower(), str(value).lower(), *([("0", "false"), ("1", "true")][position] if flags else ())]
-        if wanted is not None and wanted.strip().lower() in aliases:
+def _has_stray_labels(counts: dict[str, int], contract: Contract) -> bool:
+    """Return whether there are labels beyond the two commonest that look like mistakes, and not like classes."""
+    evaluation = contract.evaluation
+    rows = sum(counts.values())
+    other_rows = sum(sorted(counts.values(), reverse=True)[2:])
+    if not other_rows:
+        return False
+    if contract.data.positive is not None:
+        return True
+    fewest_for_a_class = min(max(evaluation.folds, _SHARE_FOR_A_CLASS * rows), _CASES_FOR_A_CLASS)
+    return other_rows < fewest_for_a_class or other_rows < evaluation.traits.stray_label_share * rows
+
+
+def _positive_position(values: pl.Series, spelled: pl.Series, positive: str | None) -> int:
+    """Return which of two sorted labels is the one to predict. Only for 0 and 1, or flags, need it not be stated."""
+    are_flags = values.dtype == pl.Boolean or values.to_list() == [0, 1]
+    labels = f"the labels are {spelled[0]!r} and {spelled[1]!r}."
+    advice = f'Say which one to predict with `data.positive`, such as `positive: "{spelled[0]}"`.'
+    if positive is None:
+        if are_flags:
+            return 1
+        raise ContractError(_TARGET_KEY, f"{labels} {advice}")
+    for position, (value, label) in enumerate(zip(values, spelled, strict=True)):
+        spellings = [label.lower(), str(value).lower()]
+        if are_flags:
+            spellings += _SPELLINGS_OF_FLAGS[position]
+        if positive.strip().lower() in spellings:
             return position
-    fault = "Say which one to predict" if wanted is None else f"{wanted!r} is neither. Say which one to predict"
-    raise ContractError(
-        ("data", "target" if wanted is None else "positive"),
-        f"the labels are {spelled[0]!r} and {spelled[1]!r}. {fault} with `data.positive`, such as `positive: "
-        f'"{spelled[0]}"`.',
-    )
+    raise ContractError(("data", "positive"), f"{labels} {positive!r} is neither. {advice}")

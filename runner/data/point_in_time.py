@@ -1,4 +1,22 @@
-"""The one compiler of point-in-time SQL: what each row could know when its decision was made."""
+"""Cuts a related table in time: each row to predict sees only what was known when its decision was made.
+
+This is the one place where that happens. Training, prediction and an export all run the SQL that is written here.
+
+A *decision* is a row of `base`. A *cut* has one row for every pair of a decision and a row that it may see:
+
+1. `joined` pairs a decision with the rows that share its key. For a nested table, the way leads through visible
+   rows of the parent only.
+2. `visible` keeps a pair if the row's time, plus the table's `lag`, is before the decision and within `max_age`.
+3. `_cell` blanks a cell that was learned later than its row: one under `known_at`, or an outcome in `history`.
+
+In the SQL, `p` is always the decision and `e` the row of the related table. In outline, a cut is:
+
+    SELECT p._row, <age in days> AS _age_days, e.amount, CASE WHEN e.closed < p.decision THEN e.status END
+    FROM (<the decisions>) p JOIN loans e ON e.key = p.link
+    WHERE e.opened + <lag> < p.decision
+
+A comparison with a missing time is never true, so whatever has no time stays hidden.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -8,142 +26,222 @@ import pyarrow as pa
 
 from runner.contract.data_section import AGE, BASE, HISTORY, ROW, UNIT_DAYS
 from runner.contract.units import Span
-from runner.data.frames import KEY, link_column
+from runner.data.columns import NUMERIC
+from runner.data.frames import KEY, LINK_PREFIX, link_column
 from runner.data.history import ORIGIN
 from runner.data.layout import Layout, fixed_date
 from runner.records.text import sql_name
 
-DECISION = "_runner_decision"
 ROWS = "_runner_rows"
+"""The table of decisions that the SQL reads."""
+DECISION = "_runner_decision"
+"""Its column of decision times."""
+
+_ALWAYS = "true"
+_NEVER = "false"
+
 _EVENTS_AT_ONCE = 2_000_000
+_FEWEST_ROWS_AT_ONCE = 20
+_ROWS_TO_ESTIMATE_EVENTS = 200
+
+
+class Compiler:
+    """Writes the SQL of a cut. It reads no data: the contract and the columns' types decide everything."""
+
+    def __init__(self, layout: Layout, prefix: str = "") -> None:
+        """The SQL will look for each whole table under its name with `prefix` before it."""
+        self._layout = layout
+        self._data = layout.data
+        self._prefix = prefix
+
+    def cut(self, table: str, columns: Sequence[str], oldest: float | None = None) -> str:
+        """Return the query for a table as feature code sees it.
+
+        `oldest` leaves out events of more than that many days, for code that would not look at them.
+        """
+        age = self._age_in_days(table)
+        selected = [f"p.{ROW}", f"{age} AS {AGE}"]
+        selected += [f"{self._cell(table, column)} AS {sql_name(column)}" for column in columns]
+        condition = self.visible(table)
+        if oldest is not None:
+            condition += f" AND {age} <= {oldest!r}"
+        return f"SELECT {', '.join(selected)} {self.joined(table)} WHERE {condition}"
+
+    # Step 1: which rows belong to a decision.
+
+    def joined(self, table: str) -> str:
+        """Return the FROM clause that pairs each decision with the rows linked to it, whether visible or not."""
+        whole_table = sql_name(self._prefix + table)
+        return f"FROM ({self._decisions_with_links(table)}) p JOIN {whole_table} e ON e.{KEY} = p.link"
+
+    def _decisions_with_links(self, table: str) -> str:
+        """Return a query that lists each decision with every key of this table that it can reach, as `link`."""
+        parent = self._data.parent_of(table)
+        link = sql_name(link_column(table))
+        origin = f", {ORIGIN}" if self._layout.horizon else ""
+        if parent == BASE:
+            return f"SELECT {ROW}, {DECISION}{origin}, {link} AS link FROM {ROWS}"
+        # A child's rows would give away a parent's row that is hidden, or a link that is not known yet.
+        conditions = [self.visible(parent)]
+        conditions += [self._is_known(parent, column) for column in self._data.tables[table].linked_by]
+        selected = f"p.{ROW}, p.{DECISION}{origin}, e.{link} AS link"
+        return f"SELECT DISTINCT {selected} {self.joined(parent)} WHERE {' AND '.join(conditions)}"
+
+    # Step 2: which of those rows the decision may see.
+
+    def visible(self, table: str) -> str:
+        """Return the condition under which a decision may see a row that is linked to it."""
+        spec = self._data.tables[table]
+        conditions = [self._is_known(table, column) for column in spec.key]
+        if clock := spec.time or spec.offset:
+            conditions.append(self._is_past(table, clock))
+            conditions.append(self._is_known(table, clock))
+        conditions.append(self._is_within_max_age(table))
+        return _all_of(conditions)
+
+    def at_boundary(self, table: str) -> str:
+        """Return the condition that an event falls on the decision time itself, where `inclusive` would admit it."""
+        spec = self._data.tables[table]
+        if clock := spec.time or spec.offset:
+            return self._compare_with_cutoff(table, clock, "=")
+        return _NEVER
+
+    def _is_within_max_age(self, table: str) -> str:
+        spec = self._data.tables[table]
+        if not spec.max_age:
+            return _ALWAYS
+        if spec.time:
+            decision = self._rounded_down(f"p.{DECISION}", table, spec.time)
+            return f"e.{sql_name(spec.time)} >= {decision} - {_interval(spec.max_age)}"
+        return f"{self._age_in_days(table)} <= {spec.max_age.days}"
+
+    def _age_in_days(self, table: str) -> str:
+        """Return the days from an event to the decision, which are NULL in a table without times."""
+        spec = self._data.tables[table]
+        if spec.time:
+            return f"(epoch_us(p.{DECISION}) - epoch_us(e.{sql_name(spec.time)}::TIMESTAMP)) / 86400e6"
+        if spec.offset:
+            return f"0 - {self._offset_in_days(table, spec.offset)}"
+        return "NULL::DOUBLE"
+
+    # Step 3: which cells of a visible row the decision may see.
+
+    def _cell(self, table: str, column: str) -> str:
+        """Return a column's value, or NULL while it is not known."""
+        is_known = self._is_known(table, column)
+        if is_known == _ALWAYS:
+            return f"e.{sql_name(column)}"
+        return f"CASE WHEN {is_known} THEN e.{sql_name(column)} END"
+
+    def _is_known(self, table: str, column: str) -> str:
+        """Return the condition that a column's cell had been learned by the time of the decision."""
+        label_delay = self._layout.label_delay
+        if table == HISTORY and column in self._data.targets and label_delay:
+            decided_at = f"e.{sql_name(str(self._data.time))}::TIMESTAMP"
+            return f"{decided_at} + {_interval(label_delay)} <= p.{DECISION}"
+        # The date on which something was learned gives it away too, so that date is hidden until then as well.
+        known_at = self._data.tables[table].known_at
+        moments = [when for late_column, when in known_at.items() if column in (late_column, when)]
+        return _all_of(self._is_past(table, when) for when in dict.fromkeys(moments))
+
+    # What "before the decision" means, for rows and cells alike.
+
+    def _is_past(self, table: str, when: str) -> str:
+        """Return the condition that a moment is early enough to be known.
+
+        A tie is hidden unless the table is `inclusive`, or the run forecasts: a forecast knows its origin itself.
+        """
+        admits_ties = self._data.tables[table].inclusive or self._layout.horizon
+        return self._compare_with_cutoff(table, when, "<=" if admits_ties else "<")
+
+    def _compare_with_cutoff(self, table: str, when: str, operator: str) -> str:
+        """Compare a moment, plus the table's lag, with the time at which a decision's knowledge ends.
+
+        `when` is a fixed date, a column of offsets from the decision, or a column of times.
+        """
+        lag = self._data.lag_of(table)
+        types = self._layout.types[table]
+        # A forecast is made at its origin, and knows nothing later.
+        cutoff = f"p.{ORIGIN}" if self._layout.horizon else f"p.{DECISION}"
+        if when not in types:
+            return f"TIMESTAMP '{fixed_date(when)}' + {_interval(lag)} {operator} {cutoff}"
+        if types[when].kind in NUMERIC:
+            return f"{self._offset_in_days(table, when)} + {lag.days!r}::DOUBLE {operator} 0"
+        rounded_cutoff = self._rounded_down(cutoff, table, when)
+        return f"e.{sql_name(when)}::TIMESTAMP + {_interval(lag)} {operator} {rounded_cutoff}"
+
+    def _rounded_down(self, moment: str, table: str, column: str) -> str:
+        """Round a moment down to the day or the month, if a column gives its times no more exactly than that.
+
+        An event dated 31 March is stored as midnight, but may have come after a decision at 09:00 on that day.
+        """
+        vague = self._layout.types[table][column].vague
+        if vague is None:
+            return moment
+        if vague == "some days":
+            event_time = f"e.{sql_name(column)}"
+            is_midnight = f"{event_time} = date_trunc('day', {event_time})"
+            return f"CASE WHEN {is_midnight} THEN date_trunc('day', {moment}) ELSE {moment} END"
+        return f"date_trunc('{vague}', {moment})"
+
+    def _offset_in_days(self, table: str, column: str) -> str:
+        days_per_unit = UNIT_DAYS[self._data.tables[table].unit]
+        return f"e.{sql_name(column)}::DOUBLE * {days_per_unit!r}::DOUBLE"
+
+
+def _all_of(conditions: Iterable[str]) -> str:
+    return " AND ".join(condition for condition in conditions if condition != _ALWAYS) or _ALWAYS
 
 
 def _interval(span: Span) -> str:
     return f"(INTERVAL {span.months} MONTH + to_seconds({span.seconds}))"
 
 
-class Compiler:
-    """Writes SQL in which `e` is a table's row, and `p` a decision that is linked to it."""
-
-    def __init__(self, layout: Layout, prefix: str = "") -> None:
-        """The whole tables have `prefix` before their names."""
-        self._prefix = prefix
-        self._layout, self._data = layout, layout.data
-        # A forecast is made at its origin, and knows nothing later.
-        self._origin, self._moment = (f", {ORIGIN}", f"p.{ORIGIN}") if layout.horizon else ("", f"p.{DECISION}")
-
-    def cut(self, table: str, columns: Sequence[str], oldest: float | None = None) -> str:
-        """The table as feature code sees it, without events of more than `oldest` days that it would not look at."""
-        recent = f" AND {self._age(table)} <= {oldest!r}" * (oldest is not None)
-        cells = "".join(f", {self._cell(table, name)} AS {sql_name(name)}" for name in columns)
-        rows = f"{self.joined(table)} WHERE {self.visible(table)}{recent}"
-        return f"SELECT p.{ROW}, {self._age(table)} AS {AGE}{cells} {rows}"
-
-    def joined(self, table: str) -> str:
-        """Every pair of a decision and a row linked to it through visible parents, visible itself or not."""
-        parent, link = self._data.parent_of(table), sql_name(link_column(table))
-        if parent == BASE:
-            pairs = f"SELECT {ROW}, {DECISION}{self._origin}, {link} AS link FROM {ROWS}"
-        else:
-            known = [self._known(parent, name) for name in self._data.tables[table].linked_by]
-            conditions = " AND ".join([self.visible(parent), *known])
-            cells = f"p.{ROW}, p.{DECISION}{self._origin}, e.{link} AS link"
-            pairs = f"SELECT DISTINCT {cells} {self.joined(parent)} WHERE {conditions}"
-        return f"FROM ({pairs}) p JOIN {sql_name(self._prefix + table)} e ON e.{KEY} = p.link"
-
-    def visible(self, table: str) -> str:
-        spec = self._data.tables[table]
-        conditions = [self._known(table, name) for name in spec.key]
-        if clock := spec.time or spec.offset:
-            conditions += [self._past(table, clock), self._known(table, clock)]
-        if spec.max_age and spec.time:
-            oldest = f"{self._rounded(f'p.{DECISION}', table, spec.time)} - {_interval(spec.max_age)}"
-            conditions.append(f"e.{sql_name(spec.time)} >= {oldest}")
-        elif spec.max_age:
-            conditions.append(f"{self._age(table)} <= {spec.max_age.days}")
-        return " AND ".join(condition for condition in conditions if condition != "true") or "true"
-
-    def at_boundary(self, table: str) -> str:
-        """True of an event at the decision time itself, which `inclusive` would admit."""
-        spec = self._data.tables[table]
-        return self._past(table, clock, "=") if (clock := spec.time or spec.offset) else "false"
-
-    def _age(self, table: str) -> str:
-        spec = self._data.tables[table]
-        if spec.time:
-            return f"(epoch_us(p.{DECISION}) - epoch_us(e.{sql_name(spec.time)}::TIMESTAMP)) / 86400e6"
-        return (
-            f"0 - e.{sql_name(spec.offset)}::DOUBLE * {UNIT_DAYS[spec.unit]!r}::DOUBLE"
-            if spec.offset
-            else "NULL::DOUBLE"
-        )
-
-    def _cell(self, table: str, name: str) -> str:
-        known = self._known(table, name)
-        return f"e.{sql_name(name)}" if known == "true" else f"CASE WHEN {known} THEN e.{sql_name(name)} END"
-
-    def _known(self, table: str, name: str) -> str:
-        if table == HISTORY and name in self._data.targets and (delay := self._layout.label_delay):
-            time = str(self._data.time)
-            return f"e.{sql_name(time)}::TIMESTAMP + {_interval(delay)} <= p.{DECISION}"
-        known_at = self._data.tables[table].known_at
-        # The date on which something was learned gives it away too, so it is hidden until then.
-        moments = [when for column, when in known_at.items() if name in (column, when)]
-        return " AND ".join(self._past(table, when) for when in dict.fromkeys(moments)) or "true"
-
-    def _past(self, table: str, when: str, comparison: str | None = None) -> str:
-        spec, lag, types = self._data.tables[table], self._data.lag_of(table), self._layout.types[table]
-        comparison = comparison or ("<=" if spec.inclusive or self._layout.horizon else "<")
-        if when not in types:
-            return f"TIMESTAMP '{fixed_date(when)}' + {_interval(lag)} {comparison} {self._moment}"
-        if types[when].kind in ("integer", "number"):
-            return (
-                f"e.{sql_name(when)}::DOUBLE * {UNIT_DAYS[spec.unit]!r}::DOUBLE + {lag.days!r}::DOUBLE {comparison} 0"
-            )
-        return (
-            f"e.{sql_name(when)}::TIMESTAMP + {_interval(lag)} {comparison} {self._rounded(self._moment, table, when)}"
-        )
-
-    def _rounded(self, moment: str, table: str, column: str) -> str:
-        """The moment, rounded down as far as the event's time is vague."""
-        vague, time = self._layout.types[table][column].vague, f"e.{sql_name(column)}"
-        if vague == "some days":
-            by_day = f"date_trunc('day', {moment})"
-            return f"CASE WHEN {time} = date_trunc('day', {time}) THEN {by_day} ELSE {moment} END"
-        return f"date_trunc('{vague}', {moment})" if vague else moment
-
-
 class Related:
-    """The related tables, whole. Only trusted code holds one; feature code gets what `cut` returns."""
+    """Holds the related tables whole, the future included, and runs the SQL that cuts them.
+
+    Only trusted code has one: feature code gets what `cut` returns. One thread may use it at a time.
+    """
 
     def __init__(self, layout: Layout, frames: Mapping[str, pl.DataFrame]) -> None:
-        self.layout, self.frames, self.compiler = layout, frames, Compiler(layout)
-        self._fan_out: dict[tuple[str, float | None], float] = {}
+        self.layout = layout
+        self.frames = frames
+        self.compiler = Compiler(layout)
+        self._events_per_row: dict[tuple[str, float | None], float] = {}
         self._database = duckdb.connect(config={"enable_external_access": False, "temp_directory": ""})
         self._database.execute("SET enable_progress_bar = false")
         for name, frame in frames.items():
             self._database.register(name, frame.to_arrow())
 
     def cut(self, rows: pl.DataFrame, table: str, columns: Sequence[str], oldest: float | None = None) -> pa.Table:
+        """Return what these rows of `base` may see of a table: `_row`, `_age_days` and the given columns."""
         # Sorted by content, so that the order of a file, which can follow the labels, reaches no feature.
         return self.query(rows, f"{self.compiler.cut(table, columns, oldest)} ORDER BY ALL")
 
-    def rows_at_once(self, rows: pl.DataFrame, tables: Iterable[str], most: int, oldest: float | None = None) -> int:
-        """How many of these rows can be cut together. One key may bring thousands of events to each."""
-        cuts = {(table, oldest) for table in tables if table in self.frames}
-        for cut in cuts - self._fan_out.keys():
-            sample = rows.gather_every(max(rows.height // 200, 1))
-            events = self.query(sample, f"SELECT count(*) FROM ({self.compiler.cut(cut[0], [], oldest)})")
-            self._fan_out[cut] = events[0][0].as_py() / sample.height
-        fan_out = sum(self._fan_out[cut] for cut in cuts)
-        return max(min(int(_EVENTS_AT_ONCE / max(fan_out, 1)), most), 20)
-
     def query(self, rows: pl.DataFrame, sql: str) -> pa.Table:
+        """Run SQL from the compiler, with these rows of `base` as its decisions."""
         time = self.layout.data.time
-        decision = rows[time].cast(pl.Datetime("us")) if time else pl.lit(None, pl.Datetime("us"))
-        links = [rows[name] for name in rows.columns if name.startswith((link_column(""), ORIGIN))]
-        self._database.register(ROWS, rows.select(ROW, decision.alias(DECISION), *links).to_arrow())
+        decision_times = rows[time].cast(pl.Datetime("us")) if time else pl.lit(None, pl.Datetime("us"))
+        links_and_origins = [rows[name] for name in rows.columns if name.startswith((LINK_PREFIX, ORIGIN))]
+        decisions = rows.select(ROW, decision_times.alias(DECISION), *links_and_origins)
+        self._database.register(ROWS, decisions.to_arrow())
         return self._database.sql(sql).to_arrow_table()
 
+    def rows_at_once(self, rows: pl.DataFrame, tables: Iterable[str], most: int, oldest: float | None = None) -> int:
+        """Return how many of these rows can be cut together. One key may bring thousands of events to each."""
+        cuts = {(table, oldest) for table in tables if table in self.frames}
+        for table, _ in cuts - self._events_per_row.keys():
+            self._events_per_row[table, oldest] = self._estimate_events_per_row(rows, table, oldest)
+        events_per_row = sum(self._events_per_row[cut] for cut in cuts)
+        affordable_rows = int(_EVENTS_AT_ONCE / max(events_per_row, 1))
+        return max(min(affordable_rows, most), _FEWEST_ROWS_AT_ONCE)
+
+    def _estimate_events_per_row(self, rows: pl.DataFrame, table: str, oldest: float | None) -> float:
+        sample = rows.gather_every(max(rows.height // _ROWS_TO_ESTIMATE_EVENTS, 1))
+        counts = self.query(sample, f"SELECT count(*) FROM ({self.compiler.cut(table, [], oldest)})")
+        events: int = counts[0][0].as_py()
+        return events / sample.height
+
     def close(self) -> None:
+        """Release the database. No table can be cut afterwards."""
         self._database.close()

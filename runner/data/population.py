@@ -1,26 +1,32 @@
-"""Which rows of the training file are modelled, and which of its columns are of no use."""
+"""Chooses the rows of the training file that are modelled, and puts them in the run's order."""
 
-import re
 from dataclasses import dataclass
 from datetime import datetime, time
 
 import numpy as np
 import polars as pl
 
-from runner.contract.data_section import BASE
-from runner.contract.schema import Contract
-from runner.contract.units import Span
-from runner.data.columns import NUMERIC, Typer, as_text, is_missing
+from runner.contract.data_section import BASE, Data
+from runner.contract.schema import Contract, Evaluation
+from runner.data.column_warnings import repeated_entities
+from runner.data.columns import SHOWN_CHARACTERS, Typer, as_text
+from runner.data.dates import later_by
 from runner.data.files import RawTable
-from runner.data.frames import POSITION, check_cohorts, check_decision_times, passing, typed_frame
-from runner.data.labels import Floats, Target, encode_labels, joined
+from runner.data.frames import POSITION, apply_where, check_cohorts, check_decision_times, first_place, typed_frame
+from runner.data.labels import EncodedTarget, Floats, Rows, Target, encode_labels, join_targets
 from runner.data.layout import Layout, match_column
-from runner.errors import ContractError, RunnerError, counted, listed
+from runner.data.missing import is_missing
+from runner.errors import ContractError, RunnerError, counted
 from runner.records.events import Warned
+
+_POSITION_DIGITS = 12
+"""A position is padded to this length, so that positions sort as text in the order of the file."""
 
 
 @dataclass(frozen=True)
 class Population:
+    """The rows that are modelled, in the run's order, with what only the supervisor may know of them."""
+
     rows: pl.DataFrame
     target: Target
     labels: Floats
@@ -30,145 +36,131 @@ class Population:
     folds: pl.Series | None
 
 
-def later_by(times: pl.Series, span: Span) -> pl.Series:
-    return times.cast(pl.Datetime("us")).dt.offset_by(f"{span.months}mo{span.seconds}s")
-
-
 def labelled_rows(raw: RawTable, layout: Layout, contract: Contract, notes: list[Warned]) -> Population:
+    """Return the training file's rows that pass `where` and have a label. Warnings are added to `notes`."""
     data = layout.data
-    rows = passing(typed_frame(raw, layout, BASE, layout.types[BASE], data.children_of(BASE)), data.where, BASE)
+    rows = typed_frame(raw, layout, BASE, layout.types[BASE], data.children_of(BASE))
+    rows = apply_where(rows, data.where, BASE)
     check_decision_times(rows, raw, data.time)
     check_cohorts(rows, data)
-
-    def leave_out(unwanted: pl.Series, key: str, why: str) -> pl.DataFrame:
-        if unwanted.all():
-            raise ContractError(("data", key), f"no rows are left: all {rows.height:,} {why}.")
-        if unwanted.any():
-            notes.append(
-                Warned(rule=f"data.{key}", reason=f"Left out {counted(int(unwanted.sum()), 'row')} that {why}.")
-            )
-        return rows.filter(~unwanted)
-
-    if data.as_of and data.time and (delay := contract.evaluation.label_delay):
-        immature = later_by(rows[data.time], delay) > datetime.combine(data.as_of, time.max)
-        rows = leave_out(immature, "as_of", f"have no outcome due by {data.as_of}")
-    for name in data.targets:
-        unlabelled = _unlabelled(rows[name], contract)
-        if unlabelled.any() and data.unlabelled == "refuse":
-            raise RunnerError(
-                f'{raw.place(rows.filter(unlabelled)[POSITION][0])}: "{name}" is blank or infinite, in '
-                f"{unlabelled.sum():,} of {rows.height:,} rows. Correct them, or set `data.unlabelled: drop`."
-            )
-        rows = leave_out(unlabelled, "unlabelled", "have no label")
-    if data.fold and (blank := rows[data.fold].is_null()).any():
-        raise RunnerError(f'{raw.place(rows.filter(blank)[POSITION][0])}: the fold "{data.fold}" is blank. Fill it in.')
+    rows = _without_immature(rows, data, contract.evaluation, notes)
+    rows = _without_unlabelled(rows, raw, data, contract.evaluation, notes)
+    if data.fold:
+        _check_folds(rows, raw, data.fold)
     if data.weight:
         _check_weights(rows, raw, data.weight)
-        rows = leave_out(rows[data.weight] == 0, "weight", "weigh nothing")
+        rows = _leave_out(rows, rows[data.weight] == 0, "weight", "weigh nothing", notes)
 
-    ids = check_ids(raw, data.id, rows[POSITION])
-    identities = ids if ids is not None else rows[POSITION].cast(pl.String).str.zfill(12)
-    # From the ids and the seed alone: not from labels, nor from the order of the file. RandomState's stream is frozen.
-    order = identities.arg_sort().to_numpy()[np.random.RandomState(contract.evaluation.seed).permutation(rows.height)]
+    identities = read_ids(raw, data.id, rows[POSITION])
+    if identities is None:
+        identities = rows[POSITION].cast(pl.String).str.zfill(_POSITION_DIGITS)
+    order = _seeded_order(identities, contract.evaluation.seed)
     rows = rows[order]
-    # Typed again, since a stray label may have been among the rows that were left out.
-    kept = RawTable(raw.frame[list(data.targets)][rows[POSITION]], raw.label, raw.place, "", raw.separator)
-    typer = Typer(kept, data.spelling_of(BASE), data.timezone)
-    types = {name: typer.infer(name) for name in data.targets}
-    target, labels = joined(
-        [encode_labels(kept.frame[name], typer.convert(name, to), to.kind, contract) for name, to in types.items()]
-    )
-    weights = rows[data.weight].cast(pl.Float64).to_numpy() if data.weight else np.ones(rows.height)
+    target, labels = _encode_targets(raw, rows[POSITION], data, contract)
     if contract.cv not in ("time", "column") and not data.group:
-        notes += _repeated_entities(rows, layout)
+        notes.extend(repeated_entities(rows, layout))
     return Population(
-        rows, target, labels, weights, identities.gather(order).to_list(), rows[data.fold] if data.fold else None
+        rows=rows,
+        target=target,
+        labels=labels,
+        weights=rows[data.weight].cast(pl.Float64).to_numpy() if data.weight else np.ones(rows.height),
+        identities=identities.gather(order).to_list(),
+        folds=rows[data.fold] if data.fold else None,
     )
 
 
-def _unlabelled(labels: pl.Series, contract: Contract) -> pl.Series:
-    if labels.dtype.is_float():
-        return ~labels.is_finite().fill_null(False)
-    return is_missing(labels) if contract.evaluation.is_regression else labels.is_null()
-
-
-def _check_weights(rows: pl.DataFrame, raw: RawTable, name: str) -> None:
-    weights = rows[name].cast(pl.Float64, strict=False)
-    if (bad := ~(weights.is_finite() & (weights >= 0)).fill_null(False)).any():
-        raise RunnerError(
-            f'{raw.place(rows.filter(bad)[POSITION][0])}: the weight "{name}" is blank, negative or not a number, '
-            f"in {counted(int(bad.sum()), 'row')}. Correct them."
-        )
-
-
-def check_ids(raw: RawTable, name: str | None, positions: pl.Series) -> pl.Series | None:
-    """The ids of these rows, exactly as written."""
+def read_ids(raw: RawTable, name: str | None, positions: pl.Series) -> pl.Series | None:
+    """Return the ids of the rows at these positions exactly as written, and refuse blank or repeated ones."""
     if name is None:
         return None
-    if (spelled := match_column(name, raw.frame.columns)) is None:
+    name_in_file = match_column(name, raw.frame.columns)
+    if name_in_file is None:
         raise RunnerError(f'{raw.label}: it lacks the id "{name}". Add the column.')
-    ids = as_text(raw.frame[spelled].gather(positions))
+    ids = as_text(raw.frame[name_in_file].gather(positions))
     if ids.has_nulls():
         raise RunnerError(f'{raw.place(positions.filter(ids.is_null())[0])}: the id "{name}" is blank. Fill it in.')
-    if (again := ~ids.is_first_distinct()).any():
+    is_repeat = ~ids.is_first_distinct()
+    if is_repeat.any():
+        repeats = ids.filter(is_repeat)
         raise RunnerError(
-            f'{raw.place(positions.filter(again)[0])}: the id "{name}" repeats {ids.filter(again)[0][:40]!r} '
-            f"({counted(int(again.sum()), 'repeat')} in all). Remove the copies or, if it names a customer with "
+            f'{raw.place(positions.filter(is_repeat)[0])}: the id "{name}" repeats {repeats[0][:SHOWN_CHARACTERS]!r} '
+            f"({counted(len(repeats), 'repeat')} in all). Remove the copies or, if it names a customer with "
             "several rows, make it `data.group` instead."
         )
     return ids
 
 
-def _repeated_entities(rows: pl.DataFrame, layout: Layout) -> list[Warned]:
-    data = layout.data
-    with_events = [name for name in data.children_of(BASE) if data.tables[name].is_events]
-    keys = {column for name in with_events for column in data.tables[name].linked_by}
-    named = r"(?i)(applicant|borrower|client|customer|member|person|user|account|patient)[ _-]?(id|no|number|key)?"
-    entities = [name for name in layout.types[BASE] if name in keys or re.fullmatch(named, name)]
-    return [
-        Warned(
-            rule="data.group",
-            reason=f'The same "{name}" is on several rows, which random folds will split, and that flatters the '
-            f"score. If it names a person or an account, set `data.group: {name}`.",
-            columns=(name,),
-        )
-        for name in entities
-        if name != data.cohort and 10 < rows[name].drop_nulls().n_unique() < rows[name].count()
-    ]
+def _leave_out(rows: pl.DataFrame, is_unwanted: pl.Series, key: str, why: str, notes: list[Warned]) -> pl.DataFrame:
+    """Drop the marked rows and add a note of it. `key` is the key under `data` that asks for this."""
+    if is_unwanted.all():
+        raise ContractError(("data", key), f"no rows are left: all {rows.height:,} {why}.")
+    if is_unwanted.any():
+        reason = f"Left out {counted(int(is_unwanted.sum()), 'row')} that {why}."
+        notes.append(Warned(rule=f"data.{key}", reason=reason))
+    return rows.filter(~is_unwanted)
 
 
-def unusable_columns(rows: pl.DataFrame, layout: Layout, test: RawTable | None) -> list[Warned]:
-    in_file_order = rows.sort(POSITION)
-    reasons: dict[str, list[str]] = {}
-    for name in layout.offered(BASE):
-        column = in_file_order[name]
-        if test is not None and not match_column(name, test.frame.columns):
-            why = "missing from the test file"
-        elif name in layout.keys(BASE):
-            continue
-        elif column.n_unique() == 1:
-            why = "empty, or the same in every row"
-        elif layout.types[BASE][name].kind in NUMERIC and _counts_rows(column):
-            why = (
-                "a row number, which only tells the order of the file (if it means more, "
-                "list it in `integrity.trusted`)"
+def _without_immature(rows: pl.DataFrame, data: Data, evaluation: Evaluation, notes: list[Warned]) -> pl.DataFrame:
+    """Drop the rows whose outcome was not yet due on the day when the data was extracted."""
+    if not (data.as_of and data.time and evaluation.label_delay):
+        return rows
+    is_immature = later_by(rows[data.time], evaluation.label_delay) > datetime.combine(data.as_of, time.max)
+    return _leave_out(rows, is_immature, "as_of", f"have no outcome due by {data.as_of}", notes)
+
+
+def _without_unlabelled(
+    rows: pl.DataFrame, raw: RawTable, data: Data, evaluation: Evaluation, notes: list[Warned]
+) -> pl.DataFrame:
+    """Drop the rows that lack a label for any target, or refuse them, as `data.unlabelled` says."""
+    for name in data.targets:
+        is_unlabelled = _is_unlabelled(rows[name], evaluation)
+        if is_unlabelled.any() and data.unlabelled == "refuse":
+            raise RunnerError(
+                f'{first_place(raw, rows, is_unlabelled)}: "{name}" is blank or infinite, in '
+                f"{is_unlabelled.sum():,} of {rows.height:,} rows. Correct them, or set `data.unlabelled: drop`."
             )
-        else:
-            continue
-        reasons.setdefault(why, []).append(name)
-    return [
-        Warned(
-            rule="integrity" if why.startswith("a row number") else "data",
-            reason=f"Left out as {why}: {listed(names, 12)}.",
-            columns=tuple(names),
-            effect="left_out",
+        rows = _leave_out(rows, is_unlabelled, "unlabelled", "have no label", notes)
+    return rows
+
+
+def _is_unlabelled(labels: pl.Series, evaluation: Evaluation) -> pl.Series:
+    if labels.dtype.is_float():
+        return ~labels.is_finite().fill_null(False)
+    # A word such as "none" is a missing amount, but may well be the name of a class.
+    return is_missing(labels) if evaluation.is_regression else labels.is_null()
+
+
+def _check_folds(rows: pl.DataFrame, raw: RawTable, name: str) -> None:
+    is_blank = rows[name].is_null()
+    if is_blank.any():
+        raise RunnerError(f'{first_place(raw, rows, is_blank)}: the fold "{name}" is blank. Fill it in.')
+
+
+def _check_weights(rows: pl.DataFrame, raw: RawTable, name: str) -> None:
+    weights = rows[name].cast(pl.Float64, strict=False)
+    is_invalid = ~(weights.is_finite() & (weights >= 0)).fill_null(False)
+    if is_invalid.any():
+        raise RunnerError(
+            f'{first_place(raw, rows, is_invalid)}: the weight "{name}" is blank, negative or not a number, '
+            f"in {counted(int(is_invalid.sum()), 'row')}. Correct them."
         )
-        for why, names in reasons.items()
-    ]
 
 
-def _counts_rows(column: pl.Series) -> bool:
-    if not column.dtype.is_integer() or column.has_nulls() or len(column) < 20:
-        return False
-    steps = np.diff(column.to_numpy())
-    return bool(((steps > 0).all() or (steps < 0).all()) and np.median(np.abs(steps)) <= 10)
+def _seeded_order(identities: pl.Series, seed: int) -> Rows:
+    """Return an order of the rows that comes from their ids and the seed alone: not from labels, nor from the file."""
+    # NumPy has frozen RandomState's stream, so no upgrade changes the order.
+    shuffled = np.random.RandomState(seed).permutation(len(identities))
+    return identities.arg_sort().to_numpy()[shuffled]
+
+
+def _encode_targets(raw: RawTable, positions: pl.Series, data: Data, contract: Contract) -> EncodedTarget:
+    """Return the target and the labels of the rows at these positions in the file."""
+    # The cells are typed again, since a stray label may have been among the rows that were left out.
+    cells = raw.frame[list(data.targets)][positions]
+    kept = RawTable(cells, raw.label, raw.place, separator=raw.separator)
+    typer = Typer(kept, data.spelling_of(BASE), data.timezone)
+    types = {name: typer.infer(name) for name in data.targets}
+    columns = []
+    for name, column_type in types.items():
+        columns.append(encode_labels(cells[name], typer.convert(name, column_type), column_type.kind, contract))
+    return join_targets(columns)

@@ -1,5 +1,6 @@
 """Finds the files that a contract names, and keeps a run away from a competition's answers."""
 
+import itertools
 from pathlib import Path
 
 import polars as pl
@@ -11,11 +12,11 @@ from runner.errors import ContractError, Key, suggestion
 from runner.records.workspace import digest
 
 IMAGES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp")
-_ANSWERS = ("eval", "private")
+_ANSWER_FOLDERS = ("eval", "private")
 
 
 def fetch(source: str | None, folder: Path) -> None:
-    """Fills a folder that is missing or empty."""
+    """Fill the data folder from the contract's `source`, if it is missing or empty."""
     if not source or (folder.exists() and any(folder.iterdir())):
         return
     if source.startswith("kaggle:"):
@@ -27,61 +28,93 @@ def fetch(source: str | None, folder: Path) -> None:
 
 
 def is_answers(path: Path, folder: Path) -> bool:
-    """Whether it lies in a folder `eval` or `private` inside the data's, or in one of a competition's layout."""
-    path, folder = path.resolve(), folder.resolve()
-    for inner, outer in zip([path, *path.parents], path.parents, strict=False):
-        if outer.name.lower() in _ANSWERS:
-            twin = outer.with_name("public" if outer.name.lower() == "private" else inner.name)
-            if twin.is_dir() or not (folder.is_relative_to(outer) or outer.parent == Path(outer.anchor)):
-                return True
+    """Return whether a path lies among a competition's answers, in a folder named `eval` or `private`.
+
+    Such a name is taken as chance if the data `folder` is itself inside it or it is at the root of the file system,
+    unless it has a public twin: `public` beside `private`, or `titanic` beside the `eval` of `eval/titanic`.
+    """
+    path = path.resolve()
+    folder = folder.resolve()
+    for inner, outer in itertools.pairwise([path, *path.parents]):
+        if outer.name.lower() not in _ANSWER_FOLDERS:
+            continue
+        public_twin = outer.with_name("public" if outer.name.lower() == "private" else inner.name)
+        may_be_chance = folder.is_relative_to(outer) or outer.parent == Path(outer.anchor)
+        if public_twin.is_dir() or not may_be_chance:
+            return True
     return False
 
 
 def admitted(path: Path, folder: Path, key: Key) -> Path:
+    """Return a path that the contract names at `key`, or refuse it if it lies among the answers."""
     if is_answers(path, folder):
         raise ContractError(key, f"{path} lies among the answers, in eval/ or private/, which no run reads. Move it.")
     return path
 
 
 def read_related(data: Data, folder: Path, name: str) -> RawTable:
+    """Read the file of a related table."""
     return read_named(data, folder, data.tables[name].path, "tables", name, "path")
 
 
 def read_named(data: Data, folder: Path, pattern: str, *key: str) -> RawTable:
+    """Read the file, glob, database table or folder of images that the contract names at `key`, under `data`."""
+    role = key[0]
     try:
-        for path in matching_files(pattern.rpartition(":")[0] if ".duckdb:" in pattern else pattern, folder):
-            admitted(path / "any" if path.is_dir() else path, folder, ("data", *key))
-        if key[0] in ("train", "test") and data.images and (folder / pattern).is_dir():
-            return image_table(folder / pattern, data, labelled=key[0] == "train")
-        return read_table(pattern, folder, data.spelling_of(key[1] if key[0] == "tables" else BASE))
+        _refuse_answers(pattern, folder, ("data", *key))
+        if role in ("train", "test") and data.images and (folder / pattern).is_dir():
+            return image_table(folder / pattern, data, labelled=role == "train")
+        table = key[1] if role == "tables" else BASE
+        return read_table(pattern, folder, data.spelling_of(table))
     except FileNotFoundError as error:
-        there = [path.name for path in folder.iterdir()] if folder.is_dir() else []
-        fix = suggestion(pattern, sorted(there)) if there else "Check `data.dir`, which is relative to the contract."
-        raise ContractError(("data", *key), f"there is no file {error}. {fix}") from None
+        raise ContractError(("data", *key), f"there is no file {error}. {_advice_on_path(pattern, folder)}") from None
+
+
+def _refuse_answers(pattern: str, folder: Path, key: Key) -> None:
+    file_pattern = pattern.rpartition(":")[0] if ".duckdb:" in pattern else pattern
+    for path in matching_files(file_pattern, folder):
+        # A folder is judged as a file inside it would be.
+        admitted(path / "any" if path.is_dir() else path, folder, key)
+
+
+def _advice_on_path(pattern: str, folder: Path) -> str:
+    names = sorted(path.name for path in folder.iterdir()) if folder.is_dir() else []
+    if not names:
+        return "Check `data.dir`, which is relative to the contract."
+    return suggestion(pattern, names)
 
 
 def images_in(folder: Path) -> list[str]:
-    found = (path.relative_to(folder) for path in folder.rglob("*") if path.suffix.lower() in IMAGES)
-    return sorted(path.as_posix() for path in found if not any(part.startswith((".", "__")) for part in path.parts))
+    """Return the relative paths of the images at any depth of a folder, sorted, and without hidden ones."""
+    paths = [path.relative_to(folder) for path in folder.rglob("*") if path.suffix.lower() in IMAGES]
+    return sorted(path.as_posix() for path in paths if not _is_hidden(path))
+
+
+def _is_hidden(path: Path) -> bool:
+    return any(part.startswith((".", "__")) for part in path.parts)
 
 
 def image_table(folder: Path, data: Data, labelled: bool) -> RawTable:
-    """A row for each image: its path, and as its label the folder that it is in."""
-    if not (names := images_in(folder)):
-        raise ContractError(
-            ("data", "train" if labelled else "test"), f"there is no image in {folder}. Check the path."
-        )
-    frame = pl.DataFrame({data.column_of(next(iter(data.images.values()))): names})
+    """Return a table with a row for each image: its path and, if `labelled`, the folder that it is in as its label."""
+    paths = images_in(folder)
+    if not paths:
+        key = ("data", "train" if labelled else "test")
+        raise ContractError(key, f"there is no image in {folder}. Check the path.")
+    first_images = next(iter(data.images.values()))
+    frame = pl.DataFrame({data.column_of(first_images): paths})
     if labelled:
-        frame = frame.with_columns(pl.Series(data.targets[0], [name.rpartition("/")[0] or None for name in names]))
-    return RawTable(frame, str(folder), lambda row: str(folder / names[row]), digest(names))
+        labels = [path.rpartition("/")[0] or None for path in paths]
+        frame = frame.with_columns(pl.Series(data.targets[0], labels))
+    return RawTable(frame, str(folder), lambda row: str(folder / paths[row]), digest(paths))
 
 
-def description(data: Data, folder: Path) -> str:
+def read_description(data: Data, folder: Path) -> str:
+    """Return the text of the file that `data.description` names, which is empty if it names none."""
     if not data.description:
         return ""
+    key = ("data", "description")
     try:
         # It is only shown, so a stray byte is no reason to refuse a run.
-        return admitted(folder / data.description, folder, ("data", "description")).read_text("utf-8-sig", "replace")
+        return admitted(folder / data.description, folder, key).read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
-        raise ContractError(("data", "description"), f"{error.filename} cannot be read ({error.strerror}).") from None
+        raise ContractError(key, f"{error.filename} cannot be read ({error.strerror}).") from None

@@ -1,0 +1,76 @@
+"""Infers the types of all the tables' columns, for those columns that a run can use."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from runner.contract.data_section import BASE, HISTORY, Data
+from runner.data.columns import ColumnType, Typer
+from runner.data.files import RawTable
+from runner.data.frames import columns_mentioned
+from runner.data.layout import Layout
+from runner.data.threads import for_each_table
+from runner.records.events import Warned
+from runner.records.recipe import qualified
+
+
+class _TypedTable(NamedTuple):
+    types: dict[str, ColumnType]
+    notes: list[Warned]
+
+
+def infer_layout(data: Data, raws: Mapping[str, RawTable], threads: int, notes: list[Warned]) -> Layout:
+    """Return the layout of the files as they are, the target included. Warnings are added to `notes`."""
+    files = [table for table in raws if table != HISTORY]
+    typed_tables = for_each_table(lambda table: _infer_table(data, table, raws), files, threads)
+    types = {}
+    for table, typed_table in typed_tables.items():
+        types[table] = typed_table.types
+        notes.extend(typed_table.notes)
+    if data.history:
+        types[HISTORY] = types[BASE]
+    return Layout(data=data, types=types)
+
+
+def _infer_table(data: Data, table: str, raws: Mapping[str, RawTable]) -> _TypedTable:
+    source = data if table == BASE else data.tables[table]
+    time_columns = _time_columns(data, table)
+    typer = Typer(raws[table], data.spelling_of(table), data.timezone)
+    types = {}
+    for name in _usable_columns(data, table, raws):
+        types[name] = typer.infer(name, source.missing_values.get(name, ()), is_time=name in time_columns)
+    notes = [Warned(rule="data", reason=note.reason, columns=(qualified(table, note.column),)) for note in typer.notes]
+    return _TypedTable(types, notes)
+
+
+def _time_columns(data: Data, table: str) -> set[str | None]:
+    """Return the columns that the contract says hold times. Beside an `offset`, `known_at` may name offsets."""
+    if table == BASE:
+        return {data.time}
+    spec = data.tables[table]
+    if spec.offset:
+        return {spec.time}
+    return {spec.time, *spec.known_at.values()}
+
+
+def _usable_columns(data: Data, table: str, raws: Mapping[str, RawTable]) -> list[str]:
+    """Return the columns of a file that its `columns` lists or that the contract gives a part, in the file's order."""
+    names = raws[table].frame.columns
+    if table != BASE and raws[table].fingerprint == raws[BASE].fingerprint:
+        # The training file as a related table would show each row the labels of others, the holdout's too.
+        names = [name for name in names if name not in data.unseen]
+    source = data if table == BASE else data.tables[table]
+    if source.columns is None:
+        return names
+    needed = {*source.columns, *_columns_with_roles(data, table), *columns_mentioned(source.where, names)}
+    return [name for name in names if name in needed]
+
+
+def _columns_with_roles(data: Data, table: str) -> set[str | None]:
+    if table == BASE:
+        columns = {data.id, data.group, data.cohort, data.time, *data.unseen, *data.embedded.values()}
+    else:
+        spec = data.tables[table]
+        columns = {*spec.key, spec.time, spec.offset, *spec.known_at.values()}
+    for child in data.children_of(table):
+        columns.update(data.tables[child].linked_by)
+    return columns

@@ -1,0 +1,40 @@
+"""Does the same work on several tables at once, with the results and the first error of doing them in turn."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
+from typing import TypeVar
+
+_Result = TypeVar("_Result")
+
+
+def for_each_table(work: Callable[[str], _Result], tables: Iterable[str], threads: int) -> dict[str, _Result]:
+    """Return the result of `work` for each table, in their order. If some fail, raise the error of the earliest.
+
+    Threads are enough, since Polars, Arrow and DuckDB release the GIL. No two calls may use the same frame.
+    """
+    names = list(tables)
+    threads = min(threads, len(names))
+    if threads <= 1:
+        return {name: work(name) for name in names}
+
+    # Imported here, since every worker process loads this package and none of them reads tables.
+    from joblib import Parallel, delayed
+
+    outcomes: dict[str, Future[_Result]] = {name: Future() for name in names}
+    try:
+        Parallel(n_jobs=threads, backend="threading")(delayed(_settle)(outcomes[name], work, name) for name in names)
+    finally:
+        # After an interrupt joblib abandons its threads, and one in native code can abort the process as it exits.
+        begun = [outcome for outcome in outcomes.values() if not outcome.cancel()]
+        wait(begun)
+    return {name: outcome.result() for name, outcome in outcomes.items()}
+
+
+def _settle(outcome: Future[_Result], work: Callable[[str], _Result], table: str) -> None:
+    """Store a table's result or its error. Left to itself, joblib would raise whichever error came first in time."""
+    if not outcome.set_running_or_notify_cancel():
+        return
+    try:
+        outcome.set_result(work(table))
+    except BaseException as error:
+        outcome.set_exception(error)
