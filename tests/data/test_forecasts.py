@@ -1,4 +1,4 @@
-"""`history` and `horizon`, on simulated series."""
+"""Under `history` and `horizon`, no row of a simulated series sees past its origin."""
 
 from datetime import date
 
@@ -10,19 +10,21 @@ from simulated import lender
 
 import runner
 from runner.contract.units import Span
-from runner.data.history import grid
+from runner.data.history import regular_origins
 
 
 def series(project, count=12, months=120):
-    """Seasonal series whose sizes differ a thousandfold. The first ends a year before the others."""
-    random, step = np.random.RandomState(0), np.arange(months)
+    """Write seasonal series whose sizes differ a thousandfold. The first ends a year before the others."""
+    random = np.random.RandomState(0)
+    step = np.arange(months)
     times = pl.date_range(date(2000, 1, 1), date(2030, 1, 1), "1mo", eager=True)[:months]
-    each = []
+    shops = []
     for number in range(count):
         shape = np.resize(random.uniform(0.5, 1.5, 12), months) * 1.005**step * random.lognormal(0, 0.04, months)
         frame = pl.DataFrame({"shop": f"s{number}", "month": times, "sales": shape * 10 ** random.uniform(2, 5)})
-        each.append(frame.head(months - 12 * (number == 0)))
-    train, test = (pl.concat(parts) for parts in zip(*((f.head(-12), f.tail(12)) for f in each), strict=True))
+        shops.append(frame.head(-12) if number == 0 else frame)
+    train = pl.concat([shop.head(-12) for shop in shops])
+    test = pl.concat([shop.tail(12) for shop in shops])
     project.amend(
         data={"target": "sales", "test": "test.csv", "time": "month", "history": {"key": "shop"}},
         evaluation={"metric": "smape", "horizon": "12mo"},
@@ -42,19 +44,20 @@ def test_no_row_sees_past_its_origin(project):
 
 def test_origins_keep_to_the_ends_of_months():
     times = pl.Series([date(2020, 3, 31), date(2020, 4, 30), date(2020, 1, 31)])
-    origins = grid(times, times.cast(pl.Datetime)[1], Span(months=1))
+    origins = regular_origins(times, times.cast(pl.Datetime)[1], Span(months=1))
     assert origins.dt.date().to_list() == [date(2020, 2, 29), date(2020, 3, 31), date(2019, 12, 31)]
 
 
 def test_the_built_in_agent_forecasts_series_of_any_size(project):
     _, test = series(project)
     run = project.start(2, agent="builtin")
-    assert [(r["proposal"]["name"], r["verdict"]) for r in project.rounds()[1:]] == [
+    assert [(round_["proposal"]["name"], round_["verdict"]) for round_ in project.rounds()[1:]] == [
         ("sales_forecast", "promoted"),
         ("relative_to_naive", "promoted"),
     ]
     assert run.status()["suspect"] is None and "132 are sealed" in project.markdown
-    written, truth = pd.read_csv(project.folder / "submission.csv")["sales"], test["sales"].to_numpy()
+    written = pd.read_csv(project.folder / "submission.csv")["sales"]
+    truth = test["sales"].to_numpy()
     assert np.mean(2 * np.abs(written - truth) / (written + truth)) < 0.055
     np.testing.assert_allclose(run.predict(test.drop("sales"))["sales"], written, rtol=1e-9)
     assert run.predict(test[5])["sales"][0] == pytest.approx(written[5], rel=1e-9)
@@ -83,7 +86,7 @@ def test_history_shows_an_outcome_only_once_it_is_due(project):
         weight="SELECT _row, min(w) AS s FROM history GROUP BY 1",
         honest="SELECT _row, sum(bad) AS s FROM history GROUP BY 1",
     )
-    assert [r["verdict"] == "refused" for r in rounds.values()] == [True, True, False]
+    assert [round_["verdict"] == "refused" for round_ in rounds.values()] == [True, True, False]
 
 
 def test_one_series_needs_no_key(project):

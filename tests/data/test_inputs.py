@@ -1,4 +1,4 @@
-"""A messy export through training, a related table and `predict`; the limits on size; the parsers under fuzzing."""
+"""Messy, oversized and fuzzed inputs give the same result as clean ones, or are refused in words."""
 
 import contextlib
 import csv
@@ -23,7 +23,7 @@ from runner.data.files import read_table
 from runner.errors import RoundEnded
 from runner.inbox.parsing import parse_proposal
 
-ODD = ["income, net", "bal[3m]", "a b", "a_b", "доход", "fold", "order"]
+ODD_NAMES = ["income, net", "bal[3m]", "a b", "a_b", "доход", "fold", "order"]
 
 
 def as_a_spreadsheet_saves_it(path):
@@ -34,14 +34,15 @@ def as_a_spreadsheet_saves_it(path):
 
 @pytest.mark.slow
 def test_a_messy_export_gives_the_same_run_and_the_same_scores(tmp_path):
-    each = []
-    for project in (Project(tmp_path / "clean"), Project(tmp_path / "messy")):
+    outcomes = []
+    for style in ("clean", "messy"):
+        project = Project(tmp_path / style)
         train = lender(project, customers=150)
         train = train.with_columns(
-            (pl.col("income") * k).round(2).sin().round(3).alias(n) for k, n in enumerate(ODD, 2)
+            (pl.col("income") * factor).round(2).sin().round(3).alias(name) for factor, name in enumerate(ODD_NAMES, 2)
         )
         project.write(train=train, new=train.drop("bad").select(pl.all().reverse()))
-        if each:
+        if style == "messy":
             for path in project.data.iterdir():
                 as_a_spreadsheet_saves_it(path)
             project.amend(data={"encoding": "utf-16"})
@@ -50,12 +51,11 @@ def test_a_messy_export_gives_the_same_run_and_the_same_scores(tmp_path):
         )
         flags = ["--input", "data/new.csv", "--table", "events=data/events.csv", "--round", 1]
         assert project.cli("predict", *flags, "--out", "out.csv").returncode == 0
-        each.append((decisions(project.rounds()), (project.root / "out.csv").read_text()))
-    assert each[0] == each[1]
-    assert (
-        set(ODD) <= set(each[1][0][0]["champion"]["features"])
-        and "income, net" in (project.folder / "report.md").read_text()
-    )
+        outcomes.append((decisions(project.rounds()), (project.root / "out.csv").read_text()))
+    assert outcomes[0] == outcomes[1]
+    messy_rounds, _ = outcomes[1]
+    assert set(ODD_NAMES) <= set(messy_rounds[0]["champion"]["features"])
+    assert "income, net" in (project.folder / "report.md").read_text()
 
 
 def test_a_blank_first_header_is_a_row_number_and_is_left_out(project):
@@ -80,13 +80,15 @@ def test_files_saved_on_windows_work_or_name_their_line(project):
     for name, content in files.items():
         project.drop(name, content)
     project.amend(scope={"models": ["lightgbm"]}).start(3)
-    assert [(r["proposal"]["name"], r["score"] is not None) for r in project.rounds()[1:]] == [
+    assert [(round_["proposal"]["name"], round_["score"] is not None) for round_ in project.rounds()[1:]] == [
         ("no", True),
         ("b", True),
         ("c", True),
     ]
     assert project.events("nudge")[0]["text"] == "look at\nratios"
-    refused = [w["reason"].partition(":")[0] for w in project.events("warning") if w["rule"] == "inbox"]
+    refused = [
+        warning["reason"].partition(":")[0] for warning in project.events("warning") if warning["rule"] == "inbox"
+    ]
     assert refused == ["1.txt, line 2", "2.yaml, line 3", "3.yaml, line 2"]
 
 
@@ -120,10 +122,13 @@ def test_a_proposal_past_a_limit_costs_one_round(project):
         wide=f"SELECT _row, {', '.join(f'x + {n} AS y{n}' for n in range(1001))} FROM base",
         nested={"python": "build = " + "(" * 5000},
     )
-    assert {(r["verdict"], r["rule"].partition(".")[0] == "resources") for r in rounds.values()} == {("failed", False)}
+    assert {(round_["verdict"], round_["rule"].partition(".")[0] == "resources") for round_ in rounds.values()} == {
+        ("failed", False)
+    }
 
 
 def pieces(*words):
+    """Return a strategy for texts that are strung together from these words and a few random characters."""
     return st.lists(st.sampled_from(words) | st.text(max_size=2), max_size=25).map("".join)
 
 
@@ -149,7 +154,8 @@ CELLS = pieces(
 @settings(max_examples=300)
 @given(YAML)
 def test_any_document_is_read_or_refused_in_words(tmp_path_factory, text):
-    (path := tmp_path_factory.getbasetemp() / "fuzz.yaml").write_bytes(text.encode())
+    path = tmp_path_factory.getbasetemp() / "fuzz.yaml"
+    path.write_bytes(text.encode())
     with pytest.raises(RunnerError, match="fuzz"):
         load_contract(path)
     for name in ("p.yaml", "p.sql", "p.py"):
@@ -160,17 +166,21 @@ def test_any_document_is_read_or_refused_in_words(tmp_path_factory, text):
 @settings(max_examples=300)
 @given(CELLS)
 def test_any_table_is_read_or_refused_in_words(tmp_path_factory, text):
-    (folder := tmp_path_factory.getbasetemp()).joinpath("fuzz.csv").write_bytes(text.encode())
+    folder = tmp_path_factory.getbasetemp()
+    (folder / "fuzz.csv").write_bytes(text.encode())
     with contextlib.suppress(RunnerError):
-        typer = Typer(raw := read_table("fuzz.csv", folder, Spelling()), Spelling(), None)
+        raw = read_table("fuzz.csv", folder, Spelling())
+        typer = Typer(raw, Spelling(), None)
         assert all(len(typer.convert(name, typer.infer(name))) == raw.frame.height for name in raw.frame.columns)
 
 
 @given(st.lists(CELLS.map(lambda cell: f"x{cell}x"), min_size=1, max_size=5), st.sampled_from(",;\t"))
 def test_any_cell_that_a_writer_quotes_comes_back(tmp_path_factory, cells, separator):
     cells = [cell.replace("\0", "") for cell in cells]
-    csv.writer(text := io.StringIO(), delimiter=separator).writerows([("n", "cell"), *enumerate(cells)])
-    (folder := tmp_path_factory.getbasetemp()).joinpath("fuzz.csv").write_bytes(text.getvalue().encode())
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows([("n", "cell"), *enumerate(cells)])
+    folder = tmp_path_factory.getbasetemp()
+    (folder / "fuzz.csv").write_bytes(text.getvalue().encode())
     assert read_table("fuzz.csv", folder, Spelling(separator=separator)).frame["cell"].to_list() == cells
 
 
@@ -188,8 +198,11 @@ def test_numbers_and_dates_come_back(amount, day):
 def test_any_quantity_is_read_or_refused_in_words(text):
     for parse in (units.Span.parse, units.Margin.parse, units.parse_seconds, units.parse_bytes):
         with contextlib.suppress(ValueError):
-            found = parse(text)
-            assert found > 0 if isinstance(found, int | float) else str(parse(str(found))) == str(found)
+            quantity = parse(text)
+            if isinstance(quantity, int | float):
+                assert quantity > 0
+            else:
+                assert str(parse(str(quantity))) == str(quantity)
 
 
 def test_a_no_break_space_from_a_web_page_is_named():

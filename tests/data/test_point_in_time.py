@@ -1,4 +1,4 @@
-"""The compiled joins against a naive one in plain Python, and against scrambling whatever is not yet known."""
+"""The compiled joins agree with a naive one in plain Python, and scrambling what is not yet known changes nothing."""
 
 import random
 import tempfile
@@ -33,32 +33,41 @@ payments = st.lists(st.fixed_dictionaries({"loan": st.integers(1, 4), "at": st.n
 
 
 def is_past(moment, decision, timing, lag):
-    known = moment and moment + timedelta(lag)
-    return known is not None and (known <= decision if timing["inclusive"] else known < decision)
+    if moment is None:
+        return False
+    known = moment + timedelta(lag)
+    return known <= decision if timing["inclusive"] else known < decision
 
 
 def is_visible(row, decision, timing, lag):
-    recent = row["at"] and (timing["max_age"] is None or decision - row["at"] <= timedelta(timing["max_age"]))
-    return bool(recent) and is_past(row["at"], decision, timing, lag)
+    if not is_past(row["at"], decision, timing, lag):
+        return False
+    return timing["max_age"] is None or decision - row["at"] <= timedelta(timing["max_age"])
 
 
 def naive(decision, world):
-    """What one decision may see: (position, age, cells) for each table."""
-    when, parent, child = decision["when"], world["parent"], world["child"]
+    """Return the rows of each table that one decision may see, as (position, age, *cells)."""
+    when = decision["when"]
+    parent = world["parent"]
+    child = world["child"]
     lag = parent["lag"] or 0
     child_lag = lag if child["lag"] is None else child["lag"]
     seen = {"loans": [], "payments": []}
-    for at, loan in enumerate(world["loans"]):
+    for position, loan in enumerate(world["loans"]):
         if loan["customer"] == decision["customer"] and is_visible(loan, when, parent, lag):
             late = (loan["status"], loan["closed"]) if is_past(loan["closed"], when, parent, lag) else (None, None)
-            seen["loans"].append((at, (when - loan["at"]) / timedelta(1), loan["loan"], *late))
-    for at, payment in enumerate(world["payments"]):
+            seen["loans"].append((position, (when - loan["at"]) / timedelta(1), loan["loan"], *late))
+    for position, payment in enumerate(world["payments"]):
         if payment["loan"] in [loan[2] for loan in seen["loans"]] and is_visible(payment, when, child, child_lag):
-            seen["payments"].append((at, (when - payment["at"]) / timedelta(1), payment["loan"], payment["amount"]))
+            seen["payments"].append(
+                (position, (when - payment["at"]) / timedelta(1), payment["loan"], payment["amount"])
+            )
     return seen
 
 
 def compiled(decisions, world):
+    """Return for each decision the rows of each table that the product shows it, as (age, *cells)."""
+
     def keys(timing):
         spans = {key: f"{timing[key]}d" for key in ("lag", "max_age") if timing[key] is not None}
         return spans | {"inclusive": timing["inclusive"], "time": "at"}
@@ -70,7 +79,7 @@ def compiled(decisions, world):
             "payments": {"path": "payments.csv", "parent": "loans", "key": "loan"} | keys(world["child"]),
         }
         project.amend(data={"id": "id", "time": "when", "tables": tables})
-        train = pl.DataFrame([row | {"id": at, "bad": at % 2} for at, row in enumerate(decisions)])
+        train = pl.DataFrame([row | {"id": position, "bad": position % 2} for position, row in enumerate(decisions)])
         frames = {name: pl.DataFrame(world[name], infer_schema_length=None) for name in tables}
         dataset = project.write(train=train, **frames).load()
     cuts = {"loans": ["loan", "status", "closed"], "payments": ["loan", "amount"]}
@@ -86,44 +95,48 @@ def compiled(decisions, world):
 def test_a_decision_sees_what_was_known_and_nothing_else_matters(asked, loans, payments, parent, child):
     decisions = [{"customer": customer, "when": when} for customer, when in asked]
     # One loan and payment for each customer, so that no join is empty and every column has a type.
-    loans = [{"customer": c, "loan": c, "at": START, "closed": START} for c in (1, 2)] + loans
+    loans = [{"customer": number, "loan": number, "at": START, "closed": START} for number in (1, 2)] + loans
     world = {
         "parent": parent,
         "child": child,
-        "loans": [loan | {"status": f"s{at}"} for at, loan in enumerate(loans)],
-        "payments": [payment | {"amount": at} for at, payment in enumerate([{"loan": 1, "at": START}, *payments])],
+        "loans": [loan | {"status": f"s{position}"} for position, loan in enumerate(loans)],
+        "payments": [
+            payment | {"amount": position} for position, payment in enumerate([{"loan": 1, "at": START}, *payments])
+        ],
     }
-    found = compiled(decisions, world)
-    for decision, tables in zip(decisions, found, strict=True):
+    shown = compiled(decisions, world)
+    for decision, tables in zip(decisions, shown, strict=True):
         for name, expected in naive(decision, world).items():
             assert sorted(tables[name], key=str) == sorted((row[1:] for row in expected), key=str)
 
-    when, known, chance = decisions[0]["when"], naive(decisions[0], world), random.Random(0)
+    when = decisions[0]["when"]
+    known = naive(decisions[0], world)
+    chance = random.Random(0)
 
     def later():
         return when + timedelta(hours=12 * chance.randint(1, 9))
 
     masked = {row[0]: row[3] is None for row in known["loans"]}
-    for at, loan in enumerate(world["loans"]):
-        if at not in masked:
+    for position, loan in enumerate(world["loans"]):
+        if position not in masked:
             loan |= {
                 "at": later(),
                 "closed": later(),
                 "status": "scrambled",
-                "loan": loan["loan"] if at < 2 else chance.randint(1, 4),
+                "loan": loan["loan"] if position < 2 else chance.randint(1, 4),
             }
-        elif masked[at]:
+        elif masked[position]:
             loan |= {"closed": later(), "status": "scrambled"}
-    for at, payment in enumerate(world["payments"]):
-        if at not in [row[0] for row in known["payments"]]:
+    for position, payment in enumerate(world["payments"]):
+        if position not in [row[0] for row in known["payments"]]:
             payment |= {"at": later(), "amount": -1}
     chance.shuffle(world["loans"])
     chance.shuffle(world["payments"])
-    assert compiled(decisions, world)[0] == found[0]
+    assert compiled(decisions, world)[0] == shown[0]
 
 
 def seen(project, train, table, events, columns=("v",), **data):
-    """The rows of table `t` that the row with id 1 sees."""
+    """Return the rows of table `t` that the row with id 1 sees."""
     (project.data / "train.csv").write_text(train)
     (project.data / "t.csv").write_text(events)
     dataset = project.amend(data={"id": "id", "tables": {"t": {"path": "t.csv", "key": "id"} | table}} | data).load()
@@ -152,7 +165,8 @@ def test_an_event_dated_to_the_day_of_the_decision_is_hidden(project, decision):
     ],
 )
 def test_an_event_whose_day_or_month_holds_the_decision_is_hidden(project, earlier, vague, table, data):
-    train, events = DATED.replace("2024-03-31", "2024-03-31 09:00"), f"id,at,v\n1,{earlier},1\n1,{vague},2\n"
+    train = DATED.replace("2024-03-31", "2024-03-31 09:00")
+    events = f"id,at,v\n1,{earlier},1\n1,{vague},2\n"
     assert [row[1] for row in seen(project, train, {"time": "at"} | table, events, time="when", **data)] == [1]
 
 

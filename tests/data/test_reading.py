@@ -27,6 +27,7 @@ EXPECTED = pl.DataFrame(
 
 
 def read(folder, content, name="t.csv", **spelling):
+    """Save the content, unless it is None, and return the file as a typed frame."""
     if content is not None:
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     raw = read_table(name, folder, Spelling(**spelling))
@@ -35,6 +36,7 @@ def read(folder, content, name="t.csv", **spelling):
 
 
 def written(write):
+    """Return the bytes that a function writes to the file that it is given."""
     buffer = io.BytesIO()
     write(buffer)
     return buffer.getvalue()
@@ -69,8 +71,8 @@ VARIANTS = {
 
 @pytest.mark.parametrize("name", VARIANTS)
 def test_the_same_table(tmp_path, name):
-    found = read(tmp_path, VARIANTS[name], name)
-    assert (found.schema, found.rows()) == (EXPECTED.schema, EXPECTED.rows())
+    actual = read(tmp_path, VARIANTS[name], name)
+    assert (actual.schema, actual.rows()) == (EXPECTED.schema, EXPECTED.rows())
 
 
 def test_a_glob_and_a_database(tmp_path):
@@ -108,8 +110,8 @@ def test_another_encoding_is_named_or_asked_for(tmp_path, encoding):
     ids=lambda cells: str(cells[-1]),
 )
 def test_cells(tmp_path, cells, expected):
-    found = read(tmp_path, "n,c\n" + "".join(f'1,"{cell}"\n' for cell in cells))["c"].to_list()
-    assert [(type(value), value) for value in found] == [(type(value), value) for value in expected]
+    actual = read(tmp_path, "n,c\n" + "".join(f'1,"{cell}"\n' for cell in cells))["c"].to_list()
+    assert [(type(value), value) for value in actual] == [(type(value), value) for value in expected]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Labels, ids, the population and the folds."""
+"""The right rows are modelled, doubtful labels and ids are refused, and the folds keep their promises."""
 
 import itertools
 
@@ -13,6 +13,7 @@ from runner.data.splits import make_splits
 
 
 def labelled(project, labels, **data):
+    """Write a training file with these labels as text. `data` amends the contract's data section."""
     train = pl.DataFrame(
         {"id": range(len(labels)), "x": np.arange(len(labels)) % 7, "bad": pl.Series(labels, dtype=str)}
     )
@@ -93,7 +94,9 @@ def test_useless_columns_are_left_out_and_said_so(project):
     project.write(train=train, test=train.drop("bad", "u")).start()
     assert project.flagged("left_out") == {"n", "empty", "same", "u"}
     assert project.rounds()[0]["champion"]["features"] == ["x", "v", "w", "kind", "customer_id"]
-    assert [w["columns"] for w in project.events("warning") if w["rule"] == "data.group"] == [["customer_id"]]
+    assert [warning["columns"] for warning in project.events("warning") if warning["rule"] == "data.group"] == [
+        ["customer_id"]
+    ]
 
 
 def test_too_few_cases_are_refused_at_the_start(project):
