@@ -214,7 +214,7 @@ def _draw_bureau_loans(
     last_application = _last_application_days(customers, applications)[customer]
     opened = last_application + random.randint(-800, 100, size=len(customer))
     months = random.randint(_FEWEST_MONTHS, most_months + 1, size=len(customer))
-    limit: Floats = np.round(np.exp(random.normal(8.3, 0.7, size=len(customer))), -1)
+    limit = np.exp(random.normal(8.3, 0.7, size=len(customer))).round(-1)
     return _BureauLoans(customer, last_application, opened, months, limit)
 
 
