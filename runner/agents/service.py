@@ -18,38 +18,51 @@ class OutOfMoney(Exception):
 
 @dataclass(frozen=True)
 class Answer:
+    """What a tool tells the agent that called it."""
+
     text: str
     ok: bool = True
+    """Whether the call worked. If it did not, the text says why."""
 
 
 class Service(Protocol):
-    def brief(self) -> Brief: ...
+    """What Claude may call: read the brief, run experiments, queue proposals and check its budget."""
+
+    def brief(self) -> Brief:
+        """Return the brief as it stands, with what the agent has recorded since the latest round."""
 
     def pages(self, brief: Brief, size: float) -> tuple[str, str]:
-        """The brief in words: what seldom changes, and the rest."""
+        """Return the brief in words, as the page that seldom changes and the rest. A `size` below 1 shortens it."""
 
     def room(self) -> int:
-        """How many more proposals could get a round, beyond those that wait."""
+        """Return how many more proposals could get a round, beyond those that wait."""
 
-    def waiting(self) -> int: ...
+    def waiting(self) -> int:
+        """Return how many proposals wait in the queue."""
 
-    def profile(self, table: str, expression: str) -> Answer: ...
+    def profile(self, table: str, expression: str) -> Answer:
+        """Describe a column or an expression on discovery rows."""
 
-    def dry_run(self, proposal: dict[str, Any]) -> Answer: ...
+    def dry_run(self, proposal: dict[str, Any]) -> Answer:
+        """Run a proposal on a small sample, with every check of a round but the score."""
 
-    def screen(self, proposal: dict[str, Any]) -> Answer: ...
+    def screen(self, proposal: dict[str, Any]) -> Answer:
+        """Give a proposal's rough gain over the champion, on discovery rows."""
 
-    def rounds(self, numbers: Sequence[int], text: str) -> Answer: ...
+    def rounds(self, numbers: Sequence[int], text: str) -> Answer:
+        """Look up earlier rounds by their numbers, or by a text that they mention."""
 
-    def library(self) -> Answer: ...
+    def library(self) -> Answer:
+        """List the ready-made tools that a proposal can name."""
 
-    def record(self, event: ev.Usage | ev.Reading | ev.Lessons | ev.Searched | ev.Noted | ev.Warned) -> None: ...
+    def record(self, event: ev.Usage | ev.Reading | ev.Lessons | ev.Searched | ev.Noted | ev.Warned) -> None:
+        """Write an event to the journal."""
 
     def submit(self, drafted: Callable[[int], ev.Drafted]) -> None:
-        """Queues a proposal, which is told its number."""
+        """Queue a proposal. `drafted` is given the draft's number, and returns its event."""
 
     def reserve(self, role: str, least: float, most: float) -> ev.Call:
-        """Journals as much of `most` as the cap allows, before the call is made. Raises OutOfMoney below `least`."""
+        """Journal as many of `most` dollars as the cap allows, before a call. Raise OutOfMoney below `least`."""
 
     def log(self, line: str) -> None:
-        """Keeps what is about to be sent."""
+        """Keep a line that shows what is about to be sent."""

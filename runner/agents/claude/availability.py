@@ -3,51 +3,71 @@
 import threading
 import time
 
-from runner.agents.claude.wire import Unavailable
+from runner.agents.claude.messages import ApiUnavailable
 from runner.agents.service import Closed, Service
 from runner.contract.units import format_seconds
 from runner.records.events import Noted, Warned
 
-_FIRST_RETRY, _LONGEST_RETRY, _HICCUP = 0.5, 600.0, 5.0
-_MISSES, _FIRST_REST = 3, 30.0
+_FIRST_BACKOFF_SECONDS = 0.5
+_LONGEST_BACKOFF_SECONDS = 600.0
+_SECONDS_THAT_MAKE_AN_OUTAGE = 5.0
+"""A single failure is an outage only if it holds its request up for longer than this."""
+_SECONDS_BETWEEN_CHECKS = 0.05
+_MISSES_BEFORE_A_REST = 3
+_FIRST_REST_SECONDS = 30.0
 
 
 class Availability:
+    """What all of Claude's threads know of outages of the API, and of rests after work that came to nothing."""
+
     def __init__(self, service: Service, closed: threading.Event) -> None:
-        self._service, self._closed, self._lock = service, closed, threading.Lock()
-        self._backoff = self._retry_at = 0.0
+        self._service = service
+        self._closed = closed
+        self._lock = threading.Lock()
+        self._backoff_seconds = 0.0
+        self._retry_at = 0.0
         self._outage_since: float | None = None
-        self._misses = self._rests = 0
+        self._misses = 0
+        self._rests = 0
         self._rest_until = 0.0
 
     def absence(self) -> str:
-        if self.is_out():
+        """Return why Claude is not being asked, or an empty text if it is."""
+        if self.is_in_outage():
             return "Claude could not be reached"
-        return "Claude had nothing new" if self.is_resting() else ""
+        if self.is_resting():
+            return "Claude had nothing new"
+        return ""
 
-    def is_out(self) -> bool:
+    def is_in_outage(self) -> bool:
         return self._outage_since is not None
 
     def is_resting(self) -> bool:
         return time.monotonic() < self._rest_until
 
     def await_turn(self) -> None:
-        """After a failure, one request at a time finds out whether it is over."""
+        """Wait until a request may be sent. After a failure, one request at a time finds out whether it is over."""
         while not self._closed.is_set():
             with self._lock:
-                if (now := time.monotonic()) >= self._retry_at:
-                    self._retry_at = now + self._backoff if self._backoff else 0
+                now = time.monotonic()
+                if now >= self._retry_at:
+                    self._retry_at = now + self._backoff_seconds if self._backoff_seconds else 0
                     return
-            self._closed.wait(0.05)
+            self._closed.wait(_SECONDS_BETWEEN_CHECKS)
         raise Closed
 
-    def failed(self, failure: Unavailable, began: float) -> None:
+    def note_failure(self, failure: ApiUnavailable, began: float) -> None:
+        """Double the wait before the next request, and warn of an outage once. The request `began` at that time."""
         with self._lock:
-            is_second = bool(self._backoff)
-            self._backoff = min(max(2 * self._backoff, _FIRST_RETRY), _LONGEST_RETRY)
-            now, wait = time.monotonic(), max(self._backoff, failure.retry_after)
+            has_failed_before = bool(self._backoff_seconds)
+            self._backoff_seconds = min(
+                max(2 * self._backoff_seconds, _FIRST_BACKOFF_SECONDS), _LONGEST_BACKOFF_SECONDS
+            )
+            now = time.monotonic()
+            wait = max(self._backoff_seconds, failure.retry_after)
             self._retry_at = max(self._retry_at, now + wait)
-            if self._outage_since is None and (is_second or now + wait - began > _HICCUP):
+            is_outage = has_failed_before or now + wait - began > _SECONDS_THAT_MAKE_AN_OUTAGE
+            if is_outage and self._outage_since is None:
                 self._outage_since = now
                 reason = (
                     f"Claude cannot be reached: {failure}. The built-in agent carries on, "
@@ -55,31 +75,41 @@ class Availability:
                 )
                 self._service.record(Warned(rule="agent", reason=reason))
 
-    def answered(self) -> None:
+    def note_answer(self) -> None:
+        """End any backoff and any outage, since the server has answered."""
         with self._lock:
             if self._outage_since is not None:
-                away = format_seconds(time.monotonic() - self._outage_since)
-                self._service.record(Noted(text=f"Claude answers again, after {away}."))
-            self._backoff = self._retry_at = 0.0
+                time_away = format_seconds(time.monotonic() - self._outage_since)
+                self._service.record(Noted(text=f"Claude answers again, after {time_away}."))
+            self._backoff_seconds = 0.0
+            self._retry_at = 0.0
             self._outage_since = None
 
-    def missed(self, why: str) -> None:
-        """Each rest is twice the last, so an agent that is stuck for two days is asked about a dozen times."""
+    def note_miss(self, why: str) -> None:
+        """Count a piece of work that brought nothing to measure, and begin a rest after a few in a row.
+
+        Each rest is twice the last, so an agent that is stuck for two days is asked about a dozen times.
+        """
         with self._lock:
             if self.is_resting():
                 return
             self._misses += 1
-            if self._misses >= _MISSES:
-                rest, now = _FIRST_REST * 2**self._rests, time.monotonic()
-                self._misses, self._rests, self._rest_until = 0, self._rests + 1, now + rest
-                reason = (
-                    f"Claude brought nothing to measure {_MISSES} times running; the last time, {why}. The built-in "
-                    f"agent carries on, and Claude is asked again in {format_seconds(rest)}, or after a nudge."
-                )
-                self._service.record(Warned(rule="agent", reason=reason))
+            if self._misses < _MISSES_BEFORE_A_REST:
+                return
+            rest_seconds = _FIRST_REST_SECONDS * 2**self._rests
+            self._misses = 0
+            self._rests += 1
+            self._rest_until = time.monotonic() + rest_seconds
+            reason = (
+                f"Claude brought nothing to measure {_MISSES_BEFORE_A_REST} times running; the last time, {why}. "
+                "The built-in agent carries on, "
+                f"and Claude is asked again in {format_seconds(rest_seconds)}, or after a nudge."
+            )
+            self._service.record(Warned(rule="agent", reason=reason))
 
-    def refresh(self) -> None:
-        """One of its proposals was measured, or a person has given it something new."""
+    def forget_misses(self) -> None:
+        """End any rest, since one of Claude's proposals was measured, or a person has given it something new."""
         with self._lock:
-            self._misses = self._rests = 0
+            self._misses = 0
+            self._rests = 0
             self._rest_until = 0.0

@@ -6,81 +6,110 @@ from dataclasses import dataclass, field
 
 from runner.agents.claude import pricing
 from runner.agents.claude.availability import Availability
-from runner.agents.claude.wire import Reply, Request, Unavailable, Wire
+from runner.agents.claude.messages import ApiUnavailable, CallResult, Reply, Request, smallest_request
+from runner.agents.claude.transport import CallLabel, Transport
 from runner.agents.service import Closed, Service
 from runner.contract.agent_section import AgentSection
-from runner.records.events import Tokens, Usage
+from runner.records.events import Call, Tokens, Usage
 
-_ATTEMPTS, _FEWEST_TOKENS = 6, 2000
-_PROBE = {"max_tokens": 16, "messages": [{"role": "user", "content": "Say OK."}]}
+_ATTEMPTS = 6
+_FEWEST_TOKENS_WORTH_A_CALL = 2000
 
 
 @dataclass
-class Tab:
-    """What a piece of work has cost."""
+class WorkCost:
+    """What a piece of work has cost so far."""
 
     cost_usd: float = 0.0
     tokens: Tokens = field(default_factory=Tokens)
 
     def add(self, cost_usd: float, tokens: Tokens) -> None:
-        self.cost_usd, self.tokens = self.cost_usd + cost_usd, self.tokens + tokens
+        self.cost_usd += cost_usd
+        self.tokens += tokens
 
-    def clear(self) -> None:
-        self.cost_usd, self.tokens = 0.0, Tokens()
+    def take_from(self, other: "WorkCost") -> None:
+        """Move all of another cost to this one, so that it is counted once."""
+        self.add(other.cost_usd, other.tokens)
+        other.cost_usd = 0.0
+        other.tokens = Tokens()
 
 
 @dataclass
-class Thread:
-    """The calls of one conversation."""
+class CallChain:
+    """What links the calls of one conversation: whose they are, what they cost, and how much of them is logged."""
 
     role: str
-    tab: Tab
+    cost: WorkCost
     last_call: int | None = None
-    logged: int = 0
+    messages_logged: int = 0
 
 
-class Client:
+class ClaudeClient:
+    """The one way in which the roles call the model. It keeps them under the cap, and journals what they use."""
+
     def __init__(self, service: Service, settings: AgentSection, closed: threading.Event) -> None:
-        self.settings, self._service, self._closed = settings, service, closed
-        self.wire, self.availability = Wire(settings, service.log), Availability(service, closed)
+        self.settings = settings
+        self.transport = Transport(settings, service.log)
+        self.availability = Availability(service, closed)
+        self._service = service
+        self._closed = closed
 
-    def call(self, request: Request, thread: Thread) -> Reply:
-        """Raises Rejected, OutOfMoney, Closed, or Unavailable once it has tried for a while."""
+    def call(self, request: Request, chain: CallChain) -> Reply:
+        """Return the model's reply to a request.
+
+        Raise RequestRejected, OutOfMoney or Closed at once, and ApiUnavailable after trying for a while.
+        """
         for _ in range(_ATTEMPTS):
             self.availability.await_turn()
             began = time.monotonic()
-            # A stream that hangs is charged as a whole answer, so an outage is probed with a tiny request.
-            result = self._once(_PROBE, Thread("greeting", thread.tab)) if self.availability.is_out() else None
-            if not isinstance(result, Unavailable):
-                result = self._once(request, thread)
-            if not isinstance(result, Unavailable):
-                self.availability.answered()
+            result = self._attempt(request, chain)
+            if not isinstance(result, ApiUnavailable):
+                self.availability.note_answer()
                 break
             if self._closed.is_set():
                 raise Closed
-            self.availability.failed(result, began)
+            self.availability.note_failure(result, began)
         if isinstance(result, Exception):
             raise result
-        assert result is not None
         return result
 
-    def _once(self, request: Request, thread: Thread) -> Reply | Exception:
-        settings, prices = self.settings, self.settings.charged_prices
-        most = request.get("max_tokens", settings.max_tokens)
-        fewest = min(_FEWEST_TOKENS, most)
-        low, high = (pricing.worst_case(request, tokens, prices) for tokens in (fewest, most))
-        call = self._service.reserve(thread.role, low, high)
-        # The last dollars buy a shorter answer.
-        tokens = (
-            most
-            if call.reserved_usd >= high
-            else fewest + int((most - fewest) * (call.reserved_usd - low) / (high - low))
+    def _attempt(self, request: Request, chain: CallChain) -> CallResult:
+        # A stream that hangs is charged as a whole answer, so an outage is probed with a tiny request.
+        if self.availability.is_in_outage():
+            probed = self._send(smallest_request(), CallChain("greeting", chain.cost))
+            if isinstance(probed, ApiUnavailable):
+                return probed
+        return self._send(request, chain)
+
+    def _send(self, request: Request, chain: CallChain) -> CallResult:
+        """Reserve the money for one request, send it, and journal what it used."""
+        settings = self.settings
+        call, max_tokens = self._reserve(request, chain.role)
+        outcome = self.transport.send(
+            {"model": settings.model, "max_tokens": max_tokens, **request},
+            CallLabel(call=call.call, role=chain.role, continues=chain.last_call),
+            settings.timeout,
+            self._closed,
+            chain.messages_logged,
         )
-        about = {"call": call.call, "role": thread.role, "continues": thread.last_call}
-        whole = {"model": settings.model, "max_tokens": tokens, **request}
-        outcome = self.wire.send(whole, about, thread.logged, settings.timeout, self._closed)
-        thread.last_call, thread.logged = call.call, len(request["messages"])
-        cost = pricing.cost(outcome.tokens, prices)
-        self._service.record(Usage(call=call.call, cost_usd=cost, tokens=outcome.tokens, estimated=outcome.estimated))
-        thread.tab.add(cost, outcome.tokens)
+        chain.last_call = call.call
+        chain.messages_logged = len(request["messages"])
+        cost_usd = pricing.cost(outcome.tokens, settings.charged_prices)
+        usage = Usage(call=call.call, cost_usd=cost_usd, tokens=outcome.tokens, estimated=outcome.estimated)
+        self._service.record(usage)
+        chain.cost.add(cost_usd, outcome.tokens)
         return outcome.result
+
+    def _reserve(self, request: Request, role: str) -> tuple[Call, int]:
+        """Reserve the most that a request can cost, and return the call and the tokens of answer that it pays for."""
+        prices = self.settings.charged_prices
+        most_tokens = request.get("max_tokens", self.settings.max_tokens)
+        fewest_tokens = min(_FEWEST_TOKENS_WORTH_A_CALL, most_tokens)
+        least_usd = pricing.worst_case(request, fewest_tokens, prices)
+        most_usd = pricing.worst_case(request, most_tokens, prices)
+        call = self._service.reserve(role, least_usd, most_usd)
+        if call.reserved_usd >= most_usd:
+            return call, most_tokens
+        # The last dollars buy a shorter answer.
+        further_tokens = (most_tokens - fewest_tokens) * (call.reserved_usd - least_usd) / (most_usd - least_usd)
+        return call, fewest_tokens + int(further_tokens)

@@ -5,23 +5,55 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
-from runner.agents.claude.client import Client, Tab, Thread
-from runner.agents.claude.wire import GARBLED, Reply, Request
-from runner.agents.service import Answer
+from runner.agents.claude.client import CallChain, ClaudeClient, WorkCost
+from runner.agents.claude.messages import MALFORMED_TOOL_CALL, ContentBlock, Reply, Request
+from runner.agents.claude.tools import CallableTool
+from runner.agents.service import Answer, Service
 from runner.contract.documents import explain
 from runner.errors import suggestion
+from runner.records.brief import Brief
 from runner.records.events import Searched, WebSource
 
-Block = dict[str, Any]
+_MOST_TURNS = 14
+_TURNS_LEFT_TO_HURRY = 5
+_MOST_CALLS_IN_A_TURN = 6
 
-_TURNS, _CALLS_IN_A_TURN, _SLIPS = 14, 6, 2
+_LONGEST_QUERY = 500
+_LONGEST_URL = 500
+_LONGEST_TITLE = 200
+_MOST_SOURCES = 30
+
+_ROLES_WITH_THE_FEATURE_GUIDE = ("planner", "developer", "reviewer")
 _CACHED = {"cache_control": {"type": "ephemeral"}}
-_SEARCH = {"type": "web_search_20260318", "name": "web_search", "max_uses": 2, "allowed_callers": ["direct"]}
-_SLIPS_IN_WORDS = {
-    "max_tokens": ("its answer was cut off", "Your last answer ran out of room and was dropped. Be briefer."),
-    GARBLED: ("its tool call was malformed", "Your last tool call was malformed and was dropped. Send it again."),
+_WEB_SEARCH_TOOL = {"type": "web_search_20260318", "name": "web_search", "max_uses": 2, "allowed_callers": ["direct"]}
+
+
+@dataclass(frozen=True)
+class _Mistake:
+    """A reply that is of no use, but after which the model may still do its work."""
+
+    why: str
+    """What the journal says if the conversation is given up for it."""
+    correction: str
+    """What the model is told."""
+    gives_up_at: int
+    """The conversation is given up if this brings its mistakes of any kind to this many."""
+
+
+# Such a reply may hold half a tool call, or thinking with no signature, so it is dropped whole.
+_MISTAKES_BY_STOP_REASON = {
+    "max_tokens": _Mistake(
+        why="its answer was cut off",
+        correction="Your last answer ran out of room and was dropped. Be briefer.",
+        gives_up_at=3,
+    ),
+    MALFORMED_TOOL_CALL: _Mistake(
+        why="its tool call was malformed",
+        correction="Your last tool call was malformed and was dropped. Send it again.",
+        gives_up_at=3,
+    ),
 }
 
 
@@ -31,91 +63,124 @@ class GaveUp(Exception):
     def __init__(self, why: str, too_long: bool = False) -> None:
         super().__init__(why)
         self.too_long = too_long
+        """Whether it outgrew the context window, so that a shorter brief may help."""
 
 
 @dataclass(frozen=True)
-class CallableTool:
-    name: str
-    arguments: type[BaseModel]
-    """Its docstring describes the tool."""
-    run: Callable[[Any], Answer | None]
-    """None ends the conversation."""
+class RoleContext:
+    """All that a role has for one piece of work."""
 
-    def as_json(self) -> Block:
-        schema = self.arguments.model_json_schema()
-        return {"name": self.name, "description": schema.pop("description"), "input_schema": schema}
-
-
-def prompt(*names: str) -> str:
-    return "\n".join(files("runner.agents").joinpath(name).read_text(encoding="utf-8") for name in names)
+    client: ClaudeClient
+    service: Service
+    brief: Brief
+    """The brief as it stood when the work began."""
+    lasting_page: str
+    """The part of the brief, in words, that seldom changes."""
+    current_page: str
+    """The rest of the brief, in words."""
+    cost: WorkCost
 
 
 class Conversation:
+    """One role's exchange with the model about one task."""
+
     def __init__(
         self,
-        client: Client,
+        context: RoleContext,
         role: str,
-        pages: Sequence[str],
         task: str,
         tools: Sequence[CallableTool],
-        tab: Tab,
+        *,
+        shows_current_page: bool = True,
         on_search: Callable[[Searched], None] | None = None,
     ) -> None:
-        """`pages` are cached for the role's next conversation. The last tool is the closing one."""
-        self._client, self._thread, self._on_search = client, Thread(role, tab), on_search
-        self._tools, self._closing = {tool.name: tool for tool in tools}, tools[-1].name
-        guides = ["guides/features.md"] if role in ("planner", "developer", "reviewer") else []
-        self._fixed: Request = {
-            "system": prompt("claude/prompts/team.md", f"claude/prompts/{role}.md", *guides),
-            "tools": [tool.as_json() for tool in tools] + ([_SEARCH] if on_search else []),
-            **({"tool_choice": {"type": "any"}} if client.settings.force_tools else {}),
-            **_CACHED,
-        }
-        opening = [*({"type": "text", "text": page, **_CACHED} for page in pages), {"type": "text", "text": task}]
-        self._messages: list[Block] = [{"role": "user", "content": opening}]
-        self._queries: list[str] = []
+        """The last of the tools is the closing one. Web search is offered too if there is an `on_search`."""
+        self._client = context.client
+        self._chain = CallChain(role, context.cost)
+        self._tools = {tool.name: tool for tool in tools}
+        self._closing_tool = tools[-1].name
+        self._on_search = on_search
+        self._fixed_part = self._fixed_part_of_requests(role)
+        pages = [context.lasting_page]
+        if shows_current_page:
+            pages.append(context.current_page)
+        # The pages are cached for the role's next conversation.
+        opening = [_text_block(page) | _CACHED for page in pages]
+        self._messages: list[dict[str, Any]] = [{"role": "user", "content": [*opening, _text_block(task)]}]
+        self._mistakes = 0
+        self._unreported_queries: list[str] = []
 
     def run(self) -> None:
-        slips = 0
-        for turns_left in reversed(range(_TURNS)):
-            reply = self._client.call(self._fixed | {"messages": list(self._messages)}, self._thread)
-            self._note_searches(reply)
-            if reply.stop == "refusal":
-                raise GaveUp("it declined to answer")
-            if reply.stop == "model_context_window_exceeded":
-                raise GaveUp("the conversation outgrew its context window", too_long=True)
-            calls = [block for block in reply.content if block.get("type") == "tool_use"]
-            # A reply that was cut may hold half a tool call, or thinking with no signature, so it is dropped whole.
-            if (slip := _SLIPS_IN_WORDS.get(reply.stop)) is None:
-                # The API refuses an empty text, and an empty turn.
-                if content := [b for b in reply.content if b.get("type") != "text" or b.get("text", "").strip()]:
-                    self._messages.append({"role": "assistant", "content": content})
-                if calls:
-                    if (results := self._results(calls, turns_left)) is None:
-                        return
-                    self._messages.append({"role": "user", "content": results})
-                    continue
-                if reply.stop == "pause_turn":
-                    continue
-                slip = ("it answered without calling a tool", f"The run goes on. Finish by calling `{self._closing}`.")
-            if (slips := slips + 1) >= _SLIPS + (reply.stop in _SLIPS_IN_WORDS):
-                raise GaveUp(slip[0])
-            self._messages.append({"role": "user", "content": [{"type": "text", "text": slip[1]}]})
-        raise GaveUp(f"it had not finished after {_TURNS} turns")
+        """Take turns until a tool ends the conversation, or raise GaveUp."""
+        for turns_left in reversed(range(_MOST_TURNS)):
+            reply = self._ask()
+            if mistake := _MISTAKES_BY_STOP_REASON.get(reply.stop_reason):
+                self._correct(mistake)
+                continue
+            self._keep(reply)
+            if calls := reply.blocks("tool_use"):
+                results = self._run_tools(calls, turns_left)
+                if results is None:
+                    return
+                self._messages.append({"role": "user", "content": results})
+            elif reply.stop_reason != "pause_turn":
+                correction = f"The run goes on. Finish by calling `{self._closing_tool}`."
+                self._correct(_Mistake("it answered without calling a tool", correction, gives_up_at=2))
+        raise GaveUp(f"it had not finished after {_MOST_TURNS} turns")
 
-    def _results(self, calls: list[Block], turns_left: int) -> list[Block] | None:
+    def _fixed_part_of_requests(self, role: str) -> Request:
+        tools = [tool.as_json() for tool in self._tools.values()]
+        if self._on_search:
+            tools.append(_WEB_SEARCH_TOOL)
+        request: Request = {"system": _system_prompt(role), "tools": tools}
+        if self._client.settings.force_tools:
+            request["tool_choice"] = {"type": "any"}
+        return request | _CACHED
+
+    def _ask(self) -> Reply:
+        """Send the conversation so far and return the reply, or give up if no further turn could help."""
+        reply = self._client.call(self._fixed_part | {"messages": list(self._messages)}, self._chain)
+        self._report_searches(reply)
+        if reply.stop_reason == "refusal":
+            raise GaveUp("it declined to answer")
+        if reply.stop_reason == "model_context_window_exceeded":
+            raise GaveUp("the conversation outgrew its context window", too_long=True)
+        return reply
+
+    def _keep(self, reply: Reply) -> None:
+        """Add a reply to the conversation. The API refuses an empty text, and an empty turn."""
+        content = [block for block in reply.content if block.get("type") != "text" or block.get("text", "").strip()]
+        if content:
+            self._messages.append({"role": "assistant", "content": content})
+
+    def _correct(self, mistake: _Mistake) -> None:
+        self._mistakes += 1
+        if self._mistakes >= mistake.gives_up_at:
+            raise GaveUp(mistake.why)
+        self._messages.append({"role": "user", "content": [_text_block(mistake.correction)]})
+
+    def _run_tools(self, calls: list[ContentBlock], turns_left: int) -> list[ContentBlock] | None:
+        """Return the result of each tool call, or None as soon as one of them ends the conversation."""
         results = []
         for number, call in enumerate(calls):
-            answer = self._answer(call) if number < _CALLS_IN_A_TURN else Answer("Too many calls at once.", ok=False)
+            if number < _MOST_CALLS_IN_A_TURN:
+                answer = self._run_tool(call)
+            else:
+                answer = Answer("Too many calls at once.", ok=False)
             if answer is None:
                 return None
-            hurry = f"\n\nTurns left: {turns_left}. Call `{self._closing}` now." if turns_left <= 5 else ""
-            result = {"tool_use_id": call.get("id"), "content": answer.text + hurry, "is_error": not answer.ok}
-            results.append({"type": "tool_result", **result})
+            text = answer.text
+            if turns_left <= _TURNS_LEFT_TO_HURRY:
+                text += f"\n\nTurns left: {turns_left}. Call `{self._closing_tool}` now."
+            results.append(
+                {"type": "tool_result", "tool_use_id": call.get("id"), "content": text, "is_error": not answer.ok}
+            )
         return results
 
-    def _answer(self, call: Block) -> Answer | None:
-        if (tool := self._tools.get(name := str(call.get("name")))) is None:
+    def _run_tool(self, call: ContentBlock) -> Answer | None:
+        name = str(call.get("name"))
+        tool = self._tools.get(name)
+        if tool is None:
             return Answer(f'There is no tool "{name}". {suggestion(name, self._tools)}', ok=False)
         try:
             arguments = tool.arguments.model_validate(call.get("input"))
@@ -123,13 +188,36 @@ class Conversation:
             return Answer(f"The input is not valid: {explain(error, tool.arguments)}", ok=False)
         return tool.run(arguments)
 
-    def _note_searches(self, reply: Reply) -> None:
-        uses = [block for block in reply.content if block.get("type") == "server_tool_use"]
-        self._queries += [str(dict(block.get("input") or {}).get("query", ""))[:500] for block in uses]
-        results = [block.get("content") for block in reply.content if block.get("type") == "web_search_tool_result"]
+    def _report_searches(self, reply: Reply) -> None:
+        """Report web searches once their results have come, which may be in a later reply than their queries."""
+        for search in reply.blocks("server_tool_use"):
+            query = dict(search.get("input") or {}).get("query", "")
+            self._unreported_queries.append(str(query)[:_LONGEST_QUERY])
+        results = reply.blocks("web_search_tool_result")
         if results and self._on_search:
-            pages = [page for found in results if isinstance(found, list) for page in found]
-            titles = {str(page.get("url"))[:500]: str(page.get("title"))[:200] for page in pages}
-            sources = tuple(WebSource(title=title, url=url) for url, title in titles.items())
-            self._on_search(Searched(queries=tuple(self._queries), sources=sources[:30]))
-            self._queries = []
+            self._on_search(Searched(queries=tuple(self._unreported_queries), sources=_web_sources(results)))
+            self._unreported_queries = []
+
+
+def _system_prompt(role: str) -> str:
+    paths = ["claude/prompts/team.md", f"claude/prompts/{role}.md"]
+    if role in _ROLES_WITH_THE_FEATURE_GUIDE:
+        paths.append("guides/features.md")
+    return "\n".join(files("runner.agents").joinpath(path).read_text(encoding="utf-8") for path in paths)
+
+
+def _text_block(text: str) -> ContentBlock:
+    return {"type": "text", "text": text}
+
+
+def _web_sources(results: list[ContentBlock]) -> tuple[WebSource, ...]:
+    """Return the pages that searches found, each once."""
+    titles_by_url = {}
+    for result in results:
+        pages = result.get("content")
+        # A search that failed holds an error in place of the list.
+        if isinstance(pages, list):
+            for page in pages:
+                titles_by_url[str(page.get("url"))[:_LONGEST_URL]] = str(page.get("title"))[:_LONGEST_TITLE]
+    sources = [WebSource(title=title, url=url) for url, title in titles_by_url.items()]
+    return tuple(sources[:_MOST_SOURCES])

@@ -5,26 +5,30 @@ from collections.abc import Sequence
 from pydantic import Field, field_validator
 
 from runner.agents.claude import tools
-from runner.agents.claude.client import Client, Tab
-from runner.agents.claude.conversation import CallableTool, Conversation, GaveUp
-from runner.agents.service import Answer, Service
+from runner.agents.claude.conversation import Conversation, GaveUp, RoleContext
+from runner.agents.service import Answer
 from runner.errors import listed, suggestion
 from runner.records.brief import Brief
 from runner.records.events import Searched
 from runner.records.idea_families import IDEA_FAMILIES, open_families
 
-_OBJECTIONS = 3
+_OBJECTIONS_TO_GIVE_UP = 3
+_MOST_OPEN_NUDGES = 5
+_LONGEST_NAME = 120
+_LONGEST_HYPOTHESIS = 2000
+_LONGEST_HAND_OVER = 200
 
 
 class NoSearch(GaveUp):
-    """A gateway may drop the search tool without a word."""
+    """The Planner did not search though it had to. A gateway may drop the search tool without a word."""
 
 
+# One idea of a plan. The class has no docstring, since that would be sent to the model with the tool's schema.
 class Hypothesis(tools.Arguments):
     name: str = Field(min_length=1, description="Short, in snake_case.")
     hypothesis: str = Field(min_length=1, description="One sentence: what is true of the world, and why.")
     family: str = Field(
-        description="; ".join(f"{n}: {what}" for n, what in IDEA_FAMILIES.items()),
+        description="; ".join(f"{name}: {meaning}" for name, meaning in IDEA_FAMILIES.items()),
         json_schema_extra={"enum": [*IDEA_FAMILIES]},
     )
     experiment: str = Field("", description="For the Developer: what to compute, from which columns.")
@@ -37,7 +41,7 @@ class Hypothesis(tools.Arguments):
 
     @field_validator("family")
     @classmethod
-    def _known(cls, family: str) -> str:
+    def _known_family(cls, family: str) -> str:
         if family not in IDEA_FAMILIES:
             raise ValueError(f'"{family}" is not a family. {suggestion(family, IDEA_FAMILIES)}')
         return family
@@ -50,73 +54,124 @@ class Plan(tools.Arguments):
 
 
 class Planner:
+    """The conversation that makes one plan."""
+
     def __init__(
-        self, service: Service, brief: Brief, under_way: Sequence[Hypothesis], count: int, search: bool, is_nudged: bool
+        self,
+        context: RoleContext,
+        under_way: Sequence[Hypothesis],
+        *,
+        most_ideas: int,
+        must_search: bool,
+        is_nudged: bool,
     ) -> None:
-        self._service, self._brief, self._under_way, self._count = service, brief, under_way, count
-        self._must_search, self._closed = search, closed_families(brief)
-        taken = [*(r.answers for r in brief.rounds), *(d.proposal.get("answers", ()) for d in brief.queue)]
-        answered = {number for numbers in (*taken, *(idea.answers for idea in under_way)) for number in numbers}
-        self._open = [nudge.nudge for nudge in brief.nudges if nudge.nudge not in answered][-5:]
-        self._objections, self._is_nudged = 0, is_nudged
+        """`under_way` are the ideas that Developers are writing. `is_nudged` says that a nudge is new to this plan."""
+        self._context = context
+        self._under_way = under_way
+        self._most_ideas = most_ideas
+        self._must_search = must_search
+        self._owes_reminder_of_nudge = is_nudged
+        self._closed_families = _closed_families(context.brief)
+        self._open_nudges = _open_nudges(context.brief, under_way)
+        self._objections = 0
         self._chosen: list[Hypothesis] = []
 
-    def plan(self, client: Client, pages: Sequence[str], tab: Tab) -> list[Hypothesis]:
+    def plan(self) -> list[Hypothesis]:
+        """Hold the conversation, and return the ideas of the plan that was accepted."""
+        service = self._context.service
         offered = [
-            *tools.looking(self._service),
-            tools.trying(self._service)[1],
-            CallableTool("plan", Plan, self._take),
+            tools.profile(service),
+            tools.rounds(service),
+            tools.library(service),
+            tools.screen(service),
+            tools.CallableTool("plan", Plan, self._take_plan),
         ]
-        on_search = self._searched if self._must_search else None
-        Conversation(client, "planner", pages, self._task(), offered, tab, on_search).run()
+        on_search = self._note_search if self._must_search else None
+        Conversation(self._context, "planner", self._task(), offered, on_search=on_search).run()
         return self._chosen
 
     def _task(self) -> str:
-        lines = [f"Plan up to {self._count} hypotheses that differ from each other and from what was tried."]
+        lines = [f"Plan up to {self._most_ideas} hypotheses that differ from each other and from what was tried."]
         if self._under_way:
-            lines += ["These are being written already:", *(f"- {i.name}: {i.hypothesis}" for i in self._under_way)]
-        if self._open:
-            lines.append(f"Open nudges: {listed(map(str, self._open))}. Answer them first, and say so in `answers`.")
-        if self._closed:
-            lines.append(f"The supervisor accepts nothing from these families now: {listed(self._closed, 20)}.")
+            lines.append("These are being written already:")
+            lines += [f"- {idea.name}: {idea.hypothesis}" for idea in self._under_way]
+        if self._open_nudges:
+            numbers = listed(str(number) for number in self._open_nudges)
+            lines.append(f"Open nudges: {numbers}. Answer them first, and say so in `answers`.")
+        if self._closed_families:
+            families = listed(self._closed_families, 20)
+            lines.append(f"The supervisor accepts nothing from these families now: {families}.")
         if self._must_search:
             lines.append("The supervisor demands a web search before this plan. Look for what won on similar problems.")
         return "\n".join(lines)
 
-    def _searched(self, search: Searched) -> None:
+    def _note_search(self, search: Searched) -> None:
         self._must_search = False
-        self._service.record(search)
+        self._context.service.record(search)
 
-    def _take(self, given: Plan) -> Answer | None:
-        if not given.hypotheses:
+    def _take_plan(self, plan: Plan) -> Answer | None:
+        """Accept a plan's allowed ideas, those that answer a nudge first, or answer with what the plan lacks."""
+        if not plan.hypotheses:
             raise GaveUp("it had no hypothesis")
-        allowed = [idea for idea in given.hypotheses if idea.family not in self._closed]
         if self._must_search:
             return self._object("it did not search", "The supervisor demands a web search first. Call `web_search`.")
+        allowed = [idea for idea in plan.hypotheses if idea.family not in self._closed_families]
         if not allowed:
-            others = listed((family for family in IDEA_FAMILIES if family not in self._closed), 20)
+            others = listed((family for family in IDEA_FAMILIES if family not in self._closed_families), 20)
             return self._object("it kept to a closed family", f"Those families are closed. Choose from: {others}.")
-        if self._is_nudged and self._open and not any(self._open[-1] in idea.answers for idea in allowed):
-            self._is_nudged = False  # Not every nudge asks for an experiment.
-            reminder = (
-                f"Nothing answers nudge {self._open[-1]}. Answer it, or send the plan again if it asks for no test."
-            )
-            return Answer(reminder, ok=False)
-        known = range(1, len(self._brief.nudges) + 1)
-        for idea in sorted(allowed, key=lambda idea: not idea.answers)[: self._count]:
-            kept = {"name": idea.name[:120], "hypothesis": idea.hypothesis[:2000], "hand_over": idea.hand_over[:200]}
-            self._chosen.append(idea.model_copy(update=kept | {"answers": [n for n in idea.answers if n in known]}))
+        if reminder := self._remind_of_nudge(allowed):
+            return reminder
+        answers_first = sorted(allowed, key=lambda idea: not idea.answers)
+        self._chosen = [_within_bounds(idea, self._context.brief) for idea in answers_first[: self._most_ideas]]
         return None
 
     def _object(self, why: str, demand: str) -> Answer:
+        """Return a demand as the tool's answer, or give up if the Planner has had too many."""
         self._objections += 1
-        if self._objections >= _OBJECTIONS:
-            raise NoSearch(why) if self._must_search else GaveUp(why)
-        return Answer(demand, ok=False)
+        if self._objections < _OBJECTIONS_TO_GIVE_UP:
+            return Answer(demand, ok=False)
+        if self._must_search:
+            raise NoSearch(why)
+        raise GaveUp(why)
+
+    def _remind_of_nudge(self, ideas: list[Hypothesis]) -> Answer | None:
+        """Return a reminder if no idea answers a new nudge, but only once: not every nudge asks for an experiment."""
+        if not self._owes_reminder_of_nudge or not self._open_nudges:
+            return None
+        latest = self._open_nudges[-1]
+        if any(latest in idea.answers for idea in ideas):
+            return None
+        self._owes_reminder_of_nudge = False
+        reminder = f"Nothing answers nudge {latest}. Answer it, or send the plan again if it asks for no test."
+        return Answer(reminder, ok=False)
 
 
-def closed_families(brief: Brief) -> list[str]:
-    """A plateau never closes the last family that the contract allows."""
+def _closed_families(brief: Brief) -> list[str]:
+    """Return the families of idea that the contract or a plateau rules out. A plateau never closes the last ones."""
     allowed = open_families(brief.contract.scope.actions, brief.python)
-    fresh = [family for family in allowed if not brief.plateau or family not in brief.plateau.avoid]
-    return [family for family in IDEA_FAMILIES if family not in (fresh or allowed)]
+    if brief.plateau:
+        allowed = [family for family in allowed if family not in brief.plateau.avoid] or allowed
+    return [family for family in IDEA_FAMILIES if family not in allowed]
+
+
+def _open_nudges(brief: Brief, under_way: Sequence[Hypothesis]) -> list[int]:
+    """Return the numbers of the latest nudges that no round, queued proposal or idea under way answers."""
+    answered: set[int] = set()
+    for round_ in brief.rounds:
+        answered.update(round_.answers)
+    for drafted in brief.queue:
+        answered.update(drafted.proposal.get("answers", ()))
+    for idea in under_way:
+        answered.update(idea.answers)
+    return [nudge.nudge for nudge in brief.nudges if nudge.nudge not in answered][-_MOST_OPEN_NUDGES:]
+
+
+def _within_bounds(idea: Hypothesis, brief: Brief) -> Hypothesis:
+    """Return an idea with its texts cut to length, and without answers to nudges that do not exist."""
+    changes = {
+        "name": idea.name[:_LONGEST_NAME],
+        "hypothesis": idea.hypothesis[:_LONGEST_HYPOTHESIS],
+        "hand_over": idea.hand_over[:_LONGEST_HAND_OVER],
+        "answers": [number for number in idea.answers if 1 <= number <= len(brief.nudges)],
+    }
+    return idea.model_copy(update=changes)

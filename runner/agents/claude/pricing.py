@@ -1,23 +1,41 @@
 """From tokens to dollars, after a call and before it."""
 
-from runner.agents.claude.wire import Request, size_of
+from runner.agents.claude.messages import Request, size_in_bytes
 from runner.contract.agent_section import Prices
 from runner.records.events import Tokens
 
-_BYTES_PER_TOKEN, _TOKENS_OF_OVERHEAD, _TOKENS_PER_SEARCH = 2, 1000, 15_000
+# Where the contract gives no prices for the cache, they are these multiples of the price of input.
+_CACHE_WRITE_MULTIPLE = 1.25
+_CACHE_READ_MULTIPLE = 0.1
+
+_FEWEST_BYTES_PER_TOKEN = 2
+_TOKENS_OF_TOOL_OVERHEAD = 1000
+_TOKENS_PER_SEARCH = 15_000
 
 
 def cost(tokens: Tokens, prices: Prices) -> float:
-    write = 1.25 * prices.input if prices.cache_write is None else prices.cache_write
-    read = 0.1 * prices.input if prices.cache_read is None else prices.cache_read
-    text = tokens.input * prices.input + tokens.output * prices.output + tokens.cache_write * write
-    return (text + tokens.cache_read * read) / 1e6 + tokens.searches * prices.search / 1e3
+    """Return the dollars that these tokens and searches cost."""
+    write_price = _CACHE_WRITE_MULTIPLE * prices.input if prices.cache_write is None else prices.cache_write
+    read_price = _CACHE_READ_MULTIPLE * prices.input if prices.cache_read is None else prices.cache_read
+    millionths_for_tokens = (
+        tokens.input * prices.input
+        + tokens.output * prices.output
+        + tokens.cache_write * write_price
+        + tokens.cache_read * read_price
+    )
+    return millionths_for_tokens / 1e6 + tokens.searches * prices.search / 1e3
 
 
 def worst_case(request: Request, max_tokens: int, prices: Prices) -> float:
-    """With nothing read from the cache. The server runs the model again after each search."""
+    """Return the most that a request can cost: with every search used, and nothing read from the cache."""
     searches = sum(tool.get("max_uses", 0) for tool in request.get("tools", ()))
-    prompt = size_of(request) // _BYTES_PER_TOKEN + _TOKENS_OF_OVERHEAD * ("tools" in request)
-    read = sum(prompt + done * _TOKENS_PER_SEARCH for done in range(searches + 1))
-    rest = Tokens(output=max_tokens * (searches + 1), searches=searches)
-    return max(cost(rest + Tokens(input=read), prices), cost(rest + Tokens(cache_write=read), prices))
+    prompt_tokens = size_in_bytes(request) // _FEWEST_BYTES_PER_TOKEN
+    if "tools" in request:
+        prompt_tokens += _TOKENS_OF_TOOL_OVERHEAD
+    # The server runs the model again after each search, on the prompt and all the results so far.
+    model_runs = searches + 1
+    tokens_read = sum(prompt_tokens + searches_done * _TOKENS_PER_SEARCH for searches_done in range(model_runs))
+    answers = Tokens(output=max_tokens * model_runs, searches=searches)
+    as_plain_input = cost(answers + Tokens(input=tokens_read), prices)
+    as_cache_writes = cost(answers + Tokens(cache_write=tokens_read), prices)
+    return max(as_plain_input, as_cache_writes)

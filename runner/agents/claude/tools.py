@@ -1,24 +1,45 @@
-"""The supervisor's service, as tools. A class's docstring is what the model reads about it."""
+"""The supervisor's service, as tools for the model to call.
 
+The model reads the name, the docstring and the fields of each class of arguments, so they are part of the prompt.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, Field, model_validator
 
-from runner.agents.claude.conversation import CallableTool
-from runner.agents.service import Service
+from runner.agents.service import Answer, Service
 from runner.contract.actions import ActionName
 from runner.contract.schema import Direction
 
 
+@dataclass(frozen=True)
+class CallableTool:
+    """A tool that a conversation offers the model."""
+
+    name: str
+    arguments: type[BaseModel]
+    """The class of its input, whose docstring describes the tool."""
+    run: Callable[[Any], Answer | None]
+    """Returns the answer to a valid input, or None to end the conversation."""
+
+    def as_json(self) -> dict[str, Any]:
+        """Return the tool as a request declares it."""
+        schema = self.arguments.model_json_schema()
+        description = schema.pop("description")
+        return {"name": self.name, "description": description, "input_schema": schema}
+
+
 class Arguments(BaseModel):
-    """A model writes null for what it leaves out, and adds keys of its own. Neither is worth a turn."""
+    """A tool's input. A model writes null for what it leaves out, and adds keys of its own: neither is worth a turn."""
 
     @model_validator(mode="before")
     @classmethod
     def _without_nulls(cls, values: Any) -> Any:
-        return (
-            {key: value for key, value in values.items() if value is not None} if isinstance(values, dict) else values
-        )
+        if not isinstance(values, dict):
+            return values
+        return {key: value for key, value in values.items() if value is not None}
 
 
 class Profile(Arguments):
@@ -40,6 +61,8 @@ class Library(Arguments):
 
 
 class Experiment(Arguments):
+    """The fields of a proposal that Claude writes, for each of the tools that take one."""
+
     action: ActionName = "add_features"
     sql: str = Field("", description="One DuckDB SELECT.")
     python: str = Field("", description="Source of a row feature, a fitted feature or, with set_model, a model.")
@@ -56,7 +79,8 @@ class Experiment(Arguments):
     trials: int = Field(0, description="With tune.")
     parent: int = Field(-1, description="A measured round to build on. Leave it out for the champion.")
 
-    def written(self, name: str = "trial") -> dict[str, Any]:
+    def as_proposal(self, name: str = "trial") -> dict[str, Any]:
+        """Return the proposal as a file would hold it, without the fields that were left at their defaults."""
         return {"name": name, "action": self.action} | self.model_dump(mode="json", exclude_defaults=True)
 
 
@@ -68,16 +92,26 @@ class Screen(Experiment):
     """Gives a proposal's rough gain over the champion, on discovery rows. It uses no round."""
 
 
-def looking(service: Service) -> list[CallableTool]:
-    return [
-        CallableTool("profile", Profile, lambda given: service.profile(given.table, given.expression)),
-        CallableTool("rounds", Rounds, lambda given: service.rounds(given.numbers, given.text)),
-        CallableTool("library", Library, lambda given: service.library()),
-    ]
+def profile(service: Service) -> CallableTool:
+    """Return the tool that describes a column or an expression."""
+    return CallableTool("profile", Profile, lambda arguments: service.profile(arguments.table, arguments.expression))
 
 
-def trying(service: Service) -> list[CallableTool]:
-    return [
-        CallableTool("dry_run", DryRun, lambda given: service.dry_run(given.written())),
-        CallableTool("screen", Screen, lambda given: service.screen(given.written())),
-    ]
+def rounds(service: Service) -> CallableTool:
+    """Return the tool that looks up earlier rounds."""
+    return CallableTool("rounds", Rounds, lambda arguments: service.rounds(arguments.numbers, arguments.text))
+
+
+def library(service: Service) -> CallableTool:
+    """Return the tool that lists the ready-made features and steps."""
+    return CallableTool("library", Library, lambda arguments: service.library())
+
+
+def dry_run(service: Service) -> CallableTool:
+    """Return the tool that checks a proposal on a small sample."""
+    return CallableTool("dry_run", DryRun, lambda arguments: service.dry_run(arguments.as_proposal()))
+
+
+def screen(service: Service) -> CallableTool:
+    """Return the tool that gives a proposal's rough gain."""
+    return CallableTool("screen", Screen, lambda arguments: service.screen(arguments.as_proposal()))
