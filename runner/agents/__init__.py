@@ -1,4 +1,4 @@
-"""Agents propose. They get a brief, and Claude a `Service` too: no rows, no labels, no way to score themselves."""
+"""Agents propose. They get a brief, and Claude a service too, but no rows, no labels and no way to score themselves."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -10,21 +10,27 @@ from runner.records.proposal import Proposal
 
 @dataclass(frozen=True)
 class Wish:
+    """A proposal as an agent hands it to the supervisor, with what the supervisor needs before its round."""
+
     proposal: Proposal
     family: str
+    """The family of idea."""
     candidates: Candidates | None = None
-    """If there are any, the supervisor screens them first, and the proposal's `sql` is that of the winners."""
+    """If there are any, the supervisor screens them first, and the proposal's `sql` becomes that of the winners."""
     ahead: tuple[Proposal, ...] = ()
-    """Changes of model that it means to propose next."""
+    """The changes of model that the agent means to propose next."""
 
 
 class Agent(Protocol):
+    """An agent that answers at once, in the supervisor's own thread."""
+
     name: str
+    """The author that the journal gives for its rounds."""
     waits: bool
     """Whether having nothing to propose means waiting for the inbox, rather than a plateau."""
 
     def propose(self, brief: Brief, seconds: float) -> Wish | None:
-        """`seconds` are left for rounds."""
+        """Return the next proposal, given the seconds that are left for rounds, or None if there is none."""
 
     def read_nudge(self, text: str, brief: Brief) -> tuple[tuple[str, ...], str]:
-        """What in the nudge it recognised, and a reply for the journal."""
+        """Return the topics that the agent recognised in a nudge, and its reply for the journal."""

@@ -1,10 +1,12 @@
-"""The agent that is somebody else: proposals come through the inbox alone."""
+"""The agent of a run whose proposals all come through the inbox, from a person or from another program."""
 
 from runner.agents import Wish
 from runner.records.brief import Brief
 
 
 class FilesAgent:
+    """An agent that proposes nothing, so that the run waits for files in its inbox."""
+
     name = "files"
     waits = True
 
@@ -12,9 +14,10 @@ class FilesAgent:
         return None
 
     def read_nudge(self, text: str, brief: Brief) -> tuple[tuple[str, ...], str]:
+        """Match nothing, and reply with how a proposal can answer the nudge."""
         number = len(brief.nudges) + 1
-        return (
-            (),
+        reply = (
             "Nothing was matched, since no agent runs here. It is in the brief; "
-            f"a proposal replies with `answers: [{number}]`.",
+            f"a proposal replies with `answers: [{number}]`."
         )
+        return (), reply

@@ -1,52 +1,99 @@
-"""From an idea to what the supervisor is asked for."""
+"""From ideas to a proposal. An idea is passed over if it was tried, adds nothing, or is out of scope."""
 
+import itertools
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from runner.agents import Wish
-from runner.agents.builtin.ideas import Idea
+from runner.agents.builtin import own_rounds
+from runner.agents.builtin.ideas.idea import Idea
+from runner.contract.schema import Scope
+from runner.records.brief import Brief
 from runner.records.candidates import Candidates, Output, select
 from runner.records.proposal import Proposal
 
 _MOST_CANDIDATES = 1000
+_MOST_MODELS_AHEAD = 8
+# A proposal takes no longer name or hypothesis than these.
+_LONGEST_NAME = 120
+_LONGEST_HYPOTHESIS = 4000
 
 
-def as_wish(idea: Idea, answers: tuple[int, ...] = ()) -> Wish | None:
-    """Unless it was tried, is empty, or is out of scope."""
-    brief, name = idea.ground.brief, idea.name[:120]
-    scope, candidates = brief.contract.scope, None
-    fields: dict[str, Any] = {"action": "add_features"} | idea.other
-    if any(screen.name == name for screen in brief.screens):
+def first_proposal(ideas: Iterable[Idea], answers: tuple[int, ...] = ()) -> Wish | None:
+    """Propose the first idea that is worth a round. A change of model also lists the changes that come next."""
+    proposals = filter(None, (as_proposal(idea, answers) for idea in ideas))
+    first = next(proposals, None)
+    if first is None or not _changes_model(first):
+        return first
+    following = itertools.islice(itertools.takewhile(_changes_model, proposals), _MOST_MODELS_AHEAD)
+    return replace(first, ahead=tuple(later.proposal for later in following))
+
+
+def as_proposal(idea: Idea, answers: tuple[int, ...] = ()) -> Wish | None:
+    """Write an idea as a proposal that answers these nudges, or return None if it is not worth a round."""
+    parent = idea.parent
+    brief = parent.brief
+    name = idea.name[:_LONGEST_NAME]
+    if _name_was_tried(name, brief):
         return None
-    # What the clock cut short gets another go, and so does what is left of an idea that touched a leak.
-    earlier = [r for r in brief.rounds if r.rule != "stopping.max_time" or r.round >= brief.opened_at]
-    if any(round_.name == name and not round_.held for round_ in earlier):
-        return None
+    fields: dict[str, Any] = {"action": "add_features"} | idea.proposal_fields
+    candidates = None
     if idea.source:
         outputs = _new_outputs(idea)
-        room = brief.contract.simplicity.max_features - len(idea.ground.recipe.inputs)
+        room = parent.room_for_features
         if not outputs or room <= 0:
             return None
+        keep = min(idea.keep or room, room)
         if idea.keep and len(outputs) > idea.keep and brief.can_screen:
-            candidates = Candidates(tuple(outputs[:_MOST_CANDIDATES]), idea.source, min(idea.keep, room))
-        fields["sql"] = select(outputs[: min(idea.keep or room, room)], idea.source)
-    if fields["action"] not in scope.actions or ("sql" in fields and "sql" not in scope.languages):
+            candidates = Candidates(tuple(outputs[:_MOST_CANDIDATES]), idea.source, keep)
+        fields["sql"] = select(outputs[:keep], idea.source)
+    if not _is_in_scope(fields, brief.contract.scope):
         return None
-    code = "sql" if "sql" in fields else "args"
-    if (
-        not candidates
-        and code in fields
-        and any(r.proposal.get(code) == fields[code] and (code == "sql" or r.name == name) for r in earlier)
-    ):
+    if not candidates and _code_was_tried(name, fields, brief):
         return None
-    parent = None if idea.ground.round is brief.champion else idea.ground.round.round
-    proposal = Proposal(name=name, hypothesis=idea.hypothesis[:4000], parent=parent, answers=answers, **fields)
+    proposal = Proposal(
+        name=name,
+        hypothesis=idea.hypothesis[:_LONGEST_HYPOTHESIS],
+        parent=None if parent.round is brief.champion else parent.number,
+        answers=answers,
+        **fields,
+    )
     return Wish(proposal, idea.family, candidates)
 
 
+def _changes_model(agent_proposal: Wish) -> bool:
+    return agent_proposal.proposal.action == "set_model"
+
+
+def _name_was_tried(name: str, brief: Brief) -> bool:
+    """Return whether a screen or a round had this name. What is left of an idea that touched a leak gets another go."""
+    if any(screen.name == name for screen in brief.screens):
+        return True
+    return any(round_.name == name and not round_.held for round_ in own_rounds.settled_rounds(brief))
+
+
+def _code_was_tried(name: str, fields: dict[str, Any], brief: Brief) -> bool:
+    """Return whether any round had this very query, or a round of this name had these arguments for its tool."""
+    earlier = own_rounds.settled_rounds(brief)
+    if "sql" in fields:
+        return any(round_.proposal.get("sql") == fields["sql"] for round_ in earlier)
+    if "args" in fields:
+        return any(round_.proposal.get("args") == fields["args"] and round_.name == name for round_ in earlier)
+    return False
+
+
+def _is_in_scope(fields: dict[str, Any], scope: Scope) -> bool:
+    if "sql" in fields and "sql" not in scope.languages:
+        return False
+    return fields["action"] in scope.actions
+
+
 def _new_outputs(idea: Idea) -> list[Output]:
-    recipe = idea.ground.recipe
-    held = (name for round_ in idea.ground.brief.rounds for name in round_.held)
-    taken = {name.lower() for name in (*recipe.inputs, *recipe.computed(), *held)}
+    """Return the outputs whose names, in any case, are not the parent's, in quarantine, or an earlier output's."""
+    recipe = idea.parent.recipe
+    quarantined = [name for round_ in idea.parent.brief.rounds for name in round_.held]
+    taken = {name.lower() for name in (*recipe.inputs, *recipe.computed(), *quarantined)}
     outputs = []
     for output in idea.outputs:
         if output.name.lower() not in taken:

@@ -2,89 +2,130 @@
 
 from collections.abc import Iterator
 
-from runner.agents.builtin.ideas import Ground, Idea, is_date, label
-from runner.errors import listed
+from runner.agents.builtin.ideas.idea import Idea, columns_in_words, is_date, name_from
+from runner.agents.builtin.parent_round import ParentRound
 from runner.records.brief import ColumnProfile
 from runner.records.candidates import Output
 from runner.records.text import number_in, sql_name, sql_value
 
-_MOST, _CATEGORIES_KEPT = 60, 250
+_MOST_OUTPUTS = 60
+_MOST_USABLE_CATEGORIES = 250
+_MOST_VALUES_TAKEN_WHOLE = 50
+"""A text with no more values than this is not searched for words."""
+_WORDS_TO_KEEP = 3
+_FEWEST_COLUMNS_WITH_BLANKS = 3
+_MOST_COLUMNS_WITH_BLANKS = 200
 
 
-def parts_of_text(ground: Ground) -> Idea:
-    """A column with more values than a model can use gives way to its parts."""
-    texts, outputs, spent = _texts(ground), [], []
-    for column in texts:
-        cell = sql_name(column.name)
-        for place, kind in enumerate(column.parts, start=1):
-            part = f"nullif(trim(split_part({cell}, {sql_value(column.separator)}, {place})), '')"
-            sql = number_in(part) if kind == "number" else part
-            outputs += [Output(label(column.name, "part", place), sql, (column.name,))] * bool(kind)
-        if column.has_digits and "number" not in column.parts:
-            outputs.append(Output(label(column.name, "number"), number_in(cell), (column.name,)))
-        if column.parts and all(column.parts) and column.distinct > _CATEGORIES_KEPT:
-            spent += [column.name] * (column.name in ground.recipe.inputs)
-    claim = f"the parts and numbers inside {_named(outputs)} mean what the whole text hides."
+def parts_of_text(parent: ParentRound) -> Idea:
+    """Split texts into their parts and numbers. A column with more values than a model can use gives way to them."""
+    outputs: list[Output] = []
+    replaced = []
+    for column in _texts(parent):
+        outputs += _parts(column)
+        is_wholly_split = bool(column.parts) and all(column.parts)
+        if is_wholly_split and column.distinct > _MOST_USABLE_CATEGORIES and column.name in parent.recipe.inputs:
+            replaced.append(column.name)
     return Idea(
-        ground,
-        "parts_of_text",
-        claim,
-        "text",
-        ("text",),
-        None,
-        tuple(outputs[:_MOST]),
-        "FROM base",
-        0,
-        {"replaces": spent},
+        parent=parent,
+        name="parts_of_text",
+        hypothesis=f"the parts and numbers inside {columns_in_words(outputs)} mean what the whole text hides.",
+        family="text",
+        kinds=("text",),
+        outputs=tuple(outputs[:_MOST_OUTPUTS]),
+        source="FROM base",
+        proposal_fields={"replaces": replaced},
     )
 
 
-def ideas(ground: Ground) -> Iterator[Idea]:
-    def idea(name: str, hypothesis: str, family: str, kind: str, outputs: list[Output], keep: int = 0) -> Idea:
-        return Idea(ground, name, hypothesis, family, (kind,), None, tuple(outputs), "FROM base", keep)
+def ideas(parent: ParentRound) -> Iterator[Idea]:
+    """Yield the ideas about single columns that come after the opening."""
+    yield _date_parts(parent)
+    yield _words_of_text(parent)
+    yield _blank_cells(parent)
 
-    dated = [output for column in ground.columns if is_date(column) for output in _date_parts(column)][:_MOST]
-    yield idea(
-        "date_parts", f"the outcome follows the season and the weekday of {_named(dated)}.", "calendar", "dates", dated
+
+def _texts(parent: ParentRound) -> list[ColumnProfile]:
+    return [column for column in parent.columns if column.kind == "text" and not column.is_key and column.distinct > 1]
+
+
+def _parts(column: ColumnProfile) -> Iterator[Output]:
+    """Yield each usable part of a text, and the first number in it if no part is a number."""
+    cell = sql_name(column.name)
+    for place, kind in enumerate(column.parts, start=1):
+        if not kind:
+            continue
+        part = f"nullif(trim(split_part({cell}, {sql_value(column.separator)}, {place})), '')"
+        sql = number_in(part) if kind == "number" else part
+        yield Output(name_from(column.name, "part", place), sql, (column.name,))
+    if column.has_digits and "number" not in column.parts:
+        yield Output(name_from(column.name, "number"), number_in(cell), (column.name,))
+
+
+def _date_parts(parent: ParentRound) -> Idea:
+    outputs = []
+    for column in filter(is_date, parent.columns):
+        parts = ["month", "dayofweek", "day"]
+        if column.kind == "datetime":
+            parts.append("hour")
+        for part in parts:
+            outputs.append(Output(name_from(column.name, part), f"{part}({sql_name(column.name)})", (column.name,)))
+    outputs = outputs[:_MOST_OUTPUTS]
+    return Idea(
+        parent=parent,
+        name="date_parts",
+        hypothesis=f"the outcome follows the season and the weekday of {columns_in_words(outputs)}.",
+        family="calendar",
+        kinds=("dates",),
+        outputs=tuple(outputs),
+        source="FROM base",
     )
-    words = [output for column in _texts(ground) if column.distinct > 50 for output in _words(column)]
-    claim = f"how {_named(words)} begins and ends groups rows that its whole value does not."
-    yield idea("words_of_text", claim, "text", "text", words, 3)
-    gappy = [column.name for column in ground.columns if 0.005 < column.missing < 0.995]
-    blanks = Output("blank_cells", " + ".join(f"({sql_name(name)} IS NULL)::INT" for name in gappy[:200]), tuple(gappy))
-    yield idea(
-        "blank_cells",
-        "rows with many blanks differ from complete ones.",
-        "ratios",
-        "blanks",
-        [blanks] * (len(gappy) > 2),
+
+
+def _words_of_text(parent: ParentRound) -> Idea:
+    outputs = []
+    for column in _texts(parent):
+        if column.distinct > _MOST_VALUES_TAKEN_WHOLE:
+            outputs += _beginnings_and_endings(column)
+    return Idea(
+        parent=parent,
+        name="words_of_text",
+        hypothesis=f"how {columns_in_words(outputs)} begins and ends groups rows that its whole value does not.",
+        family="text",
+        kinds=("text",),
+        outputs=tuple(outputs),
+        source="FROM base",
+        keep=_WORDS_TO_KEEP,
     )
 
 
-def _texts(ground: Ground) -> list[ColumnProfile]:
-    return [column for column in ground.columns if column.kind == "text" and not column.is_key and column.distinct > 1]
-
-
-def _named(outputs: list[Output]) -> str:
-    return listed(dict.fromkeys(name for output in outputs for name in output.columns), 3)
-
-
-def _words(column: ColumnProfile) -> list[Output]:
-    parts = {
-        "first_letter": "left({}, 1)",
-        "first_word": r"regexp_extract({}, '\pL+')",
-        "second_word": r"regexp_extract({}, '\pL+\PL+(\pL+)', 1)",
-        "last_word": r"regexp_extract({}, '(\pL+)\PL*$', 1)",
-        "ending": "right({}, 3)",
-        "length": "length({})",
-        "words": "len(string_split({}, ' '))",
+def _beginnings_and_endings(column: ColumnProfile) -> list[Output]:
+    cell = sql_name(column.name)
+    expressions = {
+        "first_letter": f"left({cell}, 1)",
+        "first_word": rf"regexp_extract({cell}, '\pL+')",
+        "second_word": rf"regexp_extract({cell}, '\pL+\PL+(\pL+)', 1)",
+        "last_word": rf"regexp_extract({cell}, '(\pL+)\PL*$', 1)",
+        "ending": f"right({cell}, 3)",
+        "length": f"length({cell})",
+        "words": f"len(string_split({cell}, ' '))",
     }
-    return [
-        Output(label(column.name, part), sql.format(sql_name(column.name)), (column.name,))
-        for part, sql in parts.items()
-    ]
+    return [Output(name_from(column.name, suffix), sql, (column.name,)) for suffix, sql in expressions.items()]
 
 
-def _date_parts(column: ColumnProfile) -> list[Output]:
-    parts = ["month", "dayofweek", "day", *(["hour"] if column.kind == "datetime" else [])]
-    return [Output(label(column.name, part), f"{part}({sql_name(column.name)})", (column.name,)) for part in parts]
+def _blank_cells(parent: ParentRound) -> Idea:
+    """Count each row's blanks, over the columns that are sometimes blank and sometimes not."""
+    names = [column.name for column in parent.columns if 0.005 < column.missing < 0.995]
+    outputs = []
+    if len(names) >= _FEWEST_COLUMNS_WITH_BLANKS:
+        sql = " + ".join(f"({sql_name(name)} IS NULL)::INT" for name in names[:_MOST_COLUMNS_WITH_BLANKS])
+        outputs.append(Output("blank_cells", sql, tuple(names)))
+    return Idea(
+        parent=parent,
+        name="blank_cells",
+        hypothesis="rows with many blanks differ from complete ones.",
+        family="ratios",
+        kinds=("blanks",),
+        outputs=tuple(outputs),
+        source="FROM base",
+    )

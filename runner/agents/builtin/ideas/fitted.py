@@ -1,52 +1,121 @@
-"""Ideas that need fitting: encodings, neighbours, a model over child rows, and histories as sequences."""
+"""Ideas for fitted features: encodings, neighbours, a model over child rows, and histories as sequences."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from runner.agents.builtin import pairs
-from runner.agents.builtin.ideas import Ground, Idea, is_amount, label
+from runner.agents.builtin.ideas import pairs
+from runner.agents.builtin.ideas.idea import Idea, is_amount, name_from
+from runner.agents.builtin.parent_round import ParentRound
 from runner.errors import listed
+from runner.records.brief import TableProfile
 
-_ROUNDS_FIRST, _SHORTEST_RUN, _COST = 10, 300, 10
+_ROUNDS_OF_CHEAPER_IDEAS = 10
+_SECONDS_OF_A_SHORT_RUN = 300
+_COST = 10
+
+_MOST_VALUES_LEFT_UNENCODED = 20
+_MOST_ENCODED_COLUMNS = 6
+_FEWEST_GROUPS = 4
+_FEWEST_ROWS_PER_GROUP = 30
+_AMOUNTS_AMONG_PEERS = 4
+_AMOUNTS_FOR_NEIGHBOURS = 6
+_FEWEST_NEIGHBOURS = 5
+_MOST_NEIGHBOURS = 100
+_COLUMNS_OF_A_CHILD_MODEL = 15
+_COLUMNS_OF_A_SEQUENCE = 8
 
 
-def are_due(ground: Ground) -> bool:
-    """Each is fitted five times in every fold, and so is every later challenger that keeps it."""
-    brief = ground.brief
-    return len(brief.rounds) > _ROUNDS_FIRST and brief.contract.stopping.max_time > _SHORTEST_RUN
+def are_due(parent: ParentRound) -> bool:
+    """Return whether the run is far enough along, and long enough, for these ideas.
+
+    Each is fitted five times in every fold, and so is every later challenger that keeps it.
+    """
+    brief = parent.brief
+    return len(brief.rounds) > _ROUNDS_OF_CHEAPER_IDEAS and brief.contract.stopping.max_time > _SECONDS_OF_A_SHORT_RUN
 
 
-def ideas(ground: Ground) -> Iterator[Idea]:
-    if not ground.brief.python:
+def ideas(parent: ParentRound) -> Iterator[Idea]:
+    """Yield the ideas for which the data has columns. They all call library tools, which need Python."""
+    if not parent.brief.python:
         return
+    yield from _encodings(parent)
+    yield from _peers(parent)
+    yield from _neighbours(parent)
+    for table in parent.tables_of_many_rows:
+        yield from _child_rows(parent, table)
 
-    def idea(name: str, claim: str, family: str, tool: str, table: str | None = None, **args: Any) -> Iterator[Idea]:
-        other = {"tool": tool, "args": args | ({"table": table} if table else {})}
-        if args["columns"]:
-            yield Idea(ground, name, claim, family, (family,), table, other=other, cost=_COST)
 
-    by_worth = sorted(ground.columns, key=lambda column: -ground.importances.get(column.name, 0))
-    many = [c.name for c in by_worth if c.kind == "text" and not c.is_key and c.distinct > 20][:6]
-    groups = [c.name for c in by_worth if c.kind == "text" and not c.is_key and 3 < c.distinct < ground.brief.rows / 30]
-    leading = [amount.name for amount in pairs.amounts(ground)[:6]]
-    claim = f"each value of {listed(many, 3)} has an outcome rate of its own."
-    yield from idea("target_means", claim, "encodings", "target_encoding", columns=many)
-    claim = f"rare values of {listed(many, 3)} differ from common ones."
-    yield from idea("frequencies", claim, "encodings", "frequency_encoding", columns=many)
-    for group in groups[:1]:
-        claim = f"an amount means more when set against others of the same {group}."
-        yield from idea(
-            label("peers_by", group), claim, "encodings", "group_statistics", columns=leading[:4], by=[group]
-        )
-    claim = f"rows that are close in {listed(leading, 3)} have like outcomes."
-    count = min(max(round(ground.brief.rows**0.5 / 2), 5), 100)
-    yield from idea("neighbours", claim, "neighbours", "neighbour_target_mean", columns=leading, neighbours=count)
-    for table in (table for table in ground.tables if table.most_rows > 1):
-        columns = [c.name for c in table.columns if not c.is_key and (is_amount(c) or c.levels)][:15]
-        claim = f"one {table.name} row, read whole, can tell of the outcome where column averages do not."
-        yield from idea(label(table.name, "model"), claim, "child_model", "child_model", table.name, columns=columns)
-        claim = f"the order of {table.name} rows falls into a few patterns, and they differ in their outcome."
-        name = label(table.name, "sequences")
-        yield from idea(
-            name, claim, "sequences", "sequence_embedding", table.name, columns=columns[:8] * table.is_events
-        )
+def _encodings(parent: ParentRound) -> Iterator[Idea]:
+    """Encode the most important texts of many values by their outcomes, and by their frequencies."""
+    names = [
+        column.name
+        for column in parent.columns_by_importance
+        if column.kind == "text" and not column.is_key and column.distinct > _MOST_VALUES_LEFT_UNENCODED
+    ]
+    names = names[:_MOST_ENCODED_COLUMNS]
+    if not names:
+        return
+    hypothesis = f"each value of {listed(names, 3)} has an outcome rate of its own."
+    yield _tool_idea(parent, "target_means", hypothesis, "encodings", "target_encoding", {"columns": names})
+    hypothesis = f"rare values of {listed(names, 3)} differ from common ones."
+    yield _tool_idea(parent, "frequencies", hypothesis, "encodings", "frequency_encoding", {"columns": names})
+
+
+def _peers(parent: ParentRound) -> Iterator[Idea]:
+    """Set the leading amounts against those of the rows that share the most important text."""
+    most_groups = parent.brief.rows / _FEWEST_ROWS_PER_GROUP
+    groupings = [
+        column.name
+        for column in parent.columns_by_importance
+        if column.kind == "text" and not column.is_key and _FEWEST_GROUPS <= column.distinct < most_groups
+    ]
+    amounts = _leading_amounts(parent, _AMOUNTS_AMONG_PEERS)
+    if not groupings or not amounts:
+        return
+    grouping = groupings[0]
+    hypothesis = f"an amount means more when set against others of the same {grouping}."
+    args = {"columns": amounts, "by": [grouping]}
+    yield _tool_idea(parent, name_from("peers_by", grouping), hypothesis, "encodings", "group_statistics", args)
+
+
+def _neighbours(parent: ParentRound) -> Iterator[Idea]:
+    amounts = _leading_amounts(parent, _AMOUNTS_FOR_NEIGHBOURS)
+    if not amounts:
+        return
+    hypothesis = f"rows that are close in {listed(amounts, 3)} have like outcomes."
+    neighbours = min(max(round(parent.brief.rows**0.5 / 2), _FEWEST_NEIGHBOURS), _MOST_NEIGHBOURS)
+    args = {"columns": amounts, "neighbours": neighbours}
+    yield _tool_idea(parent, "neighbours", hypothesis, "neighbours", "neighbour_target_mean", args)
+
+
+def _child_rows(parent: ParentRound, table: TableProfile) -> Iterator[Idea]:
+    """Fit a model to a related table's rows and, if they are events, embed their order."""
+    names = [column.name for column in table.columns if not column.is_key and (is_amount(column) or column.levels)]
+    if not names:
+        return
+    hypothesis = f"one {table.name} row, read whole, can tell of the outcome where column averages do not."
+    args = {"columns": names[:_COLUMNS_OF_A_CHILD_MODEL], "table": table.name}
+    yield _tool_idea(parent, name_from(table.name, "model"), hypothesis, "child_model", "child_model", args)
+    if table.is_events:
+        hypothesis = f"the order of {table.name} rows falls into a few patterns, and they differ in their outcome."
+        args = {"columns": names[:_COLUMNS_OF_A_SEQUENCE], "table": table.name}
+        name = name_from(table.name, "sequences")
+        yield _tool_idea(parent, name, hypothesis, "sequences", "sequence_embedding", args)
+
+
+def _leading_amounts(parent: ParentRound, count: int) -> list[str]:
+    return [amount.name for amount in pairs.amounts_by_importance(parent)[:count]]
+
+
+def _tool_idea(parent: ParentRound, name: str, hypothesis: str, family: str, tool: str, args: dict[str, Any]) -> Idea:
+    """Return the idea of calling a library tool. A nudge asks for it by its family, or by the table in its `args`."""
+    return Idea(
+        parent=parent,
+        name=name,
+        hypothesis=hypothesis,
+        family=family,
+        kinds=(family,),
+        table=args.get("table"),
+        proposal_fields={"tool": tool, "args": args},
+        cost=_COST,
+    )

@@ -2,69 +2,116 @@
 
 from collections.abc import Iterator
 
-from runner.agents.builtin.ideas import Ground, Idea
-from runner.families.registry import (
-    FAMILIES,
-    cost_of,
-    usable_families,
-)
+from runner.agents.builtin import own_rounds
+from runner.agents.builtin.ideas.idea import Idea
+from runner.agents.builtin.parent_round import ParentRound
+from runner.families import lightgbm_trees
+from runner.families.registry import FAMILIES, PYTHON, cost_of, usable_families
+from runner.records.events import Round
 
-_FEW_ROWS, _LONG_RUN, _TUNINGS = 5000, 500, 2
+_FEW_ROWS = 5000
+_SLOW_LEARNING_RATE = 0.02
 
-
-def others(ground: Ground) -> list[str]:
-    """The families that could stand beside its own, those that add most for their time first."""
-    rows = ground.brief.rows
-
-    def priority(name: str) -> int:
-        hints = FAMILIES[name].hints
-        return hints.priority_with_few_rows if rows < _FEW_ROWS else hints.priority_with_many_rows
-
-    def is_worth_trying(name: str) -> bool:
-        most_rows = FAMILIES[name].hints.most_rows
-        return name not in ground.recipe.families and (most_rows is None or rows < most_rows)
-
-    allowed = usable_families(ground.brief.contract.scope.models, bool(ground.recipe.monotone))
-    return sorted(filter(is_worth_trying, allowed), key=priority, reverse=True)
+_SECONDS_OF_A_SHORT_RUN = 500
+_TRIALS_IN_A_SHORT_RUN = 12
+_TRIALS_IN_A_LONG_RUN = 32
+_MOST_TUNINGS_OF_A_FAMILY = 2
+_COST_OF_TUNING_BESIDE_TRIALS = 1.2
+_TRIALS_IN_A_CV = 8
+"""This many trials cost about as much as one cross-validation, with up to the rows below."""
+_ROWS_FOR_CHEAPER_TRIALS = 40_000
+"""Trials train on part of the discovery rows, so with more rows than this they cost less and less beside the CV."""
 
 
-def families(ground: Ground) -> Iterator[Idea]:
-    for family in others(ground) if ground.recipe.inputs else ():
-        other, name = {"action": "set_model", "model": family}, f"{family}_on_round_{ground.basis}"
+def is_lightgbm(parent: ParentRound) -> bool:
+    """Return whether the parent's first model is of the one family whose settings the agent changes by name."""
+    return parent.recipe.model.family == lightgbm_trees.FAMILY.name
+
+
+def families_worth_trying(parent: ParentRound) -> list[str]:
+    """Return the families that could stand beside the parent's own, those that add most for their time first."""
+    rows = parent.brief.rows
+    priorities = {}
+    for family in usable_families(parent.brief.contract.scope.models, bool(parent.recipe.monotone)):
+        hints = FAMILIES[family].hints
+        has_too_many_rows = hints.most_rows is not None and rows >= hints.most_rows
+        if family not in parent.recipe.families and not has_too_many_rows:
+            priorities[family] = hints.priority_with_few_rows if rows < _FEW_ROWS else hints.priority_with_many_rows
+    return sorted(priorities, key=lambda family: -priorities[family])
+
+
+def other_families(parent: ParentRound) -> Iterator[Idea]:
+    """Yield the idea of each further family, alone on the parent's inputs."""
+    if not parent.recipe.inputs:
+        return
+    for family in families_worth_trying(parent):
         yield Idea(
-            ground,
-            name,
-            FAMILIES[family].hints.hypothesis,
-            "model",
-            ("models", family),
-            other=other,
+            parent=parent,
+            name=f"{family}_on_round_{parent.inputs_since}",
+            hypothesis=FAMILIES[family].hints.hypothesis,
+            family="model",
+            kinds=("models", family),
+            proposal_fields={"action": "set_model", "model": family},
             cost=cost_of(family),
         )
 
 
-def is_untuned(ground: Ground) -> bool:
-    return not any(parent >= ground.basis for parent in ground.tried("tune"))
+def tried_on_present_inputs(parent: ParentRound) -> Iterator[Round]:
+    """Yield the rounds in which the agent tried another family, or slower learning, on the parent's present inputs."""
+    brief = parent.brief
+    for round_ in own_rounds.with_action("set_model", brief):
+        is_other_family = "model" in round_.proposal
+        is_slower_learning = "learning_rate" in round_.proposal.get("params", {})
+        built_on = own_rounds.first_judged_in(round_, brief).parent
+        if not (is_other_family or is_slower_learning) or built_on is None:
+            continue
+        if ParentRound(brief, brief.rounds[built_on]).inputs_since == parent.inputs_since:
+            yield round_
 
 
-def tuning(ground: Ground, family: str | None = None) -> Idea:
-    family = family or next((name for name in ground.recipe.families if name != "python"), None)
-    trials = 32 if ground.brief.contract.stopping.max_time > _LONG_RUN else 12
-    # Trials train on part of the discovery rows, so with many rows they cost little beside the CV.
-    cost = (1.2 + trials / 8 * min(40_000 / ground.brief.rows, 1)) * cost_of(str(family))
-    hypothesis = f"the size and regularisation of the {family or 'default'} model no longer suit its features."
-    other = {"action": "tune", "model": family, "trials": trials}
-    return Idea(ground, ground.numbered("tune"), hypothesis, "model", ("tuning",), other=other, cost=cost)
+def is_untuned(parent: ParentRound) -> bool:
+    """Return whether the agent has yet to propose tuning since the parent got its present inputs."""
+    return own_rounds.tries_on_present_inputs("tune", parent) == 0
 
 
-def refinements(ground: Ground) -> Iterator[Idea]:
-    """Of a champion that nothing else has beaten."""
-    recipe = ground.recipe
-    if not recipe.inputs:
+def tuning(parent: ParentRound, family: str | None = None) -> Idea:
+    """Return the idea of tuning a family, which by default is the first of the parent's that has settings."""
+    brief = parent.brief
+    family = family or next(iter(_tunable_families(parent)), None)
+    is_long_run = brief.contract.stopping.max_time > _SECONDS_OF_A_SHORT_RUN
+    trials = _TRIALS_IN_A_LONG_RUN if is_long_run else _TRIALS_IN_A_SHORT_RUN
+    cost_of_trials = trials / _TRIALS_IN_A_CV * min(_ROWS_FOR_CHEAPER_TRIALS / brief.rows, 1)
+    return Idea(
+        parent=parent,
+        name=own_rounds.next_name("tune", brief),
+        hypothesis=f"the size and regularisation of the {family or 'default'} model no longer suit its features.",
+        family="model",
+        kinds=("tuning",),
+        proposal_fields={"action": "tune", "model": family, "trials": trials},
+        cost=(_COST_OF_TUNING_BESIDE_TRIALS + cost_of_trials) * cost_of(family or PYTHON),
+    )
+
+
+def refinements(champion: ParentRound) -> Iterator[Idea]:
+    """Yield ideas for a champion that nothing else has beaten: slower learning, and more tuning of each family."""
+    if not champion.recipe.inputs:
         return
-    if recipe.model.family == "lightgbm" and recipe.model.params["learning_rate"] > 0.02:
-        other = {"action": "set_model", "params": {"learning_rate": 0.02}}
-        hypothesis = "more and smaller steps generalise better."
-        yield Idea(ground, f"slower_on_round_{ground.basis}", hypothesis, "model", ("tuning",), other=other, cost=2.5)
-    tuned = [r.proposal.get("model") for r in ground.brief.rounds[ground.basis :] if r.proposal.get("action") == "tune"]
-    own = [family for family in dict.fromkeys(recipe.families) if family != "python"]
-    yield from (tuning(ground, family) for family in sorted(own, key=tuned.count) if tuned.count(family) < _TUNINGS)
+    if is_lightgbm(champion) and champion.recipe.model.params["learning_rate"] > _SLOW_LEARNING_RATE:
+        yield Idea(
+            parent=champion,
+            name=f"slower_on_round_{champion.inputs_since}",
+            hypothesis="more and smaller steps generalise better.",
+            family="model",
+            kinds=("tuning",),
+            proposal_fields={"action": "set_model", "params": {"learning_rate": _SLOW_LEARNING_RATE}},
+            cost=2.5,
+        )
+    rounds_since = champion.brief.rounds[champion.inputs_since :]
+    tuned = [round_.proposal.get("model") for round_ in rounds_since if round_.proposal.get("action") == "tune"]
+    for family in sorted(_tunable_families(champion), key=tuned.count):
+        if tuned.count(family) < _MOST_TUNINGS_OF_A_FAMILY:
+            yield tuning(champion, family)
+
+
+def _tunable_families(parent: ParentRound) -> list[str]:
+    return [family for family in dict.fromkeys(parent.recipe.families) if family != PYTHON]

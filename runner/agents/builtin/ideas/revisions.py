@@ -2,86 +2,153 @@
 
 from collections.abc import Iterator
 
-from runner.agents.builtin.ideas import Ground, Idea
+from runner.agents.builtin import own_rounds
+from runner.agents.builtin.ideas import models, pairs
+from runner.agents.builtin.ideas.idea import Idea
+from runner.agents.builtin.parent_round import ParentRound
 from runner.errors import counted, listed
+from runner.records.events import Round
 
-_NEAR_MISS = 0.0
-"""In standard errors."""
-_FEATURES_TO_PRUNE = 8
+_WEIGHT_OF_THE_LATEST_ROWS = 5
+"""The latest rows count this many times as much as the earliest."""
+_BLANK_SHARE_OF_A_SPARSE_COLUMN = 0.95
+
+_IMPORTANCE_OF_A_WEAK_INPUT = 0.4
+"""An input is weak below this multiple of an even share of the model's gain."""
+_FEW_INPUTS = 8
+
+_MOST_MISSES_IN_A_BUNDLE = 4
 
 
-def shapes(ground: Ground) -> Iterator[Idea]:
-    if ground.recipe.model.family != "lightgbm" or not ground.recipe.inputs:
+def tree_shapes(parent: ParentRound) -> Iterator[Idea]:
+    """Yield a few settings that each give LightGBM's trees quite another shape."""
+    if not models.is_lightgbm(parent) or not parent.recipe.inputs:
         return
 
-    def idea(name: str, hypothesis: str, **changes: float) -> Idea:
-        return Idea(ground, name, hypothesis, "model", ("tuning",), other={"action": "set_model", "params": changes})
+    def with_settings(name: str, hypothesis: str, **params: float) -> Idea:
+        return Idea(
+            parent=parent,
+            name=name,
+            hypothesis=hypothesis,
+            family="model",
+            kinds=("tuning",),
+            proposal_fields={"action": "set_model", "params": params},
+        )
 
-    leaves = int(ground.recipe.model.params["num_leaves"])
+    leaves = int(parent.recipe.model.params["num_leaves"])
     hypothesis = "exact values matter, and trees that see few columns each learn more from the weaker ones."
-    yield idea("fine_bins", hypothesis, max_bin=511, feature_fraction=0.4, feature_fraction_bynode=1.0)
+    yield with_settings("fine_bins", hypothesis, max_bin=511, feature_fraction=0.4, feature_fraction_bynode=1.0)
     hypothesis = "the outcome is mostly a sum of simple effects, which small trees learn with less noise."
-    yield idea("small_trees", hypothesis, num_leaves=max(leaves // 3, 3), feature_fraction_bynode=0.4)
+    yield with_settings("small_trees", hypothesis, num_leaves=max(leaves // 3, 3), feature_fraction_bynode=0.4)
     hypothesis = "random split points smooth a model that is fitting noise."
-    yield idea("random_splits", hypothesis, extra_trees=True, feature_fraction_bynode=1.0)
+    yield with_settings("random_splits", hypothesis, extra_trees=True, feature_fraction_bynode=1.0)
     hypothesis = "the outcome turns on fine interactions, which need larger trees."
-    yield idea("large_trees", hypothesis, num_leaves=min(leaves * 4, 255), min_data_in_leaf=5, lambda_l2=0.5)
+    yield with_settings("large_trees", hypothesis, num_leaves=min(leaves * 4, 255), min_data_in_leaf=5, lambda_l2=0.5)
 
 
-def cleaning(ground: Ground) -> Iterator[Idea]:
-    if ground.brief.contract.cv == "time" and ground.recipe.inputs:
-        weights = {"action": "clean", "tool": "recency_weights", "args": {"ratio": 5}}
-        hypothesis = "the outcome's causes drift, so recent rows should count for more."
-        yield Idea(ground, "recent_rows", hypothesis, "model", ("cleaning", "recency"), other=weights, cost=1)
-    if any(column.missing > 0.95 and column.name in ground.recipe.columns for column in ground.columns):
-        other = {"action": "clean", "tool": "drop_sparse", "args": {"threshold": 0.95}}
-        hypothesis = "columns that are nearly always blank only add noise."
-        yield Idea(ground, "sparse_columns", hypothesis, "cleaning", ("cleaning", "blanks"), other=other)
+def cleaning(parent: ParentRound) -> Iterator[Idea]:
+    """Yield the ideas of weighing recent rows more, and of dropping sparse columns, where they apply."""
+    recipe = parent.recipe
+    if parent.brief.contract.cv == "time" and recipe.inputs:
+        yield Idea(
+            parent=parent,
+            name="recent_rows",
+            hypothesis="the outcome's causes drift, so recent rows should count for more.",
+            family="model",
+            kinds=("cleaning", "recency"),
+            proposal_fields={
+                "action": "clean",
+                "tool": "recency_weights",
+                "args": {"ratio": _WEIGHT_OF_THE_LATEST_ROWS},
+            },
+            cost=1,
+        )
+    threshold = _BLANK_SHARE_OF_A_SPARSE_COLUMN
+    if any(column.missing > threshold and column.name in recipe.columns for column in parent.columns):
+        yield Idea(
+            parent=parent,
+            name="sparse_columns",
+            hypothesis="columns that are nearly always blank only add noise.",
+            family="cleaning",
+            kinds=("cleaning", "blanks"),
+            proposal_fields={"action": "clean", "tool": "drop_sparse", "args": {"threshold": threshold}},
+        )
 
 
-def prune(ground: Ground) -> Idea | None:
-    """The least important inputs, and half as many each time that fails on the same ones."""
-    importances = ground.importances
-    anchors = {name for step in ground.recipe.model.steps if step.tool == "relative_to" for name in step.columns}
-    ranked = sorted((n for n in ground.recipe.inputs if n not in anchors), key=lambda name: importances.get(name, 0))
-    failures = sum(parent >= ground.basis for parent in ground.tried("prune"))
-    weak = [name for name in ranked if importances.get(name, 0) < 0.4 / len(ranked)] or ranked[:1]
-    dropped = weak[: min(len(weak), len(ranked) * 3 // 5) >> failures]
-    if not dropped or (failures and len(ranked) > _FEATURES_TO_PRUNE and len(dropped) < len(ranked) / 10):
+def prune(parent: ParentRound) -> Idea | None:
+    """Return the idea of dropping the least important inputs, if any are left to try without."""
+    dropped = _inputs_to_drop(parent)
+    if not dropped:
         return None
-    share = sum(importances.get(name, 0) for name in dropped)
-    hypothesis = (
-        f"the {counted(len(dropped), 'feature')} that the model uses least ({share:.1%} of its gain) only add noise."
-    )
-    other, cost = {"action": "drop_features", "features": dropped}, ground.cost
-    return Idea(ground, ground.numbered("prune"), hypothesis, "simplification", ("pruning",), other=other, cost=cost)
-
-
-def bundle(ground: Ground) -> Idea | None:
-    """Gains that are too small to show one at a time, or that were made on another branch, may show together."""
-    brief, branch = ground.brief, {round_.round for round_ in ground.brief.tree.branch(ground.round)}
-    own = [r for r in brief.rounds if r.author == "builtin" and "sql" in r.proposal]
-    bundled = [r.proposal["sql"] for r in own if r.name.startswith("near_misses")]
-    misses = [
-        (r.lift.gain, r)
-        for r in own
-        if r.round not in branch and r.lift and r.lift.gain > _NEAR_MISS * r.lift.stderr and not r.suspect
-        if not any(r.proposal["sql"] in sql for sql in bundled)
-        if ((r.parent or 0) >= ground.basis and r.parent in branch) or "features USING" not in r.proposal["sql"]
-    ]
-    room, taken = brief.contract.simplicity.max_features - len(ground.recipe.inputs), set(ground.recipe.computed())
-    chosen, names = [], list[str]()
-    for _, miss in sorted(misses, key=lambda miss: -miss[0])[:4]:
-        if not {*taken, *names} & set(miss.added) and len(names) + len(miss.added) <= room:
-            chosen.append(miss)
-            names += miss.added
-    if len(chosen) < 2:
-        return None
-    sql = "SELECT * FROM (SELECT _row FROM base)\n" + "".join(
-        f"LEFT JOIN (\n{r.proposal['sql']}) USING (_row)\n" for r in chosen
-    )
-    hypothesis = f"{listed(r.name for r in chosen)} each helped too little to tell; together they may show."
-    other = {"sql": sql, "features": names}
+    share = sum(parent.importance(name) for name in dropped)
+    features = counted(len(dropped), "feature")
     return Idea(
-        ground, ground.numbered("near_misses"), hypothesis, chosen[0].family or "ratios", ("bundles",), other=other
+        parent=parent,
+        name=own_rounds.next_name("prune", parent.brief),
+        hypothesis=f"the {features} that the model uses least ({share:.1%} of its gain) only add noise.",
+        family="simplification",
+        kinds=("pruning",),
+        proposal_fields={"action": "drop_features", "features": dropped},
+        cost=parent.cost,
     )
+
+
+def _inputs_to_drop(parent: ParentRound) -> list[str]:
+    """Return the weak inputs, up to three fifths of all, and half as many each time that fails on the same inputs."""
+    recipe = parent.recipe
+    # A model that predicts relative to an input needs it, however little it uses it otherwise.
+    anchors = {name for step in recipe.model.steps if step.tool == "relative_to" for name in step.columns}
+    ranked = sorted((name for name in recipe.inputs if name not in anchors), key=parent.importance)
+    weak = [name for name in ranked if parent.importance(name) < _IMPORTANCE_OF_A_WEAK_INPUT / len(ranked)]
+    weak = weak or ranked[:1]
+    failures = own_rounds.tries_on_present_inputs("drop_features", parent)
+    count = min(len(weak), len(ranked) * 3 // 5) // 2**failures
+    # Where there are many inputs, a further try must still drop a tenth of them.
+    if failures and len(ranked) > _FEW_INPUTS and count < len(ranked) / 10:
+        return []
+    return weak[:count]
+
+
+def bundle(parent: ParentRound) -> Idea | None:
+    """Return the idea of trying the best near misses together.
+
+    Gains that are too small to show one at a time, or that were made on another branch, may show together.
+    """
+    bundled = []
+    features: list[str] = []
+    for miss in _near_misses(parent)[:_MOST_MISSES_IN_A_BUNDLE]:
+        has_new_names = {*parent.recipe.computed(), *features}.isdisjoint(miss.added)
+        if has_new_names and len(features) + len(miss.added) <= parent.room_for_features:
+            bundled.append(miss)
+            features += miss.added
+    if len(bundled) < 2:
+        return None
+    joins = "".join(f"LEFT JOIN (\n{miss.proposal['sql']}) USING (_row)\n" for miss in bundled)
+    return Idea(
+        parent=parent,
+        name=own_rounds.next_name("near_misses", parent.brief),
+        hypothesis=f"{listed(miss.name for miss in bundled)} each helped too little to tell; together they may show.",
+        family=bundled[0].family or "ratios",
+        kinds=("bundles",),
+        proposal_fields={"sql": f"SELECT * FROM (SELECT _row FROM base)\n{joins}", "features": features},
+    )
+
+
+def _near_misses(parent: ParentRound) -> list[Round]:
+    """Return the agent's queries that gained, and that neither the parent nor a bundle has had, the best first."""
+    brief = parent.brief
+    branch = {round_.round for round_ in parent.branch}
+    queries = [round_ for round_ in brief.rounds if round_.author == own_rounds.AUTHOR and "sql" in round_.proposal]
+    # Of the agent's queries, only a bundle lists the features that it keeps.
+    sql_of_bundles = [round_.proposal["sql"] for round_ in queries if "features" in round_.proposal]
+    gains = {}
+    for round_ in queries:
+        sql = round_.proposal["sql"]
+        if round_.round in branch or round_.suspect or any(sql in bundle_sql for bundle_sql in sql_of_bundles):
+            continue
+        had_the_same_inputs = round_.parent in branch and (round_.parent or 0) >= parent.inputs_since
+        if pairs.JOIN_WITH_FEATURES in sql and not had_the_same_inputs:
+            continue
+        if round_.lift and round_.lift.gain > 0:
+            gains[round_.round] = round_.lift.gain
+    return [brief.rounds[number] for number in sorted(gains, key=lambda number: -gains[number])]
