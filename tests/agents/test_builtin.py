@@ -21,10 +21,19 @@ def credit(tmp_path_factory):
     return project
 
 
+def unmeasured(rounds):
+    """Return the name and the reason of each round that ended without being promoted or rejected."""
+    return [
+        (round_["proposal"]["name"], round_["reason"])
+        for round_ in rounds
+        if round_["verdict"] not in ("promoted", "rejected")
+    ]
+
+
 def test_every_proposal_is_legal_and_explained(credit):
     rounds = credit.rounds()[1:]
     assert len(rounds) == 14
-    assert [(r["proposal"]["name"], r["reason"]) for r in rounds if r["verdict"] not in ("promoted", "rejected")] == []
+    assert unmeasured(rounds) == []
     assert all(len(round_["proposal"]["hypothesis"].split()) > 5 for round_ in rounds)
     names = {round_["proposal"]["name"] for round_ in rounds}
     assert names >= {
@@ -53,7 +62,9 @@ def test_it_beats_the_baseline_and_stays_under_the_ceiling(credit):
 
 
 def test_the_loan_book_is_seeded_and_its_future_would_pass_the_ceiling():
-    book, again, other = simulate(4000), simulate(4000), simulate(4000, seed=1)
+    book = simulate(4000)
+    again = simulate(4000)
+    other = simulate(4000, seed=1)
     assert book.payments.equals(again.payments)
     assert not book.applications.equals(other.applications)
     rows = book.applications.with_columns(chance=book.probabilities)
@@ -96,7 +107,7 @@ def test_awkward_names_and_values_stay_text(project):
     )
     kinds = random.choice(["it's", "{x}@", "'); DROP TABLE base; --"], size=3000)
     events = pl.DataFrame(
-        {"select": random.randint(600, size=3000), "ki'nd": kinds} | {n: random.rand(3000) for n in names[-4:]}
+        {"select": random.randint(600, size=3000), "ki'nd": kinds} | {name: random.rand(3000) for name in names[-4:]}
     )
     tables = {"order": {"path": "events.csv", "key": "select"}}
     run = (
@@ -107,7 +118,7 @@ def test_awkward_names_and_values_stay_text(project):
     )
     rounds = {round_["proposal"]["name"]: round_ for round_ in project.rounds()}
     assert rounds["baseline"]["champion"]["features"] == [*names, "mileage"]
-    assert [(name, r["reason"]) for name, r in rounds.items() if r["verdict"] not in ("promoted", "rejected")] == []
+    assert unmeasured(rounds.values()) == []
     assert (rounds["parts_of_text"]["verdict"], "order_mix" in rounds) == ("promoted", True)
     assert len(run.predict(train)) == 600
 

@@ -46,37 +46,37 @@ def small(project):
     return project.amend(evaluation={"folds": 2})
 
 
-def by(project, author):
+def rounds_by(project, author):
     return [round_ for round_ in project.rounds() if round_["author"] == author]
 
 
-def about_the_agent(project):
+def warnings_about_the_agent(project):
     return [warning["reason"] for warning in project.events("warning") if warning["rule"] == "agent"]
 
 
 class Troubled(Diligent):
-    """One plan at a time: an idea that meets two passing failures, and one that meets a fatal one."""
+    """A Claude whose every plan has an idea that meets two passing failures, and one that meets a fatal one."""
 
     def __init__(self, project):
         super().__init__()
-        self.project, self.passing, self.fatal, self.plans, self.calls = (
-            project,
-            list(PASSING),
-            list(FATAL.values()),
-            0,
-            0,
-        )
+        self.project = project
+        self.passing = list(PASSING)
+        self.fatal = list(FATAL.values())
+        self.plans = 0
+        self.calls = 0
 
     def planner(self, asked):
-        wait_for(lambda: len(by(self.project, "claude")) == self.plans)
+        wait_for(lambda: len(rounds_by(self.project, "claude")) == self.plans)
         if not self.passing:
             self.project.drop("stop")
             return Reply(then="pings")
-        self.plans, self.calls = self.plans + 1, 0
+        self.plans += 1
+        self.calls = 0
         family = super().planner(asked).content[1]["input"]["hypotheses"][0]["family"]
-        return call(
-            "plan", hypotheses=[idea(f"idea_{self.plans}", family), *[idea("doomed", family)] * bool(self.fatal)]
-        )
+        hypotheses = [idea(f"idea_{self.plans}", family)]
+        if self.fatal:
+            hypotheses.append(idea("doomed", family))
+        return call("plan", hypotheses=hypotheses)
 
     def developer(self, asked):
         if asked.idea == "doomed":
@@ -90,8 +90,10 @@ def test_every_stop_reason_and_error(small):
     small.amend(resources={"max_cost_usd": 5})
     with serving(small, Troubled(small)) as server:
         status = small.start(100).status()
-    assert [round_["proposal"]["name"] for round_ in by(small, "claude")] == [f"idea_{n}" for n in range(1, 8)]
-    assert {round_["verdict"] for round_ in by(small, "claude")} <= {"rejected", "promoted"}
+    assert [round_["proposal"]["name"] for round_ in rounds_by(small, "claude")] == [
+        f"idea_{number}" for number in range(1, 8)
+    ]
+    assert {round_["verdict"] for round_ in rounds_by(small, "claude")} <= {"rejected", "promoted"}
     assert "half_written" not in small.journal.read_text()
     notes = " ".join(note["text"] for note in small.events("note"))
     assert [words for words in FATAL if words not in notes] == []
@@ -106,13 +108,13 @@ def test_through_an_outage_the_built_in_agent_carries_on_and_claude_comes_back(s
     diligent = Diligent()
 
     def script(asked):
-        return diligent(asked) if len(by(small, "builtin")) >= 3 else Refusal(503)
+        return diligent(asked) if len(rounds_by(small, "builtin")) >= 3 else Refusal(503)
 
     small.amend(stopping={"patience": 3}, promotion={"min_gain": 1}, simplicity={"tolerance": 0})
     with serving(small, script):
         small.start(5)
     assert [round_["author"] for round_ in small.rounds()[1:]] == ["builtin"] * 3 + ["claude"] * 2
-    (outage,) = about_the_agent(small)
+    (outage,) = warnings_about_the_agent(small)
     assert "503" in outage
     assert "built-in agent carries on" in outage
     assert "Claude answers again" in small.markdown
@@ -131,8 +133,8 @@ def test_through_an_outage_the_built_in_agent_carries_on_and_claude_comes_back(s
 def test_a_long_refusal_or_a_claim_to_be_done_neither_ends_nor_drains_the_run(small, failure, words):
     with serving(small, lambda asked: failure, timeout="0.5s" if "0.5s" in words else "10m") as server:
         assert small.start(2).status()["stopped"]["rule"] == "stopping.max_rounds"
-    assert len(by(small, "builtin")) == 2
-    assert words in about_the_agent(small)[0]
+    assert len(rounds_by(small, "builtin")) == 2
+    assert words in warnings_about_the_agent(small)[0]
     assert len(server.asked) <= 7
 
 
@@ -141,13 +143,14 @@ def test_the_workers_do_not_idle_while_a_slow_model_thinks(small, monkeypatch):
     monkeypatch.setattr("runner.agent_host.drivers._LONGEST_WAIT", 0.5)
     with serving(small, lambda asked: Reply(then="pings")):
         small.start(2)
-    assert len(by(small, "builtin")) == 2
+    assert len(rounds_by(small, "builtin")) == 2
     assert "Claude was slow to bring a proposal" in small.markdown
 
 
 def test_an_outage_at_the_start_does_not_skip_the_reader(small, monkeypatch):
     monkeypatch.setattr("runner.agents.claude.client._ATTEMPTS", 2)
-    diligent, refusals = Diligent(), iter([Refusal(529)] * 2)
+    diligent = Diligent()
+    refusals = iter([Refusal(529)] * 2)
     small.amend(scope={"actions": ["add_features"], "languages": ["python"]})  # The stand-in has nothing to bring.
     with serving(small, lambda asked: next(refusals, None) or diligent(asked)):
         small.start(1)
@@ -158,9 +161,8 @@ def test_an_outage_at_the_start_does_not_skip_the_reader(small, monkeypatch):
 def test_a_name_that_was_taken_while_a_draft_waited_does_not_cost_it_its_round(project):
     class Parallel(Diligent):
         def developer(self, asked):
-            return call(
-                "propose", sql=f"SELECT _row, signal {'+' if asked.idea == 'idea_1' else '-'} faint AS y FROM extra"
-            )
+            sign = "+" if asked.idea == "idea_1" else "-"
+            return call("propose", sql=f"SELECT _row, signal {sign} faint AS y FROM extra")
 
         def reviewer(self, asked):
             both.wait(60)
@@ -187,7 +189,7 @@ def test_a_plateau_closes_neither_the_last_family_nor_a_server_without_search(sm
     small.amend(scope={"actions": ["set_model"]}, stopping={"patience": 4}, promotion={"min_gain": 1})
     with serving(small, Tuner(), web_search=True):
         small.start(4)
-    assert len(by(small, "claude")) == 4
+    assert len(rounds_by(small, "claude")) == 4
     assert "without web searches: it did not search" in small.markdown
 
 
@@ -200,10 +202,10 @@ def test_repeats_use_no_round_and_repairs_are_bounded(small):
 
     with serving(small, Stuck()) as server:
         small.start(4)
-    verdicts = sorted(round_["verdict"] for round_ in by(small, "claude"))
+    verdicts = sorted(round_["verdict"] for round_ in rounds_by(small, "claude"))
     assert verdicts == ["failed", "rejected"]
     assert sum(asked.role == "developer" and asked.idea == "idea_1" for asked in server.asked) == 4
-    assert len(by(small, "builtin")) == 2
+    assert len(rounds_by(small, "builtin")) == 2
     assert len(server.asked) < 45
 
 
@@ -225,17 +227,20 @@ def test_the_cap_is_checked_before_every_call_and_survives_a_resume(small):
         assert len(server.asked) <= calls + 1
         small.amend(resources={"max_cost_usd": 1.4}).start(60)
     assert 1.2 < server.billed <= 1.4
-    assert by(small, "claude")
+    assert rounds_by(small, "claude")
 
 
 @pytest.mark.slow
 def test_a_crash_keeps_what_was_reserved_and_what_was_drafted_and_a_hang_keeps_to_the_time(small):
     hanging = threading.Event()
 
+    def is_kept_busy():
+        return "forever" in small.activity() or small.drop("slow.yaml", slow) is None
+
     class Hangs(Diligent):
         def developer(self, asked):
             if asked.idea == "idea_1":
-                wait_for(lambda: "forever" in small.activity() or small.drop("slow.yaml", slow) is None)
+                wait_for(is_kept_busy)
                 return super().developer(asked)
             hanging.set()
             return Reply(then="pings")
@@ -249,7 +254,7 @@ def test_a_crash_keeps_what_was_reserved_and_what_was_drafted_and_a_hang_keeps_t
         crashed = runner.load_run(workspace=small.root).status()
         assert crashed["cost_usd"] > sum(usage["cost_usd"] for usage in small.events("usage")) + 0.3
         status = small.start(500, max_time=crashed["elapsed"] + 9).status()
-    assert by(small, "claude")[0]["proposal"]["name"] == "idea_1"
+    assert rounds_by(small, "claude")[0]["proposal"]["name"] == "idea_1"
     assert status["stopped"]["rule"] == "stopping.max_time"
     assert status["cost_usd"] >= crashed["cost_usd"]
 

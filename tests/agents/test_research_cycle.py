@@ -23,6 +23,8 @@ FOUND = {"type": "web_search_tool_result", "tool_use_id": "srv_1", "content": [S
 
 
 class OnBerka(Diligent):
+    """A Claude that errs once in each way that the tests look for, and mends the error when it is told."""
+
     def __init__(self, project):
         super().__init__()
         self.project = project
@@ -83,6 +85,7 @@ def run(tmp_path_factory):
 
 
 def told(run, role):
+    """Return what this role was told in answer to its tool calls."""
     return [asked.last for asked in run.server.asked if asked.role == role and asked.turn]
 
 
@@ -119,7 +122,7 @@ def test_mechanical_work_is_handed_to_the_built_in_agent(run):
 
 def test_the_reader_runs_once_and_only_warns(run):
     assert [asked.role for asked in run.server.asked].count("reader") == 1
-    (warning,) = [w for w in run.events("warning") if w["rule"] == "agent.reader"]
+    (warning,) = [warning for warning in run.events("warning") if warning["rule"] == "agent.reader"]
     assert (warning["columns"], warning["effect"]) == (["district.A11"], None)
     assert "A loan is granted on an account." in run.server.asked[-1].brief
 
