@@ -1,1 +1,1 @@
-"""The append-only store and its markdown."""
+"""The journal: an append-only record of a run's events, and the markdown that tells them in words."""

@@ -2,161 +2,231 @@
 
 import json
 from collections.abc import Callable
+from typing import NamedTuple
 
 from runner.contract.units import format_seconds
 from runner.errors import counted, listed
-from runner.metrics.registry import (
-    traits_of,
-)
+from runner.metrics.registry import traits_of
 from runner.records import events as ev
 from runner.records.text import advice, figure, markdown
 
-_AGENTS = {"builtin": "no key, no network", "files": "the inbox alone"}
+Quote = Callable[[str], str]
+"""A function that makes text from a user or an agent safe to show."""
+
+_AGENT_REMARKS = {"builtin": "no key, no network", "files": "the inbox alone"}
+"""What stands in place of a model's name for the agents that have none."""
+_BULLET = "- "
+_MOST_FEATURES_NAMED = 4
+_LONGEST_NUDGE_QUOTED = 80
 
 
-def _agent(event: ev.Started | ev.Resumed) -> str:
-    return f"agent: {event.agent} ({event.model or _AGENTS[event.agent]})"
+class Narration(NamedTuple):
+    """An event in words. The heading is empty for bookkeeping, which a round's entry sums up."""
 
-
-def _tokens(tokens: ev.Tokens) -> str:
-    read = tokens.input + tokens.cache_read + tokens.cache_write
-    return f"{read:,} tokens in ({tokens.cache_read:,} cached), {tokens.output:,} out"
-
-
-def _research(event: ev.Research) -> tuple[str, list[str]]:
-    match event:
-        case ev.Reading():
-            return "The Reader's notes", [event.notes]
-        case ev.Lessons():
-            return f"Lessons, up to round {event.through}", [f"- {lesson}" for lesson in event.lessons]
-        case ev.Plateau():
-            other = f"from a family other than {listed(event.avoid)}" if event.avoid else "of a new kind"
-            search = ", and follow a web search" if event.search else ""
-            return f"Plateau · {counted(event.stale, 'round')} without a promotion", [
-                f"The next ideas must be {other}{search}."
-            ]
-        case ev.Searched():
-            sources = [f"- {source.title}: {source.url}" for source in event.sources] or ["It found nothing."]
-            return "Web search", [*(f'Searched for "{query}".' for query in event.queries), *sources]
-        case ev.Screened() if not event.proposal:
-            finding = f"The screen failed. {event.fault}" if event.fault else "None was worth a round."
-            return f"Screened · {counted(event.candidates, 'candidate')}", [f"{event.name}: {finding}"]
-        case ev.Noted():
-            return "Note", [event.text]
-    return "", []
+    heading: str
+    lines: list[str]
 
 
 class Narrator:
-    """Reads events in order, since an entry refers to the metric and the nudges that came before."""
+    """Puts events into words. It must see them in order, since an entry refers to earlier nudges and the metric."""
 
     def __init__(self) -> None:
-        self._metric = ""
-        self._nudges: dict[int, str] = {}
-        self._champion: ev.Round | None = None
+        self._metric_title = ""
+        self._nudge_texts: dict[int, str] = {}
+        self._last_promotion: ev.Round | None = None
 
     def entry(self, event: ev.Event) -> str:
+        """Return an event's entry in the markdown journal, which is empty for bookkeeping."""
         quote = advice if isinstance(event, ev.Warned) else markdown
-        heading, lines = self.describe(event, quote, lambda name: f"**{markdown(name)}**")
+        heading, lines = self.describe(event, quote, _bold)
         if not heading:
             return ""
         level = "#" if isinstance(event, ev.Started) else "##"
         return "\n".join([f"{level} {heading}", *lines]) + "\n\n"
 
-    def describe(
-        self, event: ev.Event, quote: Callable[[str], str], stress: Callable[[str], str]
-    ) -> tuple[str, list[str]]:
-        """A heading and its lines. Whatever a user or an agent wrote passes through `quote` or `stress`.
-
-        The heading is empty for bookkeeping, which a round's entry sums up.
-        """
+    def describe(self, event: ev.Event, quote: Quote, stress: Quote) -> Narration:
+        """Return an event in words. Whatever a user or an agent wrote passes through `quote` or `stress`."""
+        self._remember(event)
         match event:
             case ev.Started():
-                self._metric = traits_of(event.contract["evaluation"]["metric"]).title
-                goal = [f"Goal: {quote(event.contract['goal'])}"] if event.contract["goal"] else []
-                origin = [f"Begins from the champion of run {quote(event.origin)}."] if event.origin else []
-                heading = f"Run {quote(event.contract['name'])} · {quote(_agent(event))}"
-                return heading, [*goal, quote(event.scheme), *origin]
+                return _describe_start(event, quote)
             case ev.Resumed():
-                return f"{'Extended' if event.extended else 'Resumed'} · {quote(_agent(event))}", []
+                verb = "Extended" if event.extended else "Resumed"
+                return Narration(f"{verb} · {quote(_describe_agent(event))}", [])
             case ev.Round():
-                if event.verdict == "promoted":
-                    self._champion = event
-                return self._round_heading(event), self._round_lines(event, quote, stress)
+                return Narration(self._round_heading(event), self._round_lines(event, quote, stress))
             case ev.Nudge():
-                self._nudges[event.nudge] = event.text
-                return f"Nudge {event.nudge}", [f'"{quote(event.text)}"', quote(event.reply)]
+                return Narration(f"Nudge {event.nudge}", [f'"{quote(event.text)}"', quote(event.reply)])
             case ev.Amended():
-                changes = [
-                    f"{key}: {json.dumps(change['old'], ensure_ascii=False)} → "
-                    f"{json.dumps(change['new'], ensure_ascii=False)}"
-                    for key, change in event.diff.items()
-                ]
-                return "Contract amended", [f"- {quote(change)}" for change in changes]
+                return _describe_amendment(event, quote)
             case ev.Warned():
                 title = "Quarantined" if event.effect == "quarantined" else "Warning"
-                return f"{title} · {event.rule}", [quote(event.reason)]
+                return Narration(f"{title} · {event.rule}", [quote(event.reason)])
             case ev.Holdout():
-                suspect = [f"Suspect: {quote(event.suspect)}"] if event.suspect else []
-                return self._holdout_heading(event), [quote(event.reason), *suspect]
+                return Narration(self._holdout_heading(event), [quote(event.reason), *_suspicion_lines(event, quote)])
+            case ev.Paused(event="paused"):
+                return Narration("Paused", ["Put a file named resume in the inbox to go on."])
             case ev.Paused():
-                return (
-                    ("Paused", ["Put a file named resume in the inbox to go on."])
-                    if event.event == "paused"
-                    else ("Going on", [])
-                )
+                return Narration("Going on", [])
             case ev.Suspended():
-                return "Suspended", ["The same command resumes the run."]
+                return Narration("Suspended", ["The same command resumes the run."])
             case ev.Stopped():
-                return f"Stopped · {event.rule} · {format_seconds(event.elapsed)}", self._stop_lines(event, quote)
+                heading = f"Stopped · {event.rule} · {format_seconds(event.elapsed)}"
+                return Narration(heading, [quote(event.reason), self._closing_summary(event, quote)])
             case _:
-                heading, lines = _research(event)
-                return heading, [f"- {quote(line[2:])}" if line.startswith("- ") else quote(line) for line in lines]
+                heading, lines = _describe_research(event)
+                return Narration(heading, [_quote_keeping_bullet(line, quote) for line in lines])
+
+    def _remember(self, event: ev.Event) -> None:
+        """Note what later entries refer to."""
+        match event:
+            case ev.Started():
+                self._metric_title = traits_of(event.contract["evaluation"]["metric"]).title
+            case ev.Round(verdict="promoted"):
+                self._last_promotion = event
+            case ev.Nudge():
+                self._nudge_texts[event.nudge] = event.text
 
     def _round_heading(self, event: ev.Round) -> str:
         parts = [f"Round {event.round}", "baseline" if event.round == 0 else event.verdict]
-        if (test := event.comparison) is not None:
-            gain = f"{figure(test.gain, True, test.score)} ± {figure(test.stderr, like=test.score)}"
-            parts.append(f"{self._metric} {figure(test.against)} → {figure(test.score)} ({gain})")
+        comparison = event.comparison
+        if comparison is not None:
+            gain = figure(comparison.gain, signed=True, like=comparison.score)
+            stderr = figure(comparison.stderr, like=comparison.score)
+            parts.append(f"{self._score_change(comparison.against, comparison.score)} ({gain} ± {stderr})")
         elif event.score is not None:
-            parts.append(f"{self._metric} {figure(event.score)}")
+            parts.append(f"{self._metric_title} {figure(event.score)}")
         elif event.verdict not in ("duplicate", "rejected"):
             parts.append(event.rule)
-        parts += ["suspect"] * bool(event.suspect) + [format_seconds(event.seconds)]
+        if event.suspect:
+            parts.append("suspect")
+        parts.append(format_seconds(event.seconds))
         if event.tokens:
-            parts += [f"${event.cost_usd:.2f}", _tokens(event.tokens)]
+            parts += [f"${event.cost_usd:.2f}", _describe_tokens(event.tokens)]
         return " · ".join(parts)
 
-    def _round_lines(self, event: ev.Round, quote: Callable[[str], str], stress: Callable[[str], str]) -> list[str]:
+    def _round_lines(self, event: ev.Round, quote: Quote, stress: Quote) -> list[str]:
         hypothesis = str(event.proposal.get("hypothesis") or "no hypothesis was given.")
-        won = event.verdict == "promoted"
-        sentences = [event.cause.text] if event.cause else []
-        sentences += (
-            [f"Builds on round {event.proposal['parent']}."]
-            if "parent" in event.proposal and event.parent is not None
-            else []
-        )
-        for verb, names in [
-            ("Added" if won else "Tried", event.added),
-            ("Dropped" if won else "Left out", event.dropped),
-        ]:
-            if names:
-                sentences.append(f"{verb} {counted(len(names), 'feature')}: {listed(names, 4)}.")
+        return [
+            f"{stress(event.name)}: {quote(hypothesis)}",
+            quote(self._round_account(event)),
+            *_suspicion_lines(event, quote),
+        ]
+
+    def _round_account(self, event: ev.Round) -> str:
+        """Return a paragraph on where a round came from, what it changed, and why it got its verdict."""
+        sentences = []
+        if event.cause:
+            sentences.append(event.cause.text)
+        if "parent" in event.proposal and event.parent is not None:
+            sentences.append(f"Builds on round {event.proposal['parent']}.")
+        is_promoted = event.verdict == "promoted"
+        if event.added:
+            sentences.append(_describe_features("Added" if is_promoted else "Tried", event.added))
+        if event.dropped:
+            sentences.append(_describe_features("Dropped" if is_promoted else "Left out", event.dropped))
         sentences += [event.reason, *event.notes]
-        sentences += [f'Answers the nudge "{self._nudges[number][:80].strip()}".' for number in event.answers]
-        suspect = [f"Suspect: {quote(event.suspect)}"] if event.suspect else []
-        return [f"{stress(event.name)}: {quote(hypothesis)}", quote(" ".join(sentences)), *suspect]
+        for number in event.answers:
+            excerpt = self._nudge_texts[number][:_LONGEST_NUDGE_QUOTED].strip()
+            sentences.append(f'Answers the nudge "{excerpt}".')
+        return " ".join(sentences)
 
     def _holdout_heading(self, event: ev.Holdout) -> str:
         if event.score is None or event.baseline is None or event.gain is None or event.interval is None:
             return "Holdout · no score"
-        gain, low, high = (figure(value, True, event.score) for value in (event.gain, *event.interval))
-        scores = f"{self._metric} {figure(event.baseline)} → {figure(event.score)}"
-        return f"Holdout · {scores} ({gain}, 95% interval {low} to {high})" + " · suspect" * bool(event.suspect)
+        gain, low, high = (figure(value, signed=True, like=event.score) for value in (event.gain, *event.interval))
+        heading = f"Holdout · {self._score_change(event.baseline, event.score)} ({gain}, 95% interval {low} to {high})"
+        if event.suspect:
+            heading += " · suspect"
+        return heading
 
-    def _stop_lines(self, event: ev.Stopped, quote: Callable[[str], str]) -> list[str]:
-        assert self._champion is not None
-        champion = self._champion.champion
-        score = f"{self._metric} {figure(champion.score)}{' (suspect)' if self._champion.suspect else ''}"
+    def _score_change(self, before: float, after: float) -> str:
+        return f"{self._metric_title} {figure(before)} → {figure(after)}"
+
+    def _closing_summary(self, event: ev.Stopped, quote: Quote) -> str:
+        assert self._last_promotion is not None
+        champion = self._last_promotion.champion
+        score = f"{self._metric_title} {figure(champion.score)}"
+        if self._last_promotion.suspect:
+            score += " (suspect)"
         summary = f"The champion is round {champion.round}: CV {score}, {counted(len(champion.features), 'feature')}."
-        submission = f" Its predictions are in {quote(event.submission)}." if event.submission else ""
-        return [quote(event.reason), summary + submission]
+        if event.submission:
+            summary += f" Its predictions are in {quote(event.submission)}."
+        return summary
+
+
+def _bold(text: str) -> str:
+    return f"**{markdown(text)}**"
+
+
+def _quote_keeping_bullet(line: str, quote: Quote) -> str:
+    if line.startswith(_BULLET):
+        return _BULLET + quote(line.removeprefix(_BULLET))
+    return quote(line)
+
+
+def _suspicion_lines(event: ev.Round | ev.Holdout, quote: Quote) -> list[str]:
+    if not event.suspect:
+        return []
+    return [f"Suspect: {quote(event.suspect)}"]
+
+
+def _describe_agent(event: ev.Started | ev.Resumed) -> str:
+    return f"agent: {event.agent} ({event.model or _AGENT_REMARKS[event.agent]})"
+
+
+def _describe_tokens(tokens: ev.Tokens) -> str:
+    tokens_in = tokens.input + tokens.cache_read + tokens.cache_write
+    return f"{tokens_in:,} tokens in ({tokens.cache_read:,} cached), {tokens.output:,} out"
+
+
+def _describe_features(verb: str, names: tuple[str, ...]) -> str:
+    return f"{verb} {counted(len(names), 'feature')}: {listed(names, _MOST_FEATURES_NAMED)}."
+
+
+def _describe_start(event: ev.Started, quote: Quote) -> Narration:
+    lines = []
+    if event.contract["goal"]:
+        lines.append(f"Goal: {quote(event.contract['goal'])}")
+    lines.append(quote(event.scheme))
+    if event.origin:
+        lines.append(f"Begins from the champion of run {quote(event.origin)}.")
+    return Narration(f"Run {quote(event.contract['name'])} · {quote(_describe_agent(event))}", lines)
+
+
+def _describe_amendment(event: ev.Amended, quote: Quote) -> Narration:
+    lines = []
+    for key, change in event.diff.items():
+        old = json.dumps(change["old"], ensure_ascii=False)
+        new = json.dumps(change["new"], ensure_ascii=False)
+        lines.append(_BULLET + quote(f"{key}: {old} → {new}"))
+    return Narration("Contract amended", lines)
+
+
+def _describe_research(event: ev.Research) -> Narration:
+    """Return an agent's work between rounds in words. The lines are the caller's to quote."""
+    match event:
+        case ev.Reading():
+            return Narration("The Reader's notes", [event.notes])
+        case ev.Lessons():
+            return Narration(f"Lessons, up to round {event.through}", [_BULLET + lesson for lesson in event.lessons])
+        case ev.Plateau():
+            return _describe_plateau(event)
+        case ev.Searched():
+            queries = [f'Searched for "{query}".' for query in event.queries]
+            sources = [f"{_BULLET}{source.title}: {source.url}" for source in event.sources]
+            return Narration("Web search", queries + (sources or ["It found nothing."]))
+        case ev.Screened() if not event.proposal:
+            finding = f"The screen failed. {event.fault}" if event.fault else "None was worth a round."
+            return Narration(f"Screened · {counted(event.candidates, 'candidate')}", [f"{event.name}: {finding}"])
+        case ev.Noted():
+            return Narration("Note", [event.text])
+    return Narration("", [])
+
+
+def _describe_plateau(event: ev.Plateau) -> Narration:
+    demand = f"from a family other than {listed(event.avoid)}" if event.avoid else "of a new kind"
+    if event.search:
+        demand += ", and follow a web search"
+    heading = f"Plateau · {counted(event.stale, 'round')} without a promotion"
+    return Narration(heading, [f"The next ideas must be {demand}."])

@@ -8,12 +8,16 @@ from runner.records.state import RunState
 
 
 class Recorder:
+    """Keeps a run's state in step with its journal, whichever thread commits an event."""
+
     def __init__(self, state: RunState, append: Callable[[Event], None]) -> None:
-        self.state, self._append = state, append
+        self.state = state
+        self._append = append
         self.lock = threading.Condition()
-        """Held to read what an agent's thread may change, and notified of every event."""
+        """Hold this to read what an agent's thread may change. It is notified of every event."""
 
     def commit(self, event: Event) -> None:
+        """Append an event to the journal, apply it to the state, and wake the threads that wait for one."""
         with self.lock:
             self._append(event)
             self.state.apply(event)

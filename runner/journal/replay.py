@@ -9,17 +9,23 @@ from runner.records.workspace import RunPaths
 
 
 def load_state(paths: RunPaths) -> RunState:
-    if not (events := read_chain(paths).events):
+    """Return the state that a run's events add up to. A journal with no event is an error."""
+    events = read_chain(paths).events
+    if not events:
         raise RunnerError(f'{paths.journal}: run "{paths.name}" has not got to its first event. Start it again.')
     return RunState.replay(events)
 
 
 def recorded_contract(paths: RunPaths, state: RunState) -> ContractFile:
-    """The contract in force as the journal has it, whatever has become of its file."""
+    """Return the contract in force as the journal has it, whatever has become of its file."""
     root = paths.workspace.root.resolve()
     data = state.contract.data.model_copy(update={"dir": str(root / state.opened.data_dir)})
     contract = state.contract.model_copy(update={"data": data})
-    limits = contract.stopping
-    flags = {"agent": contract.agent.kind, "max_rounds": limits.max_rounds, "max_time": limits.max_time}
-    flags |= contract.evaluation.model_dump(include={"better", "task", "predictions"}, exclude_none=True)
-    return ContractFile(root / state.opened.rules, flags, Document(state.opened.rules, {}, {}), contract)
+    flags = {
+        "agent": contract.agent.kind,
+        "max_rounds": contract.stopping.max_rounds,
+        "max_time": contract.stopping.max_time,
+        **contract.evaluation.model_dump(include={"better", "task", "predictions"}, exclude_none=True),
+    }
+    empty_document = Document(state.opened.rules, {}, {})
+    return ContractFile(root / state.opened.rules, flags, empty_document, contract)

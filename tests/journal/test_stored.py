@@ -19,6 +19,7 @@ VERSIONS = sorted(path.parent.name for path in STORED.glob("*/finished.tar.xz"))
 
 
 def unpack(project, version, name):
+    """Put a stored workspace in the project's folder, and return its run."""
     with tarfile.open(STORED / version / f"{name}.tar.xz") as archive:
         archive.extractall(project.root, filter="data")
     project.contract = yaml.safe_load(project.rules.read_text())
@@ -26,8 +27,10 @@ def unpack(project, version, name):
 
 
 def verified(project):
-    verify(Workspace(project.root).find(None), (said := []).append)
-    return " ".join(said)
+    """Verify the run, and return its findings as one text."""
+    findings = []
+    verify(Workspace(project.root).find(None), findings.append)
+    return " ".join(findings)
 
 
 def test_the_present_version_is_among_them():
@@ -36,9 +39,11 @@ def test_the_present_version_is_among_them():
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_finished_run_opens_predicts_verifies_and_is_extended(project, version):
-    run, before = unpack(project, version, "finished"), project.journal.read_bytes()
+    run = unpack(project, version, "finished")
+    before = project.journal.read_bytes()
     assert (run.status()["state"], run.events()) == ("finished", project.events())
-    scores, written = run.predict(pd.read_csv(project.data / "test.csv")), project.folder / "submission.csv"
+    scores = run.predict(pd.read_csv(project.data / "test.csv"))
+    written = project.folder / "submission.csv"
     np.testing.assert_allclose(scores["bad"], pd.read_csv(written)["bad"], atol=1e-6)
     assert "On the holdout it scores" in verified(project)
     assert project.cli("report").returncode == 0
@@ -48,10 +53,12 @@ def test_a_finished_run_opens_predicts_verifies_and_is_extended(project, version
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_suspended_run_opens_verifies_resumes_and_predicts(project, version):
-    run, before = unpack(project, version, "suspended"), project.journal.read_bytes()
+    run = unpack(project, version, "suspended")
+    before = project.journal.read_bytes()
     assert (run.status()["state"], run.status()["champion"]["round"]) == ("suspended", 1)
     assert "2 verdicts follow" in verified(project)
     project.start(2)
     assert [round_["proposal"]["name"] for round_ in project.rounds()[1:]] == ["late", "waiting"]
-    assert project.journal.read_bytes().startswith(before) and project.events("holdout")[0]["opening"] == 1
+    assert project.journal.read_bytes().startswith(before)
+    assert project.events("holdout")[0]["opening"] == 1
     assert run.predict(pd.read_csv(project.data / "test.csv"))["bad"].between(0, 1).all()
