@@ -3,147 +3,207 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
+from runner.contract.actions import ACTIONS
 from runner.errors import counted, listed
 from runner.records.events import Round
 from runner.records.idea_families import family_of
 from runner.records.text import figure
 from runner.referee.integrity import strength_in_words
-from runner.reports.answer import PSI_LIMIT
 from runner.reports.blocks import Block, Bullets, Code, Heading, Paragraph, Table
-from runner.reports.evidence import Evidence
+from runner.reports.evidence import DEFAULT_PSI_LIMIT, RunEvidence
+from runner.reports.gains import format_gain
+from runner.reports.stored_figures import StoredOverview
 
-_LATEST = 150
+_LATEST_ATTEMPTS_SHOWN = 150
+_LATEST_NUDGES_SHOWN = 20
+_MOST_SHIFTS_SHOWN = 15
+_LONGEST_EXCERPT = 300
+"""A nudge or a hypothesis is cut to this many characters."""
+
+_CLEANING_ACTIONS = [name for name, action in ACTIONS.items() if action.idea_family == "cleaning"]
+_MODELLING_ACTIONS = [name for name, action in ACTIONS.items() if action.idea_family in ("model", "ensemble")]
+_FEATURE_ACTIONS = [name for name in ACTIONS if name not in _CLEANING_ACTIONS + _MODELLING_ACTIONS]
 
 
-def _background(evidence: Evidence) -> Iterator[Block]:
-    state, contract = evidence.state, evidence.state.contract
+def _background(evidence: RunEvidence) -> Iterator[Block]:
+    state = evidence.state
+    contract = state.contract
+    better = "higher" if contract.evaluation.sign > 0 else "lower"
+    facts = [
+        state.started.scheme,
+        f"The metric is {evidence.metric_title}, and {better} is better.",
+        f"Promotion needs a gain of {contract.promotion.min_gain} at confidence {contract.promotion.confidence:g}.",
+        f"Proposals come from: {state.opened.agent}.",
+    ]
+    for nudge in state.nudges[-_LATEST_NUDGES_SHOWN:]:
+        facts.append(f"Nudge {nudge.nudge}: {nudge.text[:_LONGEST_EXCERPT]}")
     yield Paragraph(contract.goal or "The contract states no goal.")
-    yield Bullets(
-        [
-            state.started.scheme,
-            f"The metric is {evidence.metric}, and {'higher' if contract.evaluation.sign > 0 else 'lower'} is better.",
-            f"Promotion needs a gain of {contract.promotion.min_gain} at confidence {contract.promotion.confidence:g}.",
-            f"Proposals come from: {state.opened.agent}.",
-            *(f"Nudge {nudge.nudge}: {nudge.text[:300]}" for nudge in state.nudges[-20:]),
-        ]
-    )
-    if description := evidence.look.get("description"):
-        yield Code("The description of the data", description)
-    yield from _commentary([state.reading.notes] if state.reading else [])
+    yield Bullets(facts)
+    if evidence.overview and evidence.overview["description"]:
+        yield Code("The description of the data", evidence.overview["description"])
+    if state.reading:
+        yield from _commentary([state.reading.notes])
 
 
-def _first_look(evidence: Evidence) -> Iterator[Block]:
-    if not (look := evidence.look):
+def _first_look(evidence: RunEvidence) -> Iterator[Block]:
+    overview = evidence.overview
+    if overview is None:
         return
-    mean = format(look["outcome"]["mean"], ",.4g" if look["task"] == "regression" else ".1%")
+    outcome = overview["outcome"]
     yield Paragraph(
-        f"The training file has {counted(look['file_rows'], 'row')}, and there are {look['test_rows']:,} to score. "
-        f"Outside the holdout, the mean of {look['outcome']['name']} is {mean}."
+        f"The training file has {counted(overview['file_rows'], 'row')}, "
+        f"and there are {overview['test_rows']:,} to score. "
+        f"Outside the holdout, the mean of {outcome['name']} is {_format_mean(outcome['mean'], overview['task'])}."
     )
-    for number, table in enumerate(look["tables"]):
-        yield Heading(table["name"], 3)
-        if number:
+    for position, table in enumerate(overview["tables"]):
+        yield Heading(table["name"], level=3)
+        is_related_table = position > 0
+        if is_related_table:
             yield Paragraph(
                 f"{table['coverage']:.0%} of decisions see any row, and then {table['mean_rows']:.1f} on average."
             )
         rows = [[name, kind, f"{distinct:,}", f"{blank:.1%}"] for name, kind, distinct, blank in table["columns"]]
-        yield Table(["Column", "Type", "Distinct", "Blank"], rows, 2)
+        yield Table(["Column", "Type", "Distinct", "Blank"], rows, text_columns=2)
 
 
-def _cleaning(evidence: Evidence) -> Iterator[Block]:
-    notes = [w.reason for w in evidence.state.warnings if w.rule.startswith("data") or w.effect]
-    yield Bullets(notes) if notes else Paragraph("The files were read with nothing to report.")
-    yield Table(["Kept from agents and models", "As"], list(evidence.look.get("hidden", {}).items()), 2)
+def _format_mean(mean: float, task: str) -> str:
+    """Return a mean outcome as an amount, or as the share of a class."""
+    if task == "regression":
+        return f"{mean:,.4g}"
+    return f"{mean:.1%}"
+
+
+def _cleaning(evidence: RunEvidence) -> Iterator[Block]:
+    state = evidence.state
+    notes = [warning.reason for warning in state.warnings if warning.rule.startswith("data") or warning.effect]
+    if notes:
+        yield Bullets(notes)
+    else:
+        yield Paragraph("The files were read with nothing to report.")
+    if overview := evidence.overview:
+        yield Table(["Kept from agents and models", "As"], list(overview["hidden"].items()), text_columns=2)
     steps = [f"{step.tool} on {listed(step.columns)}" for step in evidence.recipe.model.steps]
-    yield Paragraph(
-        f"The champion's cleaning steps: {listed(steps) or 'none, since its models take blanks and outliers'}."
-    )
-    yield from _attempts(evidence, ("clean",))
+    named_steps = listed(steps) or "none, since its models take blanks and outliers"
+    yield Paragraph(f"The champion's cleaning steps: {named_steps}.")
+    yield from _attempts(state.rounds, _CLEANING_ACTIONS)
 
 
-def _analysis(evidence: Evidence) -> Iterator[Block]:
-    if not (look := evidence.look):
+def _deeper_analysis(evidence: RunEvidence) -> Iterator[Block]:
+    if overview := evidence.overview:
+        yield from _outcome_by_column(overview)
+        yield from _shift_to_test_rows(overview)
+
+
+def _outcome_by_column(overview: StoredOverview) -> Iterator[Block]:
+    task = overview["task"]
+    yield Heading("The outcome by the strongest columns", level=3)
+    if overview["rates"]:
+        yield Paragraph("On discovery rows, in groups of at least 20.")
+    else:
+        yield Paragraph("The rows have no inputs of their own.")
+    rows = []
+    for column in overview["rates"]:
+        labels = [column["name"], strength_in_words(task, column["strength"])]
+        for value, row_count, mean in column["groups"]:
+            rows.append([*labels, value, f"{row_count:,}", _format_mean(mean, task)])
+            labels = ["", ""]  # Only a column's first row names it.
+    yield Table(["Column", "Alone", "Value", "Rows", overview["outcome"]["name"]], rows, text_columns=3)
+
+
+def _shift_to_test_rows(overview: StoredOverview) -> Iterator[Block]:
+    yield Heading("Shift from training to test rows", level=3)
+    if not overview["shift"]:
+        yield Paragraph("It needs 200 test rows and a raw column.")
         return
-    style = ",.4g" if look["task"] == "regression" else ".1%"
-    yield Heading("The outcome by the strongest columns", 3)
-    yield Paragraph(
-        "On discovery rows, in groups of at least 20." if look["rates"] else "The rows have no inputs of their own."
-    )
-    rows = [
-        [
-            own["name"] * (not k),
-            strength_in_words(look["task"], own["strength"]) * (not k),
-            name,
-            f"{n:,}",
-            format(mean, style),
-        ]
-        for own in look["rates"]
-        for k, (name, n, mean) in enumerate(own["groups"])
-    ]
-    yield Table(["Column", "Alone", "Value", "Rows", look["outcome"]["name"]], rows, 3)
-    yield Heading("Shift from training to test rows", 3)
-    shifts = sorted(look["shift"].items(), key=lambda item: -item[1])[:15]
-    rows = [[name, "drift" * (psi > PSI_LIMIT), f"{psi:.3f}"] for name, psi in shifts]
-    yield Table(["Column", "Flag", "PSI"], rows, 2) if rows else Paragraph("It needs 200 test rows and a raw column.")
+    largest_first = sorted(overview["shift"].items(), key=lambda item: -item[1])
+    rows = []
+    for name, psi in largest_first[:_MOST_SHIFTS_SHOWN]:
+        flag = "drift" if psi > DEFAULT_PSI_LIMIT else ""
+        rows.append([name, flag, f"{psi:.3f}"])
+    yield Table(["Column", "Flag", "PSI"], rows, text_columns=2)
 
 
-def _features(evidence: Evidence) -> Iterator[Block]:
-    state, leading = evidence.state, evidence.features()
-    screened = counted(sum(screen.candidates for screen in state.screens), "candidate")
-    named = listed((f"{own['name']} ({own['share']:.0%})" for own in leading), 5)
-    yield Paragraph(
-        f"The champion has {counted(len(leading), 'feature')}{f', led by {named}' * bool(named)}. "
-        f"{screened} went through the screen."
-    )
-    tried = Counter(family_of(r) or "not stated" for r in state.rounds[1:])
-    won = Counter(family_of(r) or "not stated" for r in state.rounds[1:] if r.verdict == "promoted")
-    yield Table(
-        ["Family of idea", "Tried", "Promoted"], [[n, str(count), str(won[n])] for n, count in tried.most_common()]
-    )
-    yield from _attempts(evidence, ("add_features", "drop_features"))
+def _features(evidence: RunEvidence) -> Iterator[Block]:
+    state = evidence.state
+    features = evidence.features()
+    summary = f"The champion has {counted(len(features), 'feature')}"
+    if features:
+        shares = [f"{feature['name']} ({feature['share']:.0%})" for feature in features]
+        summary += f", led by {listed(shares, most=5)}"
+    screened = sum(screen.candidates for screen in state.screens)
+    yield Paragraph(f"{summary}. {counted(screened, 'candidate')} went through the screen.")
+    yield _idea_family_table(state.rounds[1:])
+    yield from _attempts(state.rounds, _FEATURE_ACTIONS)
     yield from _commentary(state.lessons.lessons)
 
 
-def _modelling(evidence: Evidence) -> Iterator[Block]:
-    recipe, champion = evidence.recipe, evidence.state.champion.champion
-    yield Paragraph(f"The champion is round {champion.round}, with CV {evidence.metric} {figure(champion.score)}.")
+def _idea_family_table(rounds: Sequence[Round]) -> Table:
+    tried = Counter[str]()
+    promoted = Counter[str]()
+    for round_ in rounds:
+        family = family_of(round_) or "not stated"
+        tried[family] += 1
+        if round_.verdict == "promoted":
+            promoted[family] += 1
+    rows = [[family, str(count), str(promoted[family])] for family, count in tried.most_common()]
+    return Table(["Family of idea", "Tried", "Promoted"], rows)
+
+
+def _modelling(evidence: RunEvidence) -> Iterator[Block]:
+    recipe = evidence.recipe
+    champion = evidence.state.champion.champion
+    yield Paragraph(
+        f"The champion is round {champion.round}, with CV {evidence.metric_title} {figure(champion.score)}."
+    )
     weights = [member.weight for member in recipe.members] or [1]
-    rows = [
-        [model.family, listed((f"{name} {value}" for name, value in model.params.items()), 30), f"{weight:.2f}"]
-        for model, weight in zip(recipe.models, weights, strict=True)
-    ]
-    yield Table(["Model", "Settings", "Weight"], rows, 2)
-    yield from _attempts(evidence, ("set_model", "tune", "ensemble"))
+    rows = []
+    for model, weight in zip(recipe.models, weights, strict=True):
+        settings = [f"{name} {value}" for name, value in model.params.items()]
+        rows.append([model.family, listed(settings, most=30), f"{weight:.2f}"])
+    yield Table(["Model", "Settings", "Weight"], rows, text_columns=2)
+    yield from _attempts(evidence.state.rounds, _MODELLING_ACTIONS)
 
 
-def _attempts(evidence: Evidence, actions: tuple[str, ...]) -> Iterator[Block]:
-    own = [r for r in evidence.state.rounds if r.proposal.get("action") in actions]
-    if earlier := [r for r in own[:-_LATEST] if r.verdict != "promoted"]:
-        yield Paragraph(f"The journal has {counted(len(earlier), 'earlier attempt')} that are not shown.", "note")
-    yield rounds_table([r for r in own[:-_LATEST] if r.verdict == "promoted"] + own[-_LATEST:])
+def _attempts(rounds: Sequence[Round], actions: Sequence[str]) -> Iterator[Block]:
+    """Show the latest rounds that took one of these actions, and the earlier ones that were promoted."""
+    attempts = [round_ for round_ in rounds if round_.proposal.get("action") in actions]
+    earlier = attempts[:-_LATEST_ATTEMPTS_SHOWN]
+    latest = attempts[-_LATEST_ATTEMPTS_SHOWN:]
+    promoted_earlier = [round_ for round_ in earlier if round_.verdict == "promoted"]
+    not_shown = len(earlier) - len(promoted_earlier)
+    if not_shown:
+        yield Paragraph(f"The journal has {counted(not_shown, 'earlier attempt')} that are not shown.", "note")
+    yield rounds_table(promoted_earlier + latest)
 
 
 def rounds_table(rounds: Sequence[Round]) -> Table:
-    def cells(round_: Round) -> list[str]:
-        test, score = round_.comparison, "" if round_.score is None else figure(round_.score)
-        gain = f"{figure(test.gain, True, test.score)} ± {figure(test.stderr, like=test.score)}" if test else ""
-        idea = f"{round_.name}: {str(round_.proposal.get('hypothesis', ''))[:300]}"
-        return [str(round_.round), idea, round_.verdict if round_.round else "baseline", score, gain]
+    """Return a table of each round's idea, verdict, score and gain."""
+    header = ["Round", "Idea", "Verdict", "CV score", "Gain ± standard error"]
+    return Table(header, [_round_row(round_) for round_ in rounds], text_columns=3)
 
-    return Table(["Round", "Idea", "Verdict", "CV score", "Gain ± standard error"], list(map(cells, rounds)), 3)
+
+def _round_row(round_: Round) -> list[str]:
+    hypothesis = str(round_.proposal.get("hypothesis", ""))[:_LONGEST_EXCERPT]
+    verdict = "baseline" if round_.round == 0 else round_.verdict
+    score = "" if round_.score is None else figure(round_.score)
+    comparison = round_.comparison
+    gain = format_gain(comparison.gain, comparison.stderr, comparison.score) if comparison else ""
+    return [str(round_.round), f"{round_.name}: {hypothesis}", verdict, score, gain]
 
 
 def _commentary(texts: Sequence[str]) -> Iterator[Block]:
     if texts:
         yield Paragraph("Claude's commentary, which the supervisor has not checked:", "note")
-        yield from (Paragraph(text, "quote") for text in texts)
+    for text in texts:
+        yield Paragraph(text, "quote")
 
 
-PHASES: dict[str, Callable[[Evidence], Iterator[Block]]] = {
+PHASES: dict[str, Callable[[RunEvidence], Iterator[Block]]] = {
     "Background": _background,
     "First look": _first_look,
     "Cleaning": _cleaning,
-    "Deeper analysis": _analysis,
+    "Deeper analysis": _deeper_analysis,
     "Features": _features,
     "Modelling": _modelling,
 }
+"""The title of each phase in order, with the function that yields its report."""

@@ -1,134 +1,103 @@
-"""The page's server. It answers its own origin alone, and changes a run only by dropping files in the inbox."""
+"""Serves the live page with uvicorn, on the loopback address alone."""
 
-import contextlib
-import json
+import socket
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from importlib.resources import files
-from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from typing import Self
+
+import uvicorn
 
 from runner.errors import RunnerError
-from runner.inbox.folder import drop_nudge
-from runner.records.workspace import Workspace, write_whole
-from runner.supervisor.lock import holder
-from runner.ui.views import Follower
+from runner.records.workspace import Workspace
+from runner.ui.guard import MOST_HEAD_BYTES
+from runner.ui.routes import create_app
 
-_PORT, _MOST_BYTES = 8765, 100_000
-_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css", "json": "application/json"}
-_ASSETS = {f"/{name}": f"ui/assets/{name}" for name in ("app.js", "views.js", "dom.js", "app.css")}
-_ASSETS |= {"/": "ui/assets/index.html", "/page.css": "reports/page.css"}
-_POLICY = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-_REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
-
-
-class Server(ThreadingHTTPServer):
-    def __init__(self, workspace: Workspace, port: int) -> None:
-        super().__init__(("127.0.0.1", port), _Handler)
-        self.workspace, self.lock, self._followers = workspace, threading.Lock(), dict[str, Follower]()
-
-    def follower(self, name: str | None) -> Follower:
-        paths = self.workspace.find(name)
-        return self._followers.setdefault(paths.name, Follower(paths))
+_LOOPBACK = "127.0.0.1"
+_USUAL_PORT = 8765
+_ANY_FREE_PORT = 0
+_SECONDS_TO_FINISH = 0.5
+"""How long a shutdown waits for the requests that are being answered."""
+_SECONDS_BETWEEN_WAKINGS = 0.5
+"""How often the waiting thread wakes, since a signal that the system gives to another thread does not wake it."""
 
 
-def open_server(workspace: Workspace, port: int | None) -> Server:
+class PageServer:
+    """The page's server. It listens from the moment that it is made, until the end of its `with` block.
+
+    Uvicorn runs in a daemon thread. On the main thread it would take Ctrl-C for itself, and then either wait for
+    every stalled request or print a traceback for each one that it cancels.
+    """
+
+    def __init__(self, workspace: Workspace, listener: socket.socket) -> None:
+        self.server_port: int = listener.getsockname()[1]
+        self._listener = listener
+        self._uvicorn = uvicorn.Server(_uvicorn_config(workspace, self.server_port))
+        self._thread = threading.Thread(target=self._run_uvicorn, daemon=True)
+        self._stopped = threading.Event()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.shutdown()
+        self._listener.close()
+
+    def serve_forever(self) -> None:
+        """Answer requests until Ctrl-C, or until another thread calls `shutdown`."""
+        self._thread.start()
+        while not self._stopped.is_set():
+            self._stopped.wait(_SECONDS_BETWEEN_WAKINGS)
+
+    def shutdown(self) -> None:
+        """Stop taking requests, and give those that are being answered a moment to finish."""
+        self._uvicorn.should_exit = True
+        if self._thread.is_alive():
+            self._stopped.wait(_SECONDS_TO_FINISH)
+
+    def _run_uvicorn(self) -> None:
+        try:
+            self._uvicorn.run(sockets=[self._listener])
+        finally:
+            self._stopped.set()
+
+
+def open_server(workspace: Workspace, port: int | None) -> PageServer:
+    """Return a server that listens on this port. Given none, it takes the usual port, or else a free one."""
     try:
-        return Server(workspace, _PORT if port is None else port)
+        listener = _listen(_USUAL_PORT if port is None else port)
     except OSError as error:
-        if port is None:
-            return Server(workspace, 0)
-        raise RunnerError(f"--port {port} cannot be used ({error.strerror}). Choose another.") from None
+        if port is not None:
+            raise RunnerError(f"--port {port} cannot be used ({error.strerror}). Choose another.") from None
+        listener = _listen(_ANY_FREE_PORT)
+    return PageServer(workspace, listener)
 
 
-class _Handler(BaseHTTPRequestHandler):
-    server: Server
-    timeout = 20
+def _listen(port: int) -> socket.socket:
+    """Return a listening socket. Uvicorn would open one only when it runs, too late to print or change the port."""
+    # Unless the protocol is named, asyncio leaves Nagle's algorithm on, which delays small answers.
+    listener = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((_LOOPBACK, port))
+        listener.listen()
+    except OSError:
+        listener.close()
+        raise
+    return listener
 
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
 
-    def do_GET(self) -> None:
-        if not self._is_own():
-            self._send(403, {"error": "This page answers only its own address on 127.0.0.1."})
-            return
-        try:
-            route = urlsplit(self.path)
-            given = self._body() if self.command == "POST" else dict(parse_qsl(route.query))
-            with self.server.lock:
-                found = (self._change if self.command == "POST" else self._look)(route.path, given)
-        except (RunnerError, OSError, ValueError, RecursionError) as error:
-            self._send(400, {"error": str(error)})
-        else:
-            self._send(200, *found) if found else self._send(404, {"error": "There is no such page."})
-
-    do_POST = do_GET
-
-    def _is_own(self) -> bool:
-        """Another host is a rebound name, and another origin is some other site's script or form."""
-        host, port = self.headers.get("Host"), self.server.server_port
-        is_visit = self.command == "GET" and self.headers.get("Sec-Fetch-Dest") == "document"
-        return (
-            host in (f"127.0.0.1:{port}", f"localhost:{port}")
-            and self.headers.get("Origin") in (None, f"http://{host}")
-            and (is_visit or self.headers.get("Sec-Fetch-Site") in (None, "none", "same-origin"))
-        )
-
-    def _body(self) -> dict[str, str]:
-        size = int(self.headers.get("Content-Length", 0))
-        if self.headers.get_content_type() != _TYPES["json"] or not 0 < size <= _MOST_BYTES:
-            raise RunnerError("Send a JSON object of at most 100 kB.")
-        if not isinstance(body := json.loads(self.rfile.read(size)), dict):
-            raise RunnerError("Send a JSON object.")
-        return {key: str(value) for key, value in body.items()}
-
-    def _look(self, route: str, given: dict[str, str]) -> tuple[Any, ...]:
-        server, width = self.server, min(max(int(given.get("width", 800)), 200), 4000)
-        if route in _ASSETS:
-            return files("runner").joinpath(_ASSETS[route]).read_bytes(), _ASSETS[route].rpartition(".")[2]
-        if route == "/api/names":
-            live = holder(server.workspace)
-            return ({"names": server.workspace.run_names(), "live": live and live.name},)
-        if route == "/api/runs":
-            return ([self._summary(name, width) for name in server.workspace.run_names()],)
-        if route == "/api/run":
-            return (
-                server.follower(given.get("run")).update(given.get("version", ""), int(given.get("rounds", 0)), width),
-            )
-        if route == "/api/round":
-            return (server.follower(given.get("run")).round(int(given.get("round", 0))),)
-        if route == "/report":
-            return server.follower(given.get("run")).paths.report.read_bytes(), "html", _REPORT_POLICY
-        return ()
-
-    def _summary(self, name: str, width: int) -> dict[str, Any]:
-        try:
-            return {"name": name} | self.server.follower(name).summary(width, 190)
-        except RunnerError as error:
-            return {"name": name, "error": str(error)}
-
-    def _change(self, route: str, given: dict[str, str]) -> tuple[Any, ...]:
-        if (action := route.removeprefix("/api/")) not in ("nudge", "pause", "resume", "stop"):
-            return ()
-        workspace = self.server.workspace
-        name, live = workspace.find(given.get("run")).name, holder(workspace)
-        if live and live.name != name:
-            raise RunnerError(f'Run "{live.name}" is live here, and would take it in place of "{name}".')
-        if action == "nudge":
-            drop_nudge(workspace, given.get("text", ""))
-            return ({"message": f"Sent. The run reads it {'before its next round' if live else 'when it resumes'}."},)
-        if not live:
-            raise RunnerError(f'Run "{name}" is not live.')
-        write_whole(workspace.inbox / action, b"")
-        return ({"message": f"Asked the run to {action}."},)
-
-    def _send(self, status: int, content: Any, kind: str = "json", policy: str = _POLICY) -> None:
-        body = json.dumps(content).encode() if kind == "json" else content
-        headers = {"Content-Type": f"{_TYPES[kind]}; charset=utf-8", "Content-Length": str(len(body))}
-        headers |= {"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
-        with contextlib.suppress(ConnectionError):
-            self.send_response(status)
-            for name, value in headers.items():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(body)
+def _uvicorn_config(workspace: Workspace, port: int) -> uvicorn.Config:
+    return uvicorn.Config(
+        create_app(workspace, port),
+        # These are stated, so that nothing depends on the environment or on what else is installed.
+        loop="asyncio",
+        http="h11",
+        ws="none",
+        lifespan="off",
+        workers=1,
+        proxy_headers=False,
+        h11_max_incomplete_event_size=MOST_HEAD_BYTES,
+        # Only a fault of the server's own is printed.
+        log_config=None,
+        log_level="error",
+        access_log=False,
+    )

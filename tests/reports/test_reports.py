@@ -20,7 +20,9 @@ MARKUP = "<script>alert(1)</script> **b** [a](b)"
 
 
 def planted(project):
-    random, day = np.random.RandomState(0), np.arange(4000) // 4
+    """Write a loan book in which `shoe` and `she` are proxies for `sex`, and `visits` and `drifts` drift."""
+    random = np.random.RandomState(0)
+    day = np.arange(4000) // 4
     income, noise, hidden, other = random.normal(size=(4, 4000)).round(3)
     is_woman = random.rand(4000) < 0.5
     frame = pl.DataFrame(
@@ -33,7 +35,7 @@ def planted(project):
             "visits": other + 2 * (day > 800),
             "sex": np.where(is_woman, "F", "M"),
             "old_score": 600 + 10 * (income + noise),
-            "bad": 1 * (random.rand(4000) < expit(-1 - income + hidden + is_woman + other)),
+            "bad": (random.rand(4000) < expit(-1 - income + hidden + is_woman + other)).astype(int),
         }
     )
     extra = pl.DataFrame(
@@ -60,25 +62,28 @@ def test_the_figures_are_those_of_the_holdout(finished):
     audit = json.loads((finished.folder / "models/1/audit.json").read_text())
     rows = pl.read_csv(finished.data / "train.csv").filter(pl.col("at") < "2022-09-01")
     rows = rows.tail(finished.events("started")[0]["rows"]["holdout"]).to_pandas()
-    scores, bad = finished.start(1).predict(rows)["bad"], rows["bad"]
+    scores = finished.start(1).predict(rows)["bad"]
+    bad = rows["bad"]
     assert audit["overall"]["gini"] == pytest.approx(2 * roc_auc_score(bad, scores) - 1)
     assert audit["overall"]["ks"] == pytest.approx(stats.ks_2samp(scores[bad == 1], scores[bad == 0]).statistic)
     observed, predicted = calibration_curve(bad, scores, n_bins=10, strategy="quantile")
     np.testing.assert_allclose(np.array(audit["calibration"])[:, 1:], np.column_stack([predicted, observed]))
-    incumbent, approved = audit["rivals"][1], int(0.8 * len(rows))
+    incumbent = audit["rivals"][1]
+    approved = int(0.8 * len(rows))
     assert incumbent["theirs"]["auc"] == pytest.approx(roc_auc_score(bad, -rows["old_score"]))
     assert incumbent["ours"]["bad_rate"] == pytest.approx(bad[scores.nsmallest(approved).index].mean(), abs=0.002)
-    assert {g["name"]: g["outcome"] for g in audit["groups"]} == pytest.approx(
+    assert {group["name"]: group["outcome"] for group in audit["groups"]} == pytest.approx(
         bad.groupby(rows["sex"]).mean().to_dict()
     )
-    assert [(own["name"], own["violations"]) for own in audit["monotone"]] == [("income", 0)]
+    assert [(sweep["name"], sweep["violations"]) for sweep in audit["monotone"]] == [("income", 0)]
 
 
 def test_psi_matches_the_textbook():
     random = np.random.RandomState(0)
-    before, after = pd.Series(random.normal(size=5001)), pd.Series(random.normal(0.4, 1.2, size=3000))
+    before = pd.Series(random.normal(size=5001))
+    after = pd.Series(random.normal(0.4, 1.2, size=3000))
     edges = [-np.inf, *pd.qcut(before, 10, retbins=True)[1][1:-1], np.inf]
-    p, q = (pd.cut(own, edges).value_counts(normalize=True, sort=False) for own in (before, after))
+    p, q = (pd.cut(sample, edges).value_counts(normalize=True, sort=False) for sample in (before, after))
     assert diagnostics.psi(pl.Series(before), pl.Series(after)) == pytest.approx(
         stats.entropy(p, q) + stats.entropy(q, p)
     )
@@ -101,9 +106,8 @@ def test_the_report_opens_with_the_answer_and_flags_what_was_planted(finished):
     report = (finished.folder / "report.md").read_text()
     assert report.splitlines()[2].startswith("The gain holds: on the holdout, AUC went from")
     concerns = report.partition("## Needs a person")[2].partition("##")[0]
-    assert re.search(r"Drift: visits \(PSI [\d.]+\), the score \(PSI [\d.]+\)\.", concerns) and re.search(
-        r"proxy: shoe for sex \(AUC 0.9\d\)\.", concerns
-    )
+    assert re.search(r"Drift: visits \(PSI [\d.]+\), the score \(PSI [\d.]+\)\.", concerns)
+    assert re.search(r"proxy: shoe for sex \(AUC 0.9\d\)\.", concerns)
     for fact in [
         "no outcome due",
         "Unverified: extra",
@@ -118,7 +122,8 @@ def test_markup_stays_text_and_the_page_stands_alone(finished):
     (finished.folder / "report.html").unlink()
     assert finished.cli("report").returncode == 0
     page = (finished.folder / "report.html").read_text()
-    assert page.count("&lt;script&gt;") > 5 and not re.search("<script|<link|<img|src=|url\\(", page)
+    assert page.count("&lt;script&gt;") > 5
+    assert not re.search("<script|<link|<img|src=|url\\(", page)
     assert not re.search(r"(?m)^(?!    ).*(<script|\*\*b|\[a\]\()", (finished.folder / "report.md").read_text())
 
 
@@ -135,5 +140,5 @@ def test_limits_on_drift_and_proxies_hold_back_a_better_model(project):
         she="SELECT _row, she FROM extra",
         real="SELECT _row, hidden FROM extra",
     )
-    assert [r["rule"] for r in rounds.values()] == ["promotion.max_psi", "promotion.max_proxy", "promotion"]
-    assert [r["verdict"] for r in rounds.values()] == ["rejected", "rejected", "promoted"]
+    assert [round_["rule"] for round_ in rounds.values()] == ["promotion.max_psi", "promotion.max_proxy", "promotion"]
+    assert [round_["verdict"] for round_ in rounds.values()] == ["rejected", "rejected", "promoted"]

@@ -22,19 +22,27 @@ needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromi
 
 @contextmanager
 def serving(project):
+    """Serve the project's page on a free port, and yield that port."""
     with open_server(Workspace(project.root), 0) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server.server_port
         server.shutdown()
 
 
 @pytest.fixture
 def page():
+    """Yield a browser's page, and fail the test if a script throws or asks for anything beyond the loopback."""
+    faults = []
+
+    def note_outside_request(request):
+        if not request.url.startswith("http://127.0.0.1"):
+            faults.append(request.url)
+
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
-        page, faults = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(), []
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda request: request.url.startswith("http://127.0.0.1") or faults.append(request.url))
+        page.on("request", note_outside_request)
         yield page
     assert faults == []
 
@@ -85,8 +93,9 @@ def test_other_hosts_and_origins_are_refused(project):
 
         def status(method, path, **headers):
             connection = http.client.HTTPConnection("127.0.0.1", port)
-            named = {"Content-Type": "application/json"} | {n.replace("_", "-"): v for n, v in headers.items()}
-            connection.request(method, path, json.dumps({"text": "hi"}) if method == "POST" else None, named)
+            named = {name.replace("_", "-"): value for name, value in headers.items()}
+            body = json.dumps({"text": "hi"}) if method == "POST" else None
+            connection.request(method, path, body, {"Content-Type": "application/json"} | named)
             return connection.getresponse().status
 
         for headers in [
@@ -110,7 +119,8 @@ def test_the_command_prints_its_address_and_names_a_port_in_use(project):
     with subprocess.Popen(project.command("ui", "--port", 0), cwd=project.root, stdout=subprocess.PIPE) as process:
         try:
             address = urlsplit(process.stdout.readline().decode().strip())
-            (connection := http.client.HTTPConnection(address.hostname, address.port)).request("GET", "/")
+            connection = http.client.HTTPConnection(address.hostname, address.port)
+            connection.request("GET", "/")
             assert (address.hostname, connection.getresponse().status) == ("127.0.0.1", 200)
             assert "cannot be used" in project.cli("ui", "--port", address.port).stderr
         finally:

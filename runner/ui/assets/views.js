@@ -1,125 +1,230 @@
-// Each view turns what is known of a run into nodes. `link(n)` is the address that opens round n.
-import { chart, duration, el, figures, meter, note, panel, pill, table } from "./dom.js";
+// Each view turns what is known of a run into an array of nodes. `linkTo(number)` is the address that opens a round.
+import { chart, duration, element, keyFigures, meter, note, panel, pill, table, verdictPill } from "./dom.js";
 
-const PAGE = 100, LEAVES = 40;
+const ROUNDS_PER_PAGE = 100;
+const LATEST_ROUNDS_SHOWN = 6;
+const LATEST_NUDGES_SHOWN = 3;
 
-const roundsTable = (rounds, link) =>
-  table(["#.number", "Idea.idea", "Verdict", "Score.number.wide", "Gain.number.wide"], rounds.map((round) => [
+/** Return the key figures of a run, followed by those of its time and its spending. */
+export function figuresOf(run) {
+  return [...(run.figures ?? []), timeFigure(run.status), spendingFigure(run.status)];
+}
+
+function timeFigure(status) {
+  const limit = `of ${duration(status.max_time)}`;
+  if (status.state === "finished") return ["Time taken", duration(status.elapsed), limit];
+  return ["Time left", duration(status.max_time - status.elapsed), limit];
+}
+
+function spendingFigure(status) {
+  const remark = status.agent === "claude" ? `of $${status.max_cost_usd}` : `agent: ${status.agent}`;
+  return ["Spent", `$${status.cost_usd.toFixed(2)}`, remark];
+}
+
+/** Return the part of the overview that stands above the nudge box: the conclusion, the figures and the chart. */
+export function summaryView(run, linkTo) {
+  const svg = chart(run.chart);
+  if (!svg) return [panel("", note("The baseline is being measured."))];
+  svg.addEventListener("click", (event) => {
+    location.hash = linkTo(nearestRound(svg, event.clientX, run.rounds.length));
+  });
+  const legend = note("Green: promotions and the champion. Grey: other rounds. Bars: 95% interval of the gain.");
+  return [
+    element("p.lead", {}, run.verdict),
+    element("div", { id: "figures" }, keyFigures(figuresOf(run))),
+    panel(`CV ${run.metric} by round`, svg, legend),
+  ];
+}
+
+/** Return the number of the round that the chart draws nearest to a place in the window. */
+function nearestRound(svg, clientX, roundCount) {
+  const x = clientX - svg.getBoundingClientRect().left;
+  const number = Math.round((x - Number(svg.dataset.first)) / Number(svg.dataset.step));
+  return Math.min(Math.max(number, 0), roundCount - 1);
+}
+
+/** Return the part of the overview that stands below the nudge box. */
+export function overviewView(run, linkTo) {
+  const panels = [];
+  if (run.concerns.length > 0) {
+    panels.push(panel("Needs a person", concernList(run.concerns)));
+  }
+  if (run.nudges.length > 0) {
+    const nudges = latestFirst(run.nudges, LATEST_NUDGES_SHOWN);
+    const quotes = nudges.map((nudge) => element("p.quote", {}, nudge.text, element("small", {}, nudge.reply)));
+    panels.push(panel("Nudges", quotes));
+  }
+  if (run.rounds.length > 0) {
+    panels.push(panel("Latest rounds", roundsTable(latestFirst(run.rounds, LATEST_ROUNDS_SHOWN), linkTo)));
+  }
+  return panels;
+}
+
+function latestFirst(items, count) {
+  return items.slice(-count).reverse();
+}
+
+function concernList(concerns) {
+  return element("ul.concerns", {}, concerns.map((text) => element("li", {}, text)));
+}
+
+function roundsTable(rounds, linkTo) {
+  const columns = [
+    { title: "#", classes: "number" },
+    { title: "Idea", classes: "idea" },
+    { title: "Verdict" },
+    { title: "Score", classes: "number wide" },
+    { title: "Gain", classes: "number wide" },
+  ];
+  const rows = rounds.map((round) => [
     round.round,
-    [el("a", { href: link(round.round) }, round.name), el("small", {}, round.hypothesis)],
-    [pill(round.round ? round.verdict : "baseline"), el("small.narrow", {}, round.score)],
+    [element("a", { href: linkTo(round.round) }, round.name), element("small", {}, round.hypothesis)],
+    [verdictPill(round), element("small.narrow", {}, round.score)],
     round.score,
     round.gain,
-  ]));
-
-export function budget({ state, elapsed, max_time, cost_usd, max_cost_usd, agent }) {
-  const isOver = state === "finished";
-  const time = [isOver ? "Time taken" : "Time left", duration(isOver ? elapsed : max_time - elapsed), `of ${duration(max_time)}`];
-  const spend = ["Spent", `$${cost_usd.toFixed(2)}`, agent === "claude" ? `of $${max_cost_usd}` : `agent: ${agent}`];
-  return [time, spend];
+  ]);
+  return table(columns, rows);
 }
 
-export function summary(run, link) {
-  const drawn = chart(run.chart);
-  drawn?.addEventListener("click", (event) => {
-    const { first, step } = drawn.dataset, x = event.clientX - drawn.getBoundingClientRect().left;
-    location.hash = link(Math.min(Math.max(Math.round((x - first) / step), 0), run.rounds.length - 1));
-  });
-  if (!drawn) return [panel("", note("The baseline is being measured."))];
-  return [
-    el("p.lead", {}, run.verdict),
-    el("div", { id: "figures" }, figures([...run.figures, ...budget(run.status)])),
-    panel(`CV ${run.metric} by round`, drawn, note("Green: promotions and the champion. Grey: other rounds. Bars: 95% interval of the gain.")),
-  ];
-}
-
-export const overview = (run, link) => [
-  run.concerns.length > 0 && panel("Needs a person", el("ul.concerns", {}, run.concerns.map((text) => el("li", {}, text)))),
-  run.nudges.length > 0 && panel("Nudges", run.nudges.slice(-3).reverse().map(({ text, reply }) => el("p.quote", {}, text, el("small", {}, reply)))),
-  run.rounds.length > 0 && panel("Latest rounds", roundsTable(run.rounds.slice(-6).reverse(), link)),
-];
-
-export function rounds(run, link, { text, pages, more, ...exact }) {
-  const found = run.rounds.filter((round) =>
-    Object.entries(exact).every(([key, value]) => !value || round[key] === value) &&
-    `${round.name} ${round.hypothesis}`.toLowerCase().includes(text.toLowerCase()));
-  const shown = found.slice(-pages * PAGE).reverse();
-  return [panel("",
-    note(`${found.length.toLocaleString()} of ${run.rounds.length.toLocaleString()} rounds`),
-    shown.length > 0 && roundsTable(shown, link),
-    shown.length < found.length && el("button", { onclick: more }, "Show earlier rounds"))];
-}
-
-export function tree(run, link) {
-  const children = run.rounds.map(() => []), trunk = new Set(), depths = new Map([[0, 0]]);
-  const parentOf = (round) => round.parent ?? run.rounds[round.round - 1].champion;
-  for (const round of run.rounds.slice(1)) children[parentOf(round)].push(round);
-  const champion = run.rounds.at(-1)?.champion;
-  for (let at = champion; at; at = parentOf(run.rounds[at])) trunk.add(at);
-  const isNode = (round) => children[round.round].length > 0 || round.verdict === "promoted";
-  const nodes = [], waiting = run.rounds.slice(0, 1);
-  while (waiting.length) {
-    const round = waiting.pop(), own = children[round.round], depth = depths.get(round.round);
-    const leaves = own.filter((child) => !isNode(child));
-    // A side branch is drawn before the champion's line goes on.
-    for (const child of own.filter(isNode).reverse().sort((a, b) => trunk.has(b.round) - trunk.has(a.round))) {
-      depths.set(child.round, depth + !trunk.has(child.round));
-      waiting.push(child);
-    }
-    const node = el(`li.${depth ? "side" : "trunk"}`, {},
-      el("a", { href: link(round.round) }, `${round.round} · ${round.name}`), " ",
-      pill(round.round === champion ? "champion" : round.round ? round.verdict : "baseline"), " ",
-      el("span.note", {}, round.score, depth > 0 && ` · on round ${parentOf(round)}`),
-      el("div.leaves", {},
-        leaves.length > LEAVES && el("span.note", {}, `${leaves.length - LEAVES} earlier, and`),
-        leaves.slice(-LEAVES).map((leaf) => el(`a.pill.${leaf.verdict}`, { href: link(leaf.round), title: `${leaf.name}: ${leaf.verdict}` }, leaf.round))));
-    node.style.marginLeft = `${Math.min(depth, 4) * 22}px`;
-    nodes.push(node);
+/** Return the latest rounds that pass the filters, with a button that calls `showMore` if there are others. */
+export function roundsView(run, linkTo, filters, pageCount, showMore) {
+  const matching = run.rounds.filter((round) => passesFilters(round, filters));
+  const shown = latestFirst(matching, pageCount * ROUNDS_PER_PAGE);
+  const nodes = [note(`${matching.length.toLocaleString()} of ${run.rounds.length.toLocaleString()} rounds`)];
+  if (shown.length > 0) {
+    nodes.push(roundsTable(shown, linkTo));
   }
-  return [panel("", note("The green line leads to the champion. Under each round are the attempts that built on it and led no further."), el("ol.tree", {}, nodes))];
+  if (shown.length < matching.length) {
+    nodes.push(element("button", { onclick: showMore }, "Show earlier rounds"));
+  }
+  return [panel("", nodes)];
 }
 
-export function champion(run, link) {
-  const most = Math.max(1e-9, ...run.features.map((feature) => feature.share));
-  const models = run.models.map(([family, weight]) => (run.models.length > 1 ? `${family} ${weight.toFixed(2)}` : family));
-  return [panel(`${run.features.length} features`, note(`Models: ${models.join(", ")}. Shares are of a LightGBM's gain on discovery rows.`),
-    table(["Feature.idea", "Source columns.wide", "Round.number", "Share.number"], run.features.map((feature) => [
-      [feature.name, el("small", {}, [feature.meaning !== feature.name && feature.meaning, feature.direction].filter(Boolean).join(" · "))],
-      feature.sources.join(", "),
-      el("a", { href: link(feature.round) }, feature.round),
-      [`${(100 * feature.share).toFixed(1)}%`, meter(feature.share / most)],
-    ])))];
+/** Return whether a round's idea holds the filters' `text`, and its fields equal the other filters that are set. */
+function passesFilters(round, { text, ...choices }) {
+  for (const [field, chosen] of Object.entries(choices)) {
+    if (chosen && round[field] !== chosen) return false;
+  }
+  return `${round.name} ${round.hypothesis}`.toLowerCase().includes(text.toLowerCase());
 }
 
-export const contract = (run) => [
-  panel("Amendments", run.amendments.length
-    ? table(["Before round.number", "Key", "From", "To"], run.amendments.map((own) => [own.round, own.key, own.old, own.new]))
-    : note("None. Edit the contract's file, and the run takes it at its next round.")),
-  panel("In force, with every default", el("pre.tall", {}, run.contract)),
-];
-
-export const runs = (all) => [el("div.runs", {}, all.map((run) => panel(
-  [el("a", { href: `#${encodeURIComponent(run.name)}` }, run.name), " ", run.status && pill(run.status.state)],
-  run.error ? note(run.error) : [chart(run.chart), table(["", ".number"], [...(run.figures ?? []), ...budget(run.status)].map(
-    ([title, value, remark]) => [[title, " ", el("span.note", {}, remark)], value]))])))];
-
-export function detail(round, link, close) {
-  const most = Math.max(1e-12, ...round.folds.map(([gain]) => Math.abs(gain)));
-  const names = (title, list) => list.length > 0 && el("details", {}, el("summary", {}, `${title} ${list.length}`), note(list.join(", ")));
-  return [
-    el("div.bar", {}, el("h2", {}, `Round ${round.round} · ${round.name}`), el("button", { onclick: close }, "Close")),
-    el("p", {}, pill(round.verdict), " ", el("span.note", {}, `by ${round.author} in ${duration(round.seconds)}`,
-      round.cost_usd > 0 && ` for $${round.cost_usd.toFixed(2)}`,
-      round.parent !== null && [", on ", el("a", { href: link(round.parent) }, `round ${round.parent}`)])),
-    el("p.quote", {}, round.hypothesis || "No hypothesis was given."),
-    round.score && figures([["CV score", round.score, ""], ...(round.gain ? [["Gain", ...round.gain.split(/ (?=±)/)]] : [])]),
-    el("p", {}, [round.reason, ...round.notes].join(" "), el("small", {}, `Decided by ${round.rule}`)),
-    round.suspect && el("ul.concerns", {}, el("li", {}, `Suspect: ${round.suspect}`)),
-    round.folds.length > 0 && table(["Fold", ".half", "Gain.number"], round.folds.map(([gain, text], k) =>
-      [k + 1, meter(Math.abs(gain) / most, gain < 0 ? "loss" : ""), text])),
-    names("Features added:", round.added),
-    names("Features dropped:", round.dropped),
-    el("pre", {}, round.settings),
-    round.code && el("pre", {}, round.code),
+/** Return the champion's models, and a table of its features. */
+export function championView(run, linkTo) {
+  const columns = [
+    { title: "Feature", classes: "idea" },
+    { title: "Source columns", classes: "wide" },
+    { title: "Round", classes: "number" },
+    { title: "Share", classes: "number" },
   ];
+  // The floor keeps the meters from dividing by zero.
+  const largestShare = Math.max(1e-9, ...run.features.map((feature) => feature.share));
+  const rows = run.features.map((feature) => [
+    [feature.name, element("small", {}, describeFeature(feature))],
+    feature.sources.join(", "),
+    element("a", { href: linkTo(feature.round) }, feature.round),
+    [`${(100 * feature.share).toFixed(1)}%`, meter(feature.share / largestShare)],
+  ]);
+  const legend = note(`Models: ${describeModels(run.models)}. Shares are of a LightGBM's gain on discovery rows.`);
+  return [panel(`${run.features.length} features`, legend, table(columns, rows))];
+}
+
+function describeFeature(feature) {
+  const parts = [];
+  if (feature.meaning && feature.meaning !== feature.name) parts.push(feature.meaning);
+  if (feature.direction) parts.push(feature.direction);
+  return parts.join(" · ");
+}
+
+function describeModels(models) {
+  const isEnsemble = models.length > 1;
+  return models.map(([family, weight]) => (isEnsemble ? `${family} ${weight.toFixed(2)}` : family)).join(", ");
+}
+
+/** Return the contract's amendments, and its text as it stands. */
+export function contractView(run) {
+  return [
+    panel("Amendments", amendmentsTable(run.amendments)),
+    panel("In force, with every default", element("pre.tall", {}, run.contract)),
+  ];
+}
+
+function amendmentsTable(amendments) {
+  if (amendments.length === 0) return note("None. Edit the contract's file, and the run takes it at its next round.");
+  const columns = [{ title: "Before round", classes: "number" }, { title: "Key" }, { title: "From" }, { title: "To" }];
+  const rows = amendments.map((amendment) => [amendment.round, amendment.key, amendment.old, amendment.new]);
+  return table(columns, rows);
+}
+
+/** Return the workspace's runs side by side. */
+export function allRunsView(summaries) {
+  return [element("div.runs", {}, summaries.map(runPanel))];
+}
+
+function runPanel(summary) {
+  const link = element("a", { href: `#${encodeURIComponent(summary.name)}` }, summary.name);
+  if (summary.error) return panel([link, " "], note(summary.error));
+  const columns = [{ title: "" }, { title: "", classes: "number" }];
+  const rows = figuresOf(summary).map(([title, value, remark]) => [
+    [title, " ", element("span.note", {}, remark)],
+    value,
+  ]);
+  return panel([link, " ", pill(summary.status.state)], chart(summary.chart), table(columns, rows));
+}
+
+/** Return the content of a round's dialog, whose button calls `close`. */
+export function roundDetailsView(round, linkTo, close) {
+  const heading = element("h2", {}, `Round ${round.round} · ${round.name}`);
+  const nodes = [
+    element("div.bar", {}, heading, element("button", { onclick: close }, "Close")),
+    element("p", {}, pill(round.verdict), " ", byline(round, linkTo)),
+    element("p.quote", {}, round.hypothesis || "No hypothesis was given."),
+  ];
+  if (round.score) nodes.push(scoreAndGain(round));
+  const account = [round.reason, ...round.notes].join(" ");
+  nodes.push(element("p", {}, account, element("small", {}, `Decided by ${round.rule}`)));
+  if (round.suspect) nodes.push(concernList([`Suspect: ${round.suspect}`]));
+  if (round.folds.length > 0) nodes.push(foldsTable(round.folds));
+  if (round.added.length > 0) nodes.push(foldedNames("Features added:", round.added));
+  if (round.dropped.length > 0) nodes.push(foldedNames("Features dropped:", round.dropped));
+  nodes.push(element("pre", {}, round.settings));
+  if (round.code) nodes.push(element("pre", {}, round.code));
+  return nodes;
+}
+
+/** Return who brought a round, what it took, and what it built on. */
+function byline(round, linkTo) {
+  const line = element("span.note", {}, `by ${round.author} in ${duration(round.seconds)}`);
+  if (round.cost_usd > 0) {
+    line.append(` for $${round.cost_usd.toFixed(2)}`);
+  }
+  if (round.parent !== null) {
+    line.append(", on ", element("a", { href: linkTo(round.parent) }, `round ${round.parent}`));
+  }
+  return line;
+}
+
+function scoreAndGain(round) {
+  const figures = [["CV score", round.score, ""]];
+  if (round.gain) {
+    const [gain, stderr] = round.gain.split(" ± ");
+    figures.push(["Gain", gain, `± ${stderr}`]);
+  }
+  return keyFigures(figures);
+}
+
+/** Return a table of the gain in each fold. A fold is an array of its gain and that gain as text. */
+function foldsTable(folds) {
+  const columns = [{ title: "Fold" }, { title: "", classes: "half" }, { title: "Gain", classes: "number" }];
+  // The floor keeps the meters from dividing by zero.
+  const largestSize = Math.max(1e-12, ...folds.map(([gain]) => Math.abs(gain)));
+  const rows = folds.map(([gain, gainText], index) => [
+    index + 1,
+    meter(Math.abs(gain) / largestSize, gain < 0 ? "loss" : ""),
+    gainText,
+  ]);
+  return table(columns, rows);
+}
+
+function foldedNames(title, names) {
+  return element("details", {}, element("summary", {}, `${title} ${names.length}`), note(names.join(", ")));
 }

@@ -1,0 +1,122 @@
+"""What needs a person: suspect scores, quarantines, a holdout that cannot decide, and the audit's flags."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from runner.contract.schema import Contract
+from runner.errors import counted, listed
+from runner.metrics.registry import RANKING
+from runner.records.state import RunState
+from runner.referee.integrity import is_trusted
+from runner.reports.evidence import RunEvidence
+from runner.reports.stored_figures import StoredAudit, worst_psi
+
+_RULES_FOR_A_PERSON = ("amendment", "audit", "inbox", "evaluation.refit", "evaluation.label_delay", "data.group")
+_MOST_WARNINGS = 10
+_MOST_INPUTS_NAMED = 5
+_FEWEST_ROWS_OF_RARER_CLASS = 50
+_FOUR_FIFTHS = 0.8
+_KEY_IN_BACKTICKS = re.compile(r"`([a-z][\w.: ]*)`")
+
+
+def list_concerns(evidence: RunEvidence) -> list[str]:
+    """Return each thing that a person should look at, once, as plain text."""
+    state = evidence.state
+    warnings = [warning.reason for warning in state.warnings if warning.rule in _RULES_FOR_A_PERSON]
+    concerns = [*_possible_leaks(state), *warnings[-_MOST_WARNINGS:], *_holdout_concerns(state)]
+    if audit := evidence.audit:
+        concerns += _too_few_cases(audit)
+        concerns += _drift(audit, evidence.psi_limit)
+        concerns += _proxies(audit, evidence.proxy_limit)
+        concerns += _broken_directions(audit)
+        concerns += _unequal_approval(audit)
+    return [_KEY_IN_BACKTICKS.sub(r"\1", concern) for concern in dict.fromkeys(concerns)]
+
+
+def _possible_leaks(state: RunState) -> Iterator[str]:
+    holdout = state.champion_holdout
+    if state.champion.suspect:
+        yield f"The score is suspect: {state.champion.suspect}"
+    elif holdout and holdout.suspect:
+        yield f"The score is suspect: {holdout.suspect}"
+    for warning in state.warnings:
+        if warning.effect in ("quarantined", "suspected") and not _are_settled(warning.columns, state.contract):
+            yield warning.reason
+    if quarantined := _rounds_in_quarantine(state):
+        numbers = listed(str(number) for number in quarantined)
+        yield f"Round {numbers} is in quarantine as too good to believe. Its entry says how to release it."
+
+
+def _are_settled(columns: Sequence[str], contract: Contract) -> bool:
+    """Return whether a person has either forbidden or vouched for each of these columns."""
+    forbidden = {name.lower() for name in contract.scope.forbidden_columns}
+    return all(name.lower() in forbidden or is_trusted(name, contract.integrity) for name in columns)
+
+
+def _rounds_in_quarantine(state: RunState) -> list[int]:
+    retried = {round_.cause.of for round_ in state.rounds if round_.cause and round_.cause.kind == "retry"}
+    return [round_.round for round_ in state.rounds if round_.verdict == "quarantined" and round_.round not in retried]
+
+
+def _holdout_concerns(state: RunState) -> Iterator[str]:
+    holdout = state.champion_holdout
+    if holdout is None:
+        return
+    if holdout.opening > 1:
+        yield f"The holdout has been opened {holdout.opening} times, and choosing by it wears it out."
+    if holdout.interval is None:
+        return
+    low, high = holdout.interval
+    if low < 0 < high:
+        cv_gain = state.contract.evaluation.sign * (state.champion.champion.score - state.rounds[0].champion.score)
+        if cv_gain > high:
+            yield "The CV gain lies above the holdout's interval. Go by the holdout."
+        elif cv_gain > 0:
+            yield f"The holdout's {holdout.rows:,} rows are too few to decide on a gain of this size."
+
+
+def _too_few_cases(audit: StoredAudit) -> Iterator[str]:
+    cases = audit["overall"].get("cases")
+    if not audit["on_holdout"] or cases is None:
+        return
+    rarer_rows = int(min(cases, audit["overall"]["rows"] - cases))
+    if rarer_rows < _FEWEST_ROWS_OF_RARER_CLASS:
+        yield (
+            f"The holdout has only {counted(rarer_rows, 'row')} of the rarer class: "
+            "too small to decide on calibration or segments."
+        )
+
+
+def _drift(audit: StoredAudit, limit: float) -> Iterator[str]:
+    psi_by_name = {stability["name"]: worst_psi(stability) for stability in audit["stability"]}
+    worst_first = sorted(psi_by_name.items(), key=lambda item: -item[1])
+    drifting = [f"{name} (PSI {psi:.2f})" for name, psi in worst_first if psi > limit]
+    if drifting:
+        yield f"Drift: {listed(drifting, _MOST_INPUTS_NAMED)}."
+
+
+def _proxies(audit: StoredAudit, limit: float) -> Iterator[str]:
+    proxies = [
+        f"{name} for {forbidden_column} ({RANKING.title} {strength:.2f})"
+        for name, forbidden_column, strength in audit["proxies"]
+        if strength > limit
+    ]
+    if proxies:
+        yield f"Possible proxy: {listed(proxies, _MOST_INPUTS_NAMED)}."
+
+
+def _broken_directions(audit: StoredAudit) -> Iterator[str]:
+    names = [sweep["name"] for sweep in audit["monotone"] if sweep["violations"]]
+    if names:
+        yield f"The fitted model does not keep its direction in {listed(names)}."
+
+
+def _unequal_approval(audit: StoredAudit) -> Iterator[str]:
+    """Name each group that is approved under four fifths as often as another group of the same column."""
+    for group in audit["groups"]:
+        if "approved" not in group:
+            continue
+        highest = max(other["approved"] for other in audit["groups"] if other["column"] == group["column"])
+        if group["approved"] < _FOUR_FIFTHS * highest:
+            shares = f"{group['approved']:.0%}, against {highest:.0%}"
+            yield f"{group['column']} {group['name']} is approved under four fifths as often as another ({shares})."

@@ -1,0 +1,110 @@
+"""The two JSON files of figures as the reports read them: the overview of the data, and the audit of a model."""
+
+from typing import Any, NotRequired, TypedDict
+
+StoredScores = dict[str, Any]
+"""The scores on some rows. The keys depend on the task, and include the names of metrics.
+
+There are always `rows` and `metric`. One output adds `outcome` and `mean`. Two classes add `cases`, `bad_rate` and the
+credit metrics. A period also has a `name` and a `span`. A segment or a group has a `column` and a `name`, and with two
+classes a group has the share that is `approved`.
+"""
+
+
+class StoredOutcome(TypedDict):
+    """The outcome that the overview describes, and its mean outside the holdout."""
+
+    name: str
+    mean: float
+
+
+class StoredTable(TypedDict):
+    """A table's columns, and how much of it a decision sees."""
+
+    name: str
+    coverage: float
+    mean_rows: float
+    columns: list[tuple[str, str, int, float]]
+    """Each gives its name, its type, the number of distinct values, and the share of blanks."""
+
+
+class StoredRates(TypedDict):
+    """How the outcome varies with one column."""
+
+    name: str
+    strength: float
+    groups: list[tuple[str, int, float]]
+    """Each gives its value, its rows and its mean outcome."""
+
+
+class StoredOverview(TypedDict):
+    """What `evaluation/data_overview.py` measures before the first round."""
+
+    task: str
+    outcome: StoredOutcome
+    file_rows: int
+    test_rows: int
+    span: tuple[str, str] | None
+    """The times of the first and the last decision."""
+    description: str
+    tables: list[StoredTable]
+    """The training file comes first."""
+    hidden: dict[str, str]
+    """Why each hidden column is kept from agents and models."""
+    rates: list[StoredRates]
+    shift: dict[str, float]
+    """Each column's PSI, from training rows to test rows."""
+
+
+class StoredStability(TypedDict):
+    """The PSI of the score or of one input, on each kind of later rows of which there are enough."""
+
+    name: str
+    holdout: NotRequired[float]
+    test: NotRequired[float]
+
+
+class StoredRival(TypedDict):
+    """A simpler score and the champion, on the same rows."""
+
+    name: str
+    theirs: StoredScores
+    ours: StoredScores
+    gain: tuple[float, float, float] | None
+    """The low end of the gain's interval, the gain, and the high end."""
+
+
+class StoredSweep(TypedDict):
+    """How often the model went against its direction while one input was moved over its range."""
+
+    name: str
+    direction: str
+    steps: int
+    violations: int
+
+
+class StoredAudit(TypedDict):
+    """What `finishing/audit.py` measures of the final model."""
+
+    versions: dict[str, str]
+    on_holdout: bool
+    """Whether the figures are the holdout's. If not, they come from out-of-fold predictions."""
+    is_credit: bool
+    """Whether there is one target with two classes."""
+    overall: StoredScores
+    periods: list[StoredScores]
+    segments: list[StoredScores]
+    calibration: list[tuple[int, float, float]]
+    """Each band of the score gives its rows, its mean prediction and its mean outcome."""
+    stability: list[StoredStability]
+    """The score comes first, and then each input."""
+    rivals: list[StoredRival]
+    monotone: list[StoredSweep]
+    proxies: list[tuple[str, str, float]]
+    """Each gives an input, a forbidden column, and how well the one tells the other. The strongest comes first."""
+    groups: list[StoredScores]
+
+
+def worst_psi(stability: StoredStability) -> float:
+    """Return the larger of the PSIs on holdout and test rows, or 0 if neither was measured."""
+    return max(stability.get("holdout", 0), stability.get("test", 0))
