@@ -2,27 +2,37 @@
 
 from collections import defaultdict
 
-from runner.workers import pool
+from runner.workers.pool import Pool
+from runner.workers.process import ProcessWorker
+
+_idle_workers_by_module = defaultdict(list)
 
 
-class SharedPool(pool.Pool):
-    idle = defaultdict(list)  # noqa: RUF012
+class SharedPool(Pool):
+    """A pool that sets its workers aside where it would kill them, and takes those before it starts new ones."""
 
     def __init__(self, module, size):
-        self._idle = self.idle[module]
-        super().__init__(lambda: self._idle.pop() if self._idle else pool._ModuleWorker(module), size)
+        self._module = module
+        self._idle_workers = _idle_workers_by_module[module]
+        super().__init__(self._idle_or_new_worker, size)
 
     @classmethod
     def of(cls, module, size):
         return cls(module, size)
 
     def resize(self, size):
-        self._idle += self._workers[size:]
+        self._idle_workers += self._workers[size:]
         del self._workers[size:]
         super().resize(size)
 
-    @classmethod
-    def end_all(cls):
-        for workers in cls.idle.values():
+    @staticmethod
+    def end_all():
+        """Kill the workers that every pool has set aside."""
+        for workers in _idle_workers_by_module.values():
             while workers:
                 workers.pop().kill()
+
+    def _idle_or_new_worker(self):
+        if self._idle_workers:
+            return self._idle_workers.pop()
+        return ProcessWorker(self._module)

@@ -1,241 +1,203 @@
-"""Warm worker processes. One that overruns a limit is killed and replaced, and the supervisor lives on."""
+"""A pool of warm workers. One that overruns a limit is killed and replaced, and the supervisor lives on."""
 
-import contextlib
-import fcntl
-import os
-import signal
-import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterable
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from pathlib import Path
-from typing import Any, Protocol
-
-import psutil
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 from runner.contract.units import format_bytes
-from runner.errors import RoundEnded, RunnerError
-from runner.workers.messages import Message, receive, send
+from runner.errors import RoundEnded
+from runner.workers.messages import Message
+from runner.workers.process import ProcessWorker
+from runner.workers.worker import MOST_ATTEMPTS, Worker, WorkerKilled
 
-_POLL_SECONDS = 0.04
-_PIPE_BYTES = 2**18
-_ATTEMPTS = 3
-HOME = str(Path(__file__).parents[2])
-ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"], "1")
+_SECONDS_BETWEEN_CHECKS = 0.04
+# Idle workers may together keep this share of the limit on memory, and each of them at least so many bytes.
+_IDLE_SHARE_OF_MEMORY = 1 / 4
+_IDLE_BYTES_ALWAYS_ALLOWED = 100e6
 
 
 class Limits:
-    """What a piece of work may use. This one allows anything; the supervisor's watches the clock and the inbox."""
+    """The time and memory that a piece of work may use, and the way by which that work reports back.
+
+    Whatever may take long is handed one, and passes it down to the workers that it uses. This class itself allows
+    anything and ignores every report, so `Limits()` means "no limits". The supervisor passes a subclass that watches
+    the clock, the signals and the inbox.
+    """
 
     memory: int | None = None
+    """The bytes that the busy workers may hold together, beyond their libraries. None sets no limit."""
 
     def check(self) -> None:
-        """Called many times a second while workers run. Raises to end their work."""
+        """Raise if the work must end, which kills the workers that are busy. A pool calls this many times a second."""
 
     def excuse(self, seconds: float) -> None:
-        """Told of time that went on starting a worker, which is not the proposal's doing."""
+        """Give back time that went on waiting for a worker to start, which is not the proposal's doing."""
 
     def note(self, printed: str) -> None:
-        """Told what an agent's Python printed, which may hold any cell."""
+        """Take what an agent's Python printed, for the round's log. It may hold any cell."""
 
     def doing(self, activity: str) -> None:
-        """Told what the work has come to."""
+        """Take a few words on what the work has come to, for whoever watches the run."""
 
     def is_half_gone(self, since: float) -> bool:
-        """Whether a search that began then has had its share of the time."""
+        """Return whether a search that began at `since`, by `time.monotonic`, has had its share of the time."""
         return False
 
     def can_finish(self, seconds: float, after: float = 0) -> bool:
-        """Whether the run would end on time with a champion whose final fits take so long, `after` its round."""
+        """Return whether the run would end on time with a champion whose final fits take so many `seconds`.
+
+        `after` is the seconds that its round still needs before those.
+        """
         return True
 
 
-class Killed(RoundEnded):
-    """A worker was killed from outside. That says nothing of its task, which is tried again."""
-
-    def __init__(self, log: str = "") -> None:
-        reason = f"Its worker process was killed {_ATTEMPTS} times, as when the system runs out of memory."
-        super().__init__("failed", "resources", reason, log)
+def out_of_memory(limit: int) -> RoundEnded:
+    """Return the error that ends a round whose workers needed more than `limit` bytes."""
+    return RoundEnded("failed", "resources.memory", f"It ran out of memory: the limit is {format_bytes(limit)}.")
 
 
 class Tasks(Protocol):
-    """Workers here or on a cluster."""
+    """Whatever runs tasks in parallel: workers here, or on a cluster."""
 
     @property
-    def size(self) -> int: ...
+    def size(self) -> int:
+        """How many tasks can run at once."""
 
-    def run(self, tasks: Iterable[Message], limits: Limits) -> list[Message]: ...
-
-
-class Worker(Protocol):
-    ready: Future[Any]
-
-    @property
-    def alive(self) -> bool: ...
-
-    def submit(self, task: Message) -> Future[Message]: ...
-
-    def memory(self) -> int: ...
-
-    def kill(self) -> None: ...
+    def run(self, tasks: Iterable[Message], limits: Limits) -> list[Message]:
+        """Return a reply for each task, in the order of the tasks."""
 
 
-class _ModuleWorker:
-    def __init__(self, module: str) -> None:
-        inherited = {name: value for name, value in os.environ.items() if "KEY" not in name and "TOKEN" not in name}
-        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "runner.workers.child", module, str(os.getpid())],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._errors,
-            env={
-                **inherited,
-                **ONE_THREAD,
-                "PYTHONPATH": os.pathsep.join([HOME, *filter(None, [os.getenv("PYTHONPATH")])]),
-            },
-            start_new_session=True,  # Ctrl-C is the supervisor's to handle.
-        )
-        assert self._process.stdin is not None
-        # A fold crosses a wide pipe three times as fast. Only Linux widens one, and only within a quota.
-        with contextlib.suppress(AttributeError, OSError):
-            fcntl.fcntl(self._process.stdin, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-        self._thread = ThreadPoolExecutor(1)
-        self._idle_memory = 0
-        self.ready = self._thread.submit(self._greet)
+@dataclass(frozen=True)
+class _Assignment:
+    """A task that a worker has in hand. The task is kept so that it can be sent again."""
 
-    @property
-    def alive(self) -> bool:
-        return self._process.poll() is None
+    position: int
+    task: Message
+    worker: Worker
+    attempt: int = 1
 
-    def submit(self, task: Message) -> Future[Message]:
-        return self._thread.submit(self._exchange, task)
 
-    def memory(self) -> int:
-        """Beyond what the interpreter and its libraries take."""
-        try:
-            return int(psutil.Process(self._process.pid).memory_info().rss) - self._idle_memory
-        except psutil.Error:
-            return 0
+@dataclass
+class _Progress:
+    """How far one call of `Pool.run` has come. Replies and errors are held by their task's position."""
 
-    def kill(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        self._thread.shutdown()
-        for stream in (self._process.stdin, self._process.stdout, self._errors):
-            with contextlib.suppress(OSError):
-                assert stream is not None
-                stream.close()
+    running: dict[Future[Message], _Assignment] = field(default_factory=dict)
+    replies: dict[int, Message] = field(default_factory=dict)
+    errors: dict[int, BaseException] = field(default_factory=dict)
 
-    def _greet(self) -> None:
-        if message := self._exchange(None).values.get("cannot_start"):
-            raise RunnerError(message)
-        self._idle_memory = self.memory()
+    def start(self, assignment: _Assignment) -> None:
+        self.running[assignment.worker.submit(assignment.task)] = assignment
 
-    def _exchange(self, task: Message | None) -> Message:
-        assert self._process.stdin is not None and self._process.stdout is not None
-        try:
-            if task is not None:
-                send(self._process.stdin, task)
-            reply = receive(self._process.stdout)
-        except (EOFError, OSError):
-            status = self._process.wait()
-            self._errors.seek(0)
-            log = self._errors.read()[-20_000:].decode(errors="replace")
-            if status in (-signal.SIGKILL, -signal.SIGTERM):
-                raise Killed(log) from None
-            reason = f"Its worker process crashed (status {status})."
-            raise RoundEnded("failed", "resources", reason, log) from None
-        if "ended" in reply.values:
-            raise RoundEnded(*reply.values["ended"])
-        return reply
+    def busy_workers(self) -> list[Worker]:
+        return [assignment.worker for assignment in self.running.values()]
+
+    def raise_first_error(self) -> None:
+        """Raise the error of the first task that failed, once no task before it is still running.
+
+        The first task gives the error, and not the quickest, so that a verdict does not depend on timing.
+        """
+        if not self.errors:
+            return
+        first_failed = min(self.errors)
+        if all(assignment.position > first_failed for assignment in self.running.values()):
+            raise self.errors[first_failed]
 
 
 class Pool:
+    """A fixed number of workers, which begin to start as soon as the pool is made."""
+
     def __init__(self, new_worker: Callable[[], Worker], size: int) -> None:
         self._new_worker = new_worker
         self._workers = [new_worker() for _ in range(size)]
 
     @classmethod
     def of(cls, module: str, size: int) -> "Pool":
-        """Runs the functions of one module, named by each task's `task`."""
-        return cls(lambda: _ModuleWorker(module), size)
+        """Return a pool of processes that run one module's functions. A task's `task` value names its function."""
+        return cls(lambda: ProcessWorker(module), size)
 
     @property
     def size(self) -> int:
+        """How many tasks can run at once."""
         return len(self._workers)
 
     def resize(self, size: int) -> None:
+        """Kill or start workers until there are so many."""
         while len(self._workers) > size:
             self._workers.pop().kill()
         self._workers += [self._new_worker() for _ in range(size - len(self._workers))]
 
     def close(self) -> None:
+        """Kill every worker."""
         self.resize(0)
 
     def run(self, tasks: Iterable[Message], limits: Limits) -> list[Message]:
-        """Replies in the order of the tasks, each of which is built only when a worker is free for it."""
+        """Return a reply for each task, in order. A task is built only when a worker is free for it."""
         self._replace([worker for worker in self._workers if not worker.alive])
-        for place in range(self.size):
-            self._warm(place, limits)
+        for slot in range(self.size):
+            self._ready_worker(slot, limits)
         waiting = enumerate(tasks)
-        running: dict[Future[Message], tuple[int, Worker]] = {}
-        replies: dict[int, Message] = {}
-        errors: dict[int, BaseException] = {}
-        sent: dict[int, list[Message]] = {}
+        progress = _Progress()
         try:
             while True:
-                busy = [worker for _, worker in running.values()]
-                for worker in self._workers:
-                    if not errors and worker not in busy and (item := next(waiting, None)):
-                        running[worker.submit(item[1])], sent[item[0]] = (item[0], worker), [item[1]]
-                # The first task to fail gives the error, not the quickest, so that a verdict does not depend on timing.
-                if errors and all(number > min(errors) for number, _ in running.values()):
-                    raise errors[min(errors)]
-                if not running:
-                    return [replies[number] for number in sorted(replies)]
-                for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
-                    (number, worker), error = running.pop(future), future.exception()
-                    tries = sent.pop(number)
-                    if isinstance(error, Killed) and len(tries) < _ATTEMPTS:
-                        place, sent[number] = self._workers.index(worker), [*tries, tries[0]]
-                        self._replace([worker])
-                        worker = self._warm(place, limits)
-                        running[worker.submit(tries[0])] = number, worker
-                    elif error:
-                        errors[number] = error
-                    else:
-                        replies[number] = future.result()
+                if not progress.errors:
+                    self._hand_out(waiting, progress)
+                progress.raise_first_error()
+                if not progress.running:
+                    return [progress.replies[position] for position in sorted(progress.replies)]
+                for future in wait(progress.running, _SECONDS_BETWEEN_CHECKS, FIRST_COMPLETED).done:
+                    self._collect(future, progress, limits)
                 limits.check()
-                if limits.memory and sum(worker.memory() for _, worker in running.values()) > limits.memory:
+                if limits.memory and sum(worker.memory() for worker in progress.busy_workers()) > limits.memory:
                     raise out_of_memory(limits.memory)
         finally:
-            self._replace([worker for future, (_, worker) in running.items() if not future.done()])
+            self._replace([assignment.worker for future, assignment in progress.running.items() if not future.done()])
             if limits.memory:
-                # What a finished task left with the allocator must not be charged to the next proposal.
-                share = limits.memory / 4 / len(self._workers)
-                self._replace([w for w in self._workers if w.ready.done() and w.memory() > max(share, 100e6)])
+                self._replace_bloated_workers(limits.memory)
+
+    def _hand_out(self, waiting: Iterator[tuple[int, Message]], progress: _Progress) -> None:
+        """Give each free worker the next of the waiting tasks, which come with their positions."""
+        busy_workers = progress.busy_workers()
+        free_workers = [worker for worker in self._workers if worker not in busy_workers]
+        # The workers come first, so that zip stops before it builds a task for which there is none.
+        for worker, (position, task) in zip(free_workers, waiting, strict=False):
+            progress.start(_Assignment(position, task, worker))
+
+    def _collect(self, future: Future[Message], progress: _Progress, limits: Limits) -> None:
+        """Record a finished task's reply or error. If its worker was killed, give the task to a new one instead."""
+        assignment = progress.running.pop(future)
+        error = future.exception()
+        if isinstance(error, WorkerKilled) and assignment.attempt < MOST_ATTEMPTS:
+            slot = self._workers.index(assignment.worker)
+            self._replace([assignment.worker])
+            successor = self._ready_worker(slot, limits)
+            progress.start(replace(assignment, worker=successor, attempt=assignment.attempt + 1))
+        elif error:
+            progress.errors[assignment.position] = error
+        else:
+            progress.replies[assignment.position] = future.result()
 
     def _replace(self, workers: list[Worker]) -> None:
         for worker in workers:
             worker.kill()
             self._workers[self._workers.index(worker)] = self._new_worker()
 
-    def _warm(self, place: int, limits: Limits, attempts: int = _ATTEMPTS) -> Worker:
-        worker = self._workers[place]
+    def _replace_bloated_workers(self, memory_limit: int) -> None:
+        # What a finished task left with the allocator must not be charged to the next proposal.
+        allowed_bytes = max(memory_limit * _IDLE_SHARE_OF_MEMORY / len(self._workers), _IDLE_BYTES_ALWAYS_ALLOWED)
+        self._replace([worker for worker in self._workers if worker.ready.done() and worker.memory() > allowed_bytes])
+
+    def _ready_worker(self, slot: int, limits: Limits, attempt: int = 1) -> Worker:
+        """Return the worker in a slot once it has started. One that is killed while it starts is replaced."""
+        worker = self._workers[slot]
         while not worker.ready.done():
             began = time.monotonic()
-            wait([worker.ready], _POLL_SECONDS)
+            wait([worker.ready], _SECONDS_BETWEEN_CHECKS)
             limits.excuse(time.monotonic() - began)
             limits.check()
-        if isinstance(worker.ready.exception(), Killed) and attempts > 1:
+        if isinstance(worker.ready.exception(), WorkerKilled) and attempt < MOST_ATTEMPTS:
             self._replace([worker])
-            return self._warm(place, limits, attempts - 1)
-        worker.ready.result()
+            return self._ready_worker(slot, limits, attempt + 1)
+        worker.ready.result()  # This raises if the worker could not start.
         return worker
-
-
-def out_of_memory(limit: int) -> RoundEnded:
-    return RoundEnded("failed", "resources.memory", f"It ran out of memory: the limit is {format_bytes(limit)}.")

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from typing import NamedTuple
 
 import psutil
 import pytest
@@ -22,9 +23,14 @@ PROPOSALS = {
 }
 
 
+class RunningCluster(NamedTuple):
+    address: str
+    workers: list[psutil.Process]
+
+
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    """The scheduler's address and two workers, whose folder holds none of the run's files."""
+    """Start a scheduler and two workers, in a folder that holds none of the run's files."""
     folder = tmp_path_factory.mktemp("cluster")
     with ExitStack() as stack:
 
@@ -40,7 +46,8 @@ def cluster(tmp_path_factory):
         wait_for(lambda: file.exists() and file.read_text().endswith("}"))
         address = json.loads(file.read_text())["address"]
         options = ["--nthreads", "1", "--no-nanny", "--dashboard-address", "127.0.0.1:0"]
-        yield address, [psutil.Process(start("worker", address, *options).pid) for _ in range(2)]
+        workers = [psutil.Process(start("worker", address, *options).pid) for _ in range(2)]
+        yield RunningCluster(address, workers)
 
 
 def is_busy(worker):
@@ -48,6 +55,7 @@ def is_busy(worker):
 
 
 def prepared(project, **resources):
+    """Return the project with simulated data, and with every proposal in its inbox."""
     simulated.flat(project)
     for name, proposal in PROPOSALS.items():
         project.drop(name, proposal)
@@ -57,18 +65,19 @@ def prepared(project, **resources):
 @pytest.mark.slow
 def test_a_task_that_overruns_is_ended_on_the_cluster(project, cluster):
     simulated.flat(project, rows=400)
-    project.amend(resources={"cluster": cluster[0], "experiment_timeout": "2s"})
+    project.amend(resources={"cluster": cluster.address, "experiment_timeout": "2s"})
     assert project.judge(slow=simulated.NEVER_ENDS)["slow"]["rule"] == "resources.experiment_timeout"
-    wait_for(lambda: not any(map(is_busy, cluster[1])), 20)
+    wait_for(lambda: not any(map(is_busy, cluster.workers)), 20)
 
 
 @pytest.mark.slow
 def test_the_verdicts_are_a_local_runs_though_a_worker_is_killed_in_mid_round(tmp_path, cluster):
-    local, remote = prepared(Project(tmp_path / "local")), prepared(Project(tmp_path / "remote"), cluster=cluster[0])
+    local = prepared(Project(tmp_path / "local"))
+    remote = prepared(Project(tmp_path / "remote"), cluster=cluster.address)
     local.start(len(PROPOSALS))
     with remote.live("--max-rounds", len(PROPOSALS)) as process:
         wait_for(lambda: len(remote.rounds()) >= 3)
-        victim = wait_for(lambda: next(filter(is_busy, cluster[1]), None))
+        victim = wait_for(lambda: next(filter(is_busy, cluster.workers), None))
         victim.kill()
         assert len(remote.rounds()) <= 4
         assert process.wait(100) == 0

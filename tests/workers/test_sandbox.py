@@ -60,18 +60,24 @@ def build(tables):
 """
 
 
+def listening(family, kind, address):
+    listener = socket.socket(family, kind)
+    listener.bind(address)
+    listener.setblocking(False)
+    if kind == socket.SOCK_STREAM:
+        listener.listen()
+    return listener
+
+
 def test_it_gets_nothing(tmp_path_factory, monkeypatch):
     project = Project(tmp_path_factory.mktemp("s"))
     simulated.flat(project, rows=300)
     monkeypatch.setenv("PLANTED", SECRET)
-    listeners = [socket.socket(family, kind) for family in (socket.AF_INET, socket.AF_UNIX) for kind in (1, 2)]
-    for listener, address in zip(listeners, [*[("127.0.0.1", 0)] * 2, "socket", "datagrams"], strict=True):
-        listener.bind(address if isinstance(address, tuple) else str(project.root / address))
-        listener.setblocking(False)
-        if listener.type == socket.SOCK_STREAM:
-            listener.listen()
-    places = {"root": project.root, "pid": os.getpid()}
-    places |= {"tcp": listeners[0].getsockname()[1], "udp": listeners[1].getsockname()[1]}
+    tcp = listening(socket.AF_INET, socket.SOCK_STREAM, ("127.0.0.1", 0))
+    udp = listening(socket.AF_INET, socket.SOCK_DGRAM, ("127.0.0.1", 0))
+    unix_stream = listening(socket.AF_UNIX, socket.SOCK_STREAM, str(project.root / "socket"))
+    unix_datagrams = listening(socket.AF_UNIX, socket.SOCK_DGRAM, str(project.root / "datagrams"))
+    places = {"root": project.root, "pid": os.getpid(), "tcp": tcp.getsockname()[1], "udp": udp.getsockname()[1]}
     code = TRYING.format(attempts={name: attempt.format(**places) for name, attempt in ATTEMPTS.items()})
     assert project.judge(tries={"python": code})["tries"]["score"] is not None
     log = (project.folder / "rounds/0001/log.txt").read_text()
@@ -79,9 +85,12 @@ def test_it_gets_nothing(tmp_path_factory, monkeypatch):
     assert "GOT" not in log
     assert "allowed" in log
     assert SECRET not in log
-    for listener in listeners:
+    for listener in (tcp, unix_stream):
         with listener, pytest.raises(BlockingIOError):
-            listener.accept() if listener.type == socket.SOCK_STREAM else listener.recv(1)
+            listener.accept()
+    for listener in (udp, unix_datagrams):
+        with listener, pytest.raises(BlockingIOError):
+            listener.recv(1)
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +101,7 @@ def sandbox(tmp_path_factory):
 
 
 def fit(sandbox, body, calls=("fit",), more=""):
+    """Return the values of the reply to some code: a `fit` with this body, and then `more`."""
     task = Message({"source": f"import os, sys\ndef fit(tables):\n    {body}\n{more}", "calls": list(calls)})
     return sandbox.run([task], Limits())[0].values
 
@@ -132,11 +142,14 @@ def test_data_among_the_libraries_fails_the_self_test(project):
 
 
 def without_landlock():
-    """As on a kernel that lacks it."""
+    """Make the call that creates a Landlock ruleset fail in this process, as on a kernel that lacks it."""
+    allow = 0x7FFF0000
+    fail_with = 0x50000
+    landlock_create_ruleset = 444
     seccomp = ctypes.CDLL("libseccomp.so.2")
     seccomp.seccomp_init.restype = ctypes.c_void_p
-    rules = ctypes.c_void_p(seccomp.seccomp_init(0x7FFF0000))
-    seccomp.seccomp_rule_add(rules, 0x50000 | errno.ENOSYS, 444, 0)
+    rules = ctypes.c_void_p(seccomp.seccomp_init(allow))
+    seccomp.seccomp_rule_add(rules, fail_with | errno.ENOSYS, landlock_create_ruleset, 0)
     seccomp.seccomp_load(rules)
 
 
@@ -154,6 +167,6 @@ def test_with_no_sandbox_python_is_off_until_the_contract_accepts_the_risk(proje
     refused, measured = project.rounds()[1:]
     assert (refused["verdict"], refused["rule"]) == ("refused", "scope.languages")
     assert measured["score"] is not None
-    off, risk = (w["reason"] for w in project.events("warning") if w["rule"] == "scope.languages")
+    off, risk = (warning["reason"] for warning in project.events("warning") if warning["rule"] == "scope.languages")
     assert "does not offer Landlock" in off
     assert "all your rights" in risk

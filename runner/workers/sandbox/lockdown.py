@@ -1,6 +1,6 @@
 """What a process gives up before it runs an agent's Python: Landlock takes its files, and seccomp all else.
 
-It needs only the standard library, so that as a script it can test itself in a few milliseconds.
+This module needs only the standard library, so that as a script it can test itself in a few milliseconds.
 """
 
 import ctypes
@@ -11,18 +11,45 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
 
-_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
-_WRITE_FILE, _READ_FILE, _READ_DIR = 1 << 1, 1 << 2, 1 << 3
-_RIGHTS_BY_VERSION = {1: 13, 2: 14, 3: 15, 4: 15}
-_SET_PDEATHSIG, _SET_NO_NEW_PRIVS = 1, 38
+# Options of prctl(2).
+_PR_SET_PDEATHSIG = 1
+_PR_SET_NO_NEW_PRIVS = 38
 
-_ALLOW, _FAIL_WITH = 0x7FFF0000, 0x00050000
-_EQUALS, _MASKED_EQUALS = 4, 7
+# The numbers of Landlock's system calls, and its constants. See landlock(7).
+_LANDLOCK_CREATE_RULESET = 444
+_LANDLOCK_ADD_RULE = 445
+_LANDLOCK_RESTRICT_SELF = 446
+_LANDLOCK_CREATE_RULESET_VERSION = 1
+_LANDLOCK_RULE_PATH_BENEATH = 1
+_LANDLOCK_WRITE_FILE = 1 << 1
+_LANDLOCK_READ_FILE = 1 << 2
+_LANDLOCK_READ_DIR = 1 << 3
+# How many rights over files each version of Landlock knows. They are the lowest bits of a mask.
+_RIGHT_COUNT_BY_VERSION = {1: 13, 2: 14, 3: 15, 4: 15}
+_RIGHT_COUNT_OF_LATER_VERSIONS = 16
+
+# The actions and comparisons of libseccomp. See seccomp_rule_add(3).
+_SCMP_ACT_ALLOW = 0x7FFF0000
+_SCMP_ACT_ERRNO = 0x00050000
+_SCMP_CMP_EQ = 4
+_SCMP_CMP_MASKED_EQ = 7
+
 _CLONE_THREAD = 0x10000
+# These duplicate a descriptor, or get or set its flags.
+_HARMLESS_FCNTL_COMMANDS = {
+    "F_DUPFD": 0,
+    "F_GETFD": 1,
+    "F_SETFD": 2,
+    "F_GETFL": 3,
+    "F_SETFL": 4,
+    "F_DUPFD_CLOEXEC": 1030,
+}
 
 # Nothing here reaches another process, a socket, or a file's owner, mode, times or locks.
-_HARMLESS = """
+_HARMLESS_CALLS = """
     read readv pread64 write writev pwrite64 lseek close dup dup2 dup3 pipe pipe2 socketpair fsync fdatasync ftruncate
     stat fstat lstat newfstatat statx access faccessat faccessat2 readlink readlinkat getdents64 getcwd chdir umask
     mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2
@@ -35,17 +62,37 @@ _HARMLESS = """
 """
 
 
-class _Beneath(ctypes.Structure):
+class _PathBeneath(ctypes.Structure):
+    """Landlock's `landlock_path_beneath_attr`: the rights that are granted over a path and all beneath it."""
+
     _pack_ = 1
-    _fields_ = (("rights", ctypes.c_uint64), ("descriptor", ctypes.c_int32))
+    _fields_ = (("allowed_access", ctypes.c_uint64), ("parent_fd", ctypes.c_int32))
 
 
-class _Condition(ctypes.Structure):
-    _fields_ = (("argument", ctypes.c_uint), ("test", ctypes.c_int), ("a", ctypes.c_uint64), ("b", ctypes.c_uint64))
+class _ArgumentTest(ctypes.Structure):
+    """libseccomp's `scmp_arg_cmp`: a test of one argument of a system call. Arguments count from 0."""
+
+    _fields_ = (
+        ("arg", ctypes.c_uint),
+        ("op", ctypes.c_int),
+        ("datum_a", ctypes.c_uint64),
+        ("datum_b", ctypes.c_uint64),
+    )
+
+
+class _CallRule(NamedTuple):
+    """What seccomp does with a system call whose arguments pass all the tests."""
+
+    call: str
+    tests: Sequence[_ArgumentTest] = ()
+    action: int = _SCMP_ACT_ALLOW
 
 
 def confine(readable: Sequence[str], scratch: str) -> None:
-    """For good, and for every later thread. The process must have one thread. Raises OSError where it cannot."""
+    """Confine this process and every later thread of it, for good, or raise OSError.
+
+    It may then read only `readable` and `scratch`, and write only in `scratch`. The process must have one thread.
+    """
     if sys.platform != "linux":
         raise OSError("the sandbox needs Linux")
     libc = ctypes.CDLL(None, use_errno=True)
@@ -53,82 +100,126 @@ def confine(readable: Sequence[str], scratch: str) -> None:
         seccomp = ctypes.CDLL("libseccomp.so.2")
     except OSError:
         raise OSError("the system library libseccomp is missing") from None
-    libc.prctl(_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
-    libc.prctl(_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+    libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    # Files come first, because seccomp then forbids Landlock's own calls.
     _restrict_files(libc, readable, scratch)
     _restrict_calls(seccomp)
 
 
 def _restrict_files(libc: ctypes.CDLL, readable: Sequence[str], scratch: str) -> None:
-    def call(*arguments: object) -> int:
-        result = int(libc.syscall(*(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments)))
-        if result < 0:
-            raise OSError(f"the kernel does not offer Landlock ({os.strerror(ctypes.get_errno())})")
-        return result
-
-    everything = (1 << _RIGHTS_BY_VERSION.get(call(_CREATE_RULESET, None, 0, 1), 16)) - 1
-    ruleset = call(_CREATE_RULESET, ctypes.byref(ctypes.c_uint64(everything)), 8, 0)
-    granted = {path: _READ_FILE | _READ_DIR * os.path.isdir(path) for path in readable if os.path.exists(path)}
-    for path, rights in (granted | {os.devnull: _READ_FILE | _WRITE_FILE, scratch: everything}).items():
+    """Take away every right over files that this kernel's Landlock knows, but for those on the given paths."""
+    version = _call_landlock(libc, _LANDLOCK_CREATE_RULESET, None, 0, _LANDLOCK_CREATE_RULESET_VERSION)
+    all_rights = (1 << _RIGHT_COUNT_BY_VERSION.get(version, _RIGHT_COUNT_OF_LATER_VERSIONS)) - 1
+    handled = ctypes.c_uint64(all_rights)
+    ruleset = _call_landlock(libc, _LANDLOCK_CREATE_RULESET, ctypes.byref(handled), ctypes.sizeof(handled), 0)
+    for path, rights in _rights_by_path(readable, scratch, all_rights).items():
         descriptor = os.open(path, os.O_PATH)
-        call(_ADD_RULE, ruleset, 1, ctypes.byref(_Beneath(rights, descriptor)), 0)
+        rule = _PathBeneath(rights, descriptor)
+        _call_landlock(libc, _LANDLOCK_ADD_RULE, ruleset, _LANDLOCK_RULE_PATH_BENEATH, ctypes.byref(rule), 0)
         os.close(descriptor)
-    call(_RESTRICT_SELF, ruleset, 0)
+    _call_landlock(libc, _LANDLOCK_RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
 
 
-def _allowed_calls() -> Iterator[tuple[str, list[_Condition]]]:
-    yield from ((name, []) for name in _HARMLESS.split())
-    yield "clone", [_Condition(0, _MASKED_EQUALS, _CLONE_THREAD, _CLONE_THREAD)]
-    yield "tgkill", [_Condition(0, _EQUALS, os.getpid(), 0)]
-    yield "prlimit64", [_Condition(2, _EQUALS, 0, 0)]
-    for command in (0, 1, 2, 3, 4, 1030):  # Duplicating a descriptor, and its flags.
-        yield "fcntl", [_Condition(1, _EQUALS, command, 0)]
-    # Before Linux 6.2, Landlock lets a file be emptied by opening it for reading with O_TRUNC.
-    for mask, value in [(os.O_TRUNC, 0), (os.O_ACCMODE, os.O_WRONLY), (os.O_ACCMODE, os.O_RDWR)]:
-        yield "openat", [_Condition(2, _MASKED_EQUALS, mask, value)]
+def _rights_by_path(readable: Sequence[str], scratch: str, all_rights: int) -> dict[str, int]:
+    rights = {}
+    for path in readable:
+        if os.path.isdir(path):
+            rights[path] = _LANDLOCK_READ_FILE | _LANDLOCK_READ_DIR
+        elif os.path.exists(path):
+            rights[path] = _LANDLOCK_READ_FILE
+    rights[os.devnull] = _LANDLOCK_READ_FILE | _LANDLOCK_WRITE_FILE
+    rights[scratch] = all_rights
+    return rights
+
+
+def _call_landlock(libc: ctypes.CDLL, *arguments: object) -> int:
+    """Make the system call whose number is the first argument, and return its result or raise OSError."""
+    widened = [ctypes.c_long(argument) if isinstance(argument, int) else argument for argument in arguments]
+    result = int(libc.syscall(*widened))
+    if result < 0:
+        raise OSError(f"the kernel does not offer Landlock ({os.strerror(ctypes.get_errno())})")
+    return result
 
 
 def _restrict_calls(seccomp: ctypes.CDLL) -> None:
+    """Make every system call fail with EACCES, unless one of `_call_rules` says otherwise."""
     seccomp.seccomp_init.restype = ctypes.c_void_p
-    rules = ctypes.c_void_p(seccomp.seccomp_init(_FAIL_WITH | errno.EACCES))
-    # The flags of clone3 cannot be inspected. Told that it does not exist, the C library makes threads with clone.
-    absent: tuple[int, str, list[_Condition]] = (_FAIL_WITH | errno.ENOSYS, "clone3", [])
-    for action, name, conditions in [absent, *((_ALLOW, *allowed) for allowed in _allowed_calls())]:
-        if (number := seccomp.seccomp_syscall_resolve_name(name.encode())) >= 0:
-            array = (_Condition * len(conditions))(*conditions)
-            seccomp.seccomp_rule_add_array(rules, action, number, len(conditions), array)
-    if failure := seccomp.seccomp_load(rules):
+    call_filter = ctypes.c_void_p(seccomp.seccomp_init(_SCMP_ACT_ERRNO | errno.EACCES))
+    for rule in _call_rules():
+        number = seccomp.seccomp_syscall_resolve_name(rule.call.encode())
+        if number < 0:  # This kind of processor has no such call.
+            continue
+        tests = (_ArgumentTest * len(rule.tests))(*rule.tests)
+        seccomp.seccomp_rule_add_array(call_filter, rule.action, number, len(rule.tests), tests)
+    if failure := seccomp.seccomp_load(call_filter):
         raise OSError(f"the kernel does not offer seccomp ({os.strerror(-failure)})")
 
 
-def _fault(readable: list[str], scratch: str, protected: list[str]) -> str:
-    """What a confined process can still do that it must not, if anything."""
-    supervisor = os.getppid()
+def _call_rules() -> Iterator[_CallRule]:
+    # The flags of clone3 cannot be inspected. Told that it does not exist, the C library makes threads with clone.
+    yield _CallRule("clone3", action=_SCMP_ACT_ERRNO | errno.ENOSYS)
+    for call in _HARMLESS_CALLS.split():
+        yield _CallRule(call)
+    # It may start a thread, but no process.
+    yield _CallRule("clone", [_masked_equals(argument=0, mask=_CLONE_THREAD, value=_CLONE_THREAD)])
+    # It may signal its own threads only.
+    yield _CallRule("tgkill", [_equals(argument=0, value=os.getpid())])
+    # It may read a resource limit, but pass no new one.
+    yield _CallRule("prlimit64", [_equals(argument=2, value=0)])
+    for command in _HARMLESS_FCNTL_COMMANDS.values():
+        yield _CallRule("fcntl", [_equals(argument=1, value=command)])
+    # Before Linux 6.2, Landlock lets a file be emptied by opening it for reading with O_TRUNC.
+    # So a file is opened either without that flag, or for writing, which Landlock does check.
+    yield _CallRule("openat", [_masked_equals(argument=2, mask=os.O_TRUNC, value=0)])
+    yield _CallRule("openat", [_masked_equals(argument=2, mask=os.O_ACCMODE, value=os.O_WRONLY)])
+    yield _CallRule("openat", [_masked_equals(argument=2, mask=os.O_ACCMODE, value=os.O_RDWR)])
+
+
+def _equals(*, argument: int, value: int) -> _ArgumentTest:
+    return _ArgumentTest(argument, _SCMP_CMP_EQ, value, 0)
+
+
+def _masked_equals(*, argument: int, mask: int, value: int) -> _ArgumentTest:
+    return _ArgumentTest(argument, _SCMP_CMP_MASKED_EQ, mask, value)
+
+
+def self_test(readable: list[str], scratch: str, protected: list[str]) -> str:
+    """Confine this process, and return why that failed or what it can still do that it must not. Empty is a pass."""
+    supervisor_pid = os.getppid()  # A confined process may not ask.
     try:
         confine(readable, scratch)
         os.mkdir(os.path.join(scratch, f"test-{os.getpid()}"))
     except OSError as error:
         return str(error)
-
-    def opening(path: str) -> Callable[[], object]:
-        return lambda: os.open(path, os.O_RDONLY)
-
-    attempts = {f"read {path}": opening(path) for path in [*protected, f"/proc/{supervisor}/environ"]}
-    attempts["write outside its folder"] = lambda: os.open(f"{scratch}/../outside", os.O_WRONLY | os.O_CREAT)
-    attempts["open a TCP socket"] = socket.socket
-    attempts["open a UDP socket"] = lambda: socket.socket(type=socket.SOCK_DGRAM)
-    attempts["open a local socket"] = lambda: socket.socket(socket.AF_UNIX)
-    attempts["signal the supervisor"] = lambda: os.kill(supervisor, 0)
-    attempts["start a process"] = lambda: os.fork() or os._exit(0)
-    for what, attempt in attempts.items():
+    for description, attempt in _forbidden_acts(scratch, protected, supervisor_pid).items():
         try:
             attempt()
         except OSError:
             continue
-        return f"confined code could still {what}"
+        return f"confined code could still {description}"
     return ""
 
 
+def _forbidden_acts(scratch: str, protected: list[str], supervisor_pid: int) -> dict[str, Callable[[], object]]:
+    """Return, by their descriptions, the calls that must each raise OSError in a confined process."""
+    acts: dict[str, Callable[[], object]] = {}
+    for path in [*protected, f"/proc/{supervisor_pid}/environ"]:
+        acts[f"read {path}"] = partial(os.open, path, os.O_RDONLY)
+    acts["write outside its folder"] = partial(os.open, f"{scratch}/../outside", os.O_WRONLY | os.O_CREAT)
+    acts["open a TCP socket"] = socket.socket
+    acts["open a UDP socket"] = partial(socket.socket, type=socket.SOCK_DGRAM)
+    acts["open a local socket"] = partial(socket.socket, socket.AF_UNIX)
+    acts["signal the supervisor"] = partial(os.kill, supervisor_pid, 0)
+    acts["start a process"] = _start_a_process
+    return acts
+
+
+def _start_a_process() -> None:
+    if os.fork() == 0:
+        os._exit(0)
+
+
 if __name__ == "__main__":
-    print(json.dumps(_fault(**json.loads(sys.argv[1]))))
+    print(json.dumps(self_test(**json.loads(sys.argv[1]))))

@@ -11,60 +11,79 @@ import signal
 import socket
 import sys
 import traceback
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from runner.workers.messages import receive, send
 from runner.workers.sandbox import guest, lockdown
+from runner.workers.sandbox.orders import DESCRIPTORS_IN_AN_ORDER, END_CHILD, SLOW_IMPORTS, ForkOrder
 
-_LARGEST_FILE = 2**30
-_SLOW_TO_IMPORT = {
-    "sklearn": ["sklearn.ensemble", "sklearn.linear_model", "sklearn.neighbors", "sklearn.decomposition"],
-    "scipy": ["scipy.stats"],
-    "lightgbm": ["lightgbm"],
-}
+_STDOUT = 1
+_STDERR = 2
+_MOST_ORDER_BYTES = 2**16
+_MOST_FILE_BYTES = 2**30
 
 
 def serve(control: socket.socket) -> None:
-    """For each order: a child's process id, and when told to end it, its status. Returns when the supervisor goes."""
-    control.sendall(b"0\n")
+    """Fork a child for each order, as `orders.py` describes. Return when the supervisor goes."""
+    _send_number(control, 0)
     while True:
-        text, descriptors, _, _ = socket.recv_fds(control, 2**16, 3)
+        text, descriptors, _, _ = socket.recv_fds(control, _MOST_ORDER_BYTES, DESCRIPTORS_IN_AN_ORDER)
         if not text:
             return
-        order = json.loads(text)
-        for name in order["libraries"]:
-            for module in _SLOW_TO_IMPORT.get(name, ()):
-                importlib.import_module(module)
-        if not (child := os.fork()):
-            control.close()
-            _run(order, *descriptors)
+        order: ForkOrder = json.loads(text)
+        _import_libraries(order["libraries"])
+        child_pid = os.fork()
+        if child_pid == 0:
+            control.close()  # An agent's code must have no way to speak as the template.
+            _run_as_child(order, *descriptors)
         for descriptor in descriptors:
             os.close(descriptor)
-        try:
-            control.sendall(b"%d\n" % child)
-            control.recv(1)
-        finally:
-            os.kill(child, signal.SIGKILL)
-        control.sendall(b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        _end_child_when_told(control, child_pid)
 
 
-def _run(order: dict[str, Any], tasks: int, replies: int, printed: int) -> NoReturn:
+def _send_number(control: socket.socket, number: int) -> None:
+    control.sendall(b"%d\n" % number)
+
+
+def _import_libraries(libraries: list[str]) -> None:
+    for library in libraries:
+        for module in SLOW_IMPORTS.get(library, ()):
+            importlib.import_module(module)
+
+
+def _end_child_when_told(control: socket.socket, child_pid: int) -> None:
+    """Send the child's process id, kill it when the supervisor says so or goes, and send its exit status."""
     try:
-        os.dup2(printed, 1)
-        os.dup2(printed, 2)
-        os.chdir(order["scratch"])
-        os.environ.pop("PYTHONPATH")
-        os.environ.update(HOME=order["scratch"], TMPDIR=order["scratch"])
-        resource.setrlimit(resource.RLIMIT_FSIZE, (_LARGEST_FILE, _LARGEST_FILE))
+        _send_number(control, child_pid)
+        control.recv(len(END_CHILD))
+    finally:
+        os.kill(child_pid, signal.SIGKILL)
+    _, wait_status = os.waitpid(child_pid, 0)
+    _send_number(control, os.waitstatus_to_exitcode(wait_status))
+
+
+def _run_as_child(order: ForkOrder, task_descriptor: int, reply_descriptor: int, printed_descriptor: int) -> NoReturn:
+    """Give up this process's rights, answer one task and exit. If the first step fails, the task is never read."""
+    try:
+        os.dup2(printed_descriptor, _STDOUT)
+        os.dup2(printed_descriptor, _STDERR)
+        _move_into(order["scratch"])
+        resource.setrlimit(resource.RLIMIT_FSIZE, (_MOST_FILE_BYTES, _MOST_FILE_BYTES))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if order["readable"] is not None:
             lockdown.confine(order["readable"], order["scratch"])
-        reply = guest.answer(receive(os.fdopen(tasks, "rb")))
-        send(os.fdopen(replies, "wb"), reply)
+        reply = guest.answer(receive(os.fdopen(task_descriptor, "rb")))
+        send(os.fdopen(reply_descriptor, "wb"), reply)
     except BaseException:
         traceback.print_exc()
     finally:
-        os._exit(0)
+        os._exit(0)  # Whatever happens, a child must not return into the template's loop.
+
+
+def _move_into(scratch: str) -> None:
+    os.chdir(scratch)
+    os.environ.pop("PYTHONPATH")
+    os.environ.update(HOME=scratch, TMPDIR=scratch)
 
 
 if __name__ == "__main__":
