@@ -1,20 +1,22 @@
-"""What a SQL worker does. Each query gets a new DuckDB that holds its own inputs and can reach nothing else."""
+"""What a SQL worker does. Each query gets a new DuckDB that holds its own inputs and can reach nothing else.
 
-import json
+The worker's tasks are `describe`, `compute` and `evaluate`. Each has the value `memory`, a limit in bytes or None.
+"""
+
 from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple, TypedDict
 
 import duckdb
 import pyarrow as pa
 
 from runner.errors import RoundEnded
-from runner.features import syntax
+from runner.features import parse_tree, sql_checks, sql_reads
 from runner.records.text import is_reserved
 from runner.workers.messages import Message
 
 MAX_OUTPUTS = 1000
 
-_SETTINGS = """
+_CONFINING_SETTINGS = """
 SET TimeZone = 'UTC';
 SET enable_progress_bar = false;
 SET autoinstall_known_extensions = false;
@@ -23,67 +25,96 @@ SET python_enable_replacements = false;
 SET temp_directory = '';
 SET enable_external_access = false;
 """
-_KINDS = {
-    "integer": ("BIGINT", {"tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger"}),
-    "number": (
-        "DOUBLE",
-        {"float", "double", "decimal", "hugeint", "uhugeint", "ubigint", "bignum", "null", "interval"},
-    ),
-    "boolean": ("BOOLEAN", {"boolean"}),
-    "text": ("VARCHAR", {"varchar", "enum"}),
-    "date": ("DATE", {"date"}),
-    "datetime": ("TIMESTAMP", {"timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns", "timestamp with time zone"}),
+_SQL_TYPE_BY_KIND = {
+    "integer": "BIGINT",
+    "number": "DOUBLE",
+    "boolean": "BOOLEAN",
+    "text": "VARCHAR",
+    "date": "DATE",
+    "datetime": "TIMESTAMP",
+    "tensor": "STRUCT(i INTEGER, j INTEGER, value FLOAT)[]",
 }
+# The DuckDB types that an output may have, by the kind of feature that it becomes.
+_TYPE_IDS_BY_KIND = {
+    "integer": {"tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger"},
+    "number": {"float", "double", "decimal", "hugeint", "uhugeint", "ubigint", "bignum", "null", "interval"},
+    "boolean": {"boolean"},
+    "text": {"varchar", "enum"},
+    "date": {"date"},
+    "datetime": {"timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns", "timestamp with time zone"},
+}
+_SECONDS_IN_A_DAY = 86_400
+# DuckDB's words for running out of memory count only so near the start of an error's message.
+_ERROR_HEAD_CHARACTERS = 60
+
+
+class QueryDescription(TypedDict):
+    """The values of the reply to `describe`, for a query that is sound."""
+
+    reads: dict[str, list[str]]
+    """The columns that it may use, by table."""
+    outputs: list[tuple[str, str]]
+    """The name and the kind of each column that it returns, `_row` among them."""
+    oldest: float | None
+    """An age in days beyond which it looks at no event."""
+    behind: list[list[str]] | None
+    """For each output, the lower-case names that it may depend on, where that can be told."""
+
+
+class _Output(NamedTuple):
+    name: str
+    kind: str
 
 
 def sql_type(kind: str) -> str:
-    return "STRUCT(i INTEGER, j INTEGER, value FLOAT)[]" if kind == "tensor" else _KINDS[kind][0]
+    """Return the DuckDB type in which a column of this kind is held."""
+    return _SQL_TYPE_BY_KIND[kind]
 
 
 def connect(tables: Mapping[str, pa.Table], memory: int | None, read_only: bool = True) -> duckdb.DuckDBPyConnection:
+    """Return a new database that holds these tables, reaches no file, and lets no query change its settings."""
     # One thread, because a parallel sum differs from run to run in its last bits.
-    database = duckdb.connect(config={"threads": 1, **({"memory_limit": f"{memory}B"} if memory else {})})
-    database.execute(_SETTINGS)
+    if memory:
+        database = duckdb.connect(config={"threads": 1, "memory_limit": f"{memory}B"})
+    else:
+        database = duckdb.connect(config={"threads": 1})
+    database.execute(_CONFINING_SETTINGS)
     for name, table in tables.items():
         database.register(name, table)
-    database.execute("SET lock_configuration = true;" + "BEGIN TRANSACTION READ ONLY" * read_only)
+    database.execute("SET lock_configuration = true")
+    if read_only:
+        database.execute("BEGIN TRANSACTION READ ONLY")
     return database
 
 
 def describe(task: Message) -> Message:
-    """Checks and binds a query against empty tables, so its errors cannot quote a cell and may be shown whole."""
+    """Check the query `sql` against the task's tables, and reply with a `QueryDescription` or with an `error`.
+
+    The tables are empty, so an error cannot quote a cell and may be shown whole.
+    """
     sql = task.values["sql"]
-    columns = {
-        name: [c for c in table.column_names if c not in ("_row", "_age_days")] for name, table in task.tables.items()
-    }
+    columns = {}
+    for name, table in task.tables.items():
+        columns[name] = [column for column in table.column_names if column not in ("_row", "_age_days")]
     with connect(task.tables, task.values["memory"]) as database:
-        query = _parse(database, sql)
-        syntax.check(query, columns)
+        query = parse_tree.parse(database, sql)
+        sql_checks.check_query(query, columns)
         try:
-            outputs = _outputs(database.sql(sql))
+            outputs = _checked_outputs(database.sql(sql))
         except duckdb.Error as error:
-            return Message({"error": str(error).split("\n\nLINE")[0]})
-    behind = syntax.names_behind_outputs(query, len(outputs))
-    return Message(
-        {
-            "reads": syntax.columns_read(query, columns),
-            "outputs": outputs,
-            "oldest": syntax.oldest_event(query),
-            "behind": behind and [sorted(names) for names in behind],
-        }
+            return _binding_error_reply(error)
+    names_behind = sql_reads.names_behind_outputs(query, len(outputs))
+    description = QueryDescription(
+        reads=sql_reads.columns_read_by(query, columns),
+        outputs=list(outputs),
+        oldest=sql_reads.oldest_event(query),
+        behind=None if names_behind is None else [sorted(names) for names in names_behind],
     )
-
-
-def typed(result: duckdb.DuckDBPyRelation, most: int) -> pa.Table:
-    """In the types of features."""
-    casts = [
-        f"epoch(#{i}) / 86400 AS c{i}" if found.id == "interval" else f"#{i}::{sql_type(kind)} AS c{i}"
-        for i, ((_, kind), found) in enumerate(zip(_outputs(result), result.types, strict=True), start=1)
-    ]
-    return result.project(", ".join(casts)).limit(most).to_arrow_table().rename_columns(result.columns)
+    return Message(dict(description))
 
 
 def compute(task: Message) -> Message:
+    """Run the query `sql`, which may return so many `rows`. Reply with the table `result`, or with `out_of_memory`."""
     with connect(task.tables, task.values["memory"]) as database:
         try:
             # One row too many is enough to tell that it returned too many.
@@ -91,7 +122,7 @@ def compute(task: Message) -> Message:
         except (duckdb.OutOfMemoryException, MemoryError):
             return Message({"out_of_memory": True})
         except (duckdb.Error, OSError) as error:
-            if "Out of Memory Error" in str(error)[:60]:
+            if "Out of Memory Error" in str(error)[:_ERROR_HEAD_CHARACTERS]:
                 return Message({"out_of_memory": True})
             reason = f"The query raised {type(error).__name__} on the data; the round's log has the message."
             raise RoundEnded("failed", "sql", reason, str(error)) from None
@@ -99,16 +130,21 @@ def compute(task: Message) -> Message:
 
 
 def evaluate(task: Message) -> Message:
-    """One expression for each of `rows`, in order. It may use only that row, or one cell could look common."""
+    """Reply with the value of `expression` for each row of the table `rows`, in order, or with an `error`.
+
+    The expression may use only its own row, or one cell could look common. It is checked against the table `empty`,
+    so that an error cannot quote a cell.
+    """
     sql = f"SELECT _row, (\n{task.values['expression']}\n) AS value FROM t"
-    with connect({"t": task.tables["empty"]}, task.values["memory"]) as database:
-        query = _parse(database, sql)
-        syntax.check(query, {"t": task.tables["empty"].column_names})
-        syntax.check_plain(query)
+    empty = task.tables["empty"]
+    with connect({"t": empty}, task.values["memory"]) as database:
+        query = parse_tree.parse(database, sql)
+        sql_checks.check_query(query, {"t": empty.column_names})
+        sql_checks.check_row_expression(query)
         try:
-            _outputs(database.sql(sql))
+            _checked_outputs(database.sql(sql))
         except duckdb.Error as error:
-            return Message({"error": str(error).split("\n\nLINE")[0]})
+            return _binding_error_reply(error)
     rows = task.tables["rows"]
     reply = compute(Message({"sql": sql, "memory": task.values["memory"], "rows": rows.num_rows}, {"t": rows}))
     if "result" not in reply.tables or reply.tables["result"].num_rows != rows.num_rows:
@@ -116,36 +152,45 @@ def evaluate(task: Message) -> Message:
     return Message({}, {"result": reply.tables["result"].select([1])})
 
 
-def _parse(database: duckdb.DuckDBPyConnection, sql: str) -> dict[str, Any]:
-    serialise = "SELECT json_serialize_sql(?::VARCHAR, skip_null := true, skip_empty := true, skip_default := true)"
-    try:
-        tree = json.loads(database.execute(serialise, [sql]).fetchall()[0][0])
-    except RecursionError:
-        raise RoundEnded("failed", "sql", "The query nests too deep. Split it up.") from None
-    if tree["error"] and tree["error_type"] == "parser":
-        line = sql.encode()[: int(tree.get("position", 0))].count(b"\n") + 1
-        raise RoundEnded("failed", "sql", f"Line {line} of the query cannot be parsed: {tree['error_message'][:300]}.")
-    if not tree["error"] and not tree.get("statements"):
-        raise RoundEnded("failed", "sql", "There is no query, only comments.")
-    if tree["error"] or len(tree["statements"]) > 1:
-        raise syntax.not_a_query()
-    query: dict[str, Any] = tree["statements"][0]["node"]
-    return query
+def typed(result: duckdb.DuckDBPyRelation, most: int) -> pa.Table:
+    """Return at most so many rows of a query's result, in the types of features. An interval becomes days."""
+    casts = []
+    for position, (output, column_type) in enumerate(zip(_checked_outputs(result), result.types, strict=True), start=1):
+        if column_type.id == "interval":
+            casts.append(f"epoch(#{position}) / {_SECONDS_IN_A_DAY} AS c{position}")
+        else:
+            casts.append(f"#{position}::{sql_type(output.kind)} AS c{position}")
+    return result.project(", ".join(casts)).limit(most).to_arrow_table().rename_columns(result.columns)
 
 
-def _outputs(result: duckdb.DuckDBPyRelation) -> list[tuple[str, str]]:
-    names = [name.lower() for name in result.columns]
-    if "_row" not in names or len(names) < 2:
+def _binding_error_reply(error: duckdb.Error) -> Message:
+    """Return the reply that gives DuckDB's message, without the excerpt of the query that follows it."""
+    return Message({"error": str(error).split("\n\nLINE")[0]})
+
+
+def _checked_outputs(result: duckdb.DuckDBPyRelation) -> list[_Output]:
+    """Return the columns of a query's result, or end the round if they are not `_row` and some features."""
+    lower_names = [name.lower() for name in result.columns]
+    if "_row" not in lower_names or len(lower_names) < 2:
         raise RoundEnded("failed", "sql", "The query must return _row and at least one new column.")
-    if len(names) > MAX_OUTPUTS + 1:
+    if len(lower_names) > MAX_OUTPUTS + 1:
         raise RoundEnded("failed", "sql", f"The query returns over {MAX_OUTPUTS:,} columns. Split it up.")
     outputs = []
-    for name, found in zip(result.columns, result.types, strict=True):
-        kind = next((kind for kind, (_, ids) in _KINDS.items() if found.id.strip('"') in ids), None)
-        if names.count(name.lower()) > 1 or (is_reserved(name) and name.lower() != "_row"):
+    for name, column_type in zip(result.columns, result.types, strict=True):
+        is_row_number = name.lower() == "_row"
+        if lower_names.count(name.lower()) > 1 or (is_reserved(name) and not is_row_number):
             raise RoundEnded("failed", "sql", f'The column name "{name}" is used twice, or reserved. Rename it.')
-        if kind is None or (name.lower() == "_row" and kind != "integer"):
-            wanted = "the integer it was given" if name.lower() == "_row" else "a number, text, flag or date"
-            raise RoundEnded("failed", "sql", f'"{name}" is a {found}, and must be {wanted}.')
-        outputs.append((name, kind))
+        kind = _kind_of_type(column_type.id)
+        if is_row_number and kind != "integer":
+            raise RoundEnded("failed", "sql", f'"{name}" is a {column_type}, and must be the integer it was given.')
+        if kind is None:
+            raise RoundEnded("failed", "sql", f'"{name}" is a {column_type}, and must be a number, text, flag or date.')
+        outputs.append(_Output(name, kind))
     return outputs
+
+
+def _kind_of_type(type_id: str) -> str | None:
+    for kind, type_ids in _TYPE_IDS_BY_KIND.items():
+        if type_id.strip('"') in type_ids:
+            return kind
+    return None

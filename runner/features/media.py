@@ -1,15 +1,10 @@
 """Tensors, images and sentences as columns of `base`. A backbone learns nothing here, so it runs once for all folds."""
 
-import contextlib
 import hashlib
-import importlib.util
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import polars as pl
 
 from runner.contract.data_section import BASE, Data
@@ -21,15 +16,16 @@ from runner.data.layout import match_column
 from runner.data.sources import admitted
 from runner.data.tensors import Shape, from_vectors, read_tensor
 from runner.errors import ContractError, Key, RoundEnded
-from runner.records.workspace import digest, write_whole
-from runner.workers.messages import Message
-from runner.workers.pool import Limits, Pool
+from runner.features.embeddings import Embedder
+from runner.records.workspace import digest
 
-_IN_A_TASK = 256
+_MOST_LOG_CHARACTERS = 500
 
 
 @dataclass(frozen=True)
-class Found:
+class TensorColumn:
+    """A tensor for each of some rows, with the shape of one and a hash of what they were read from."""
+
     column: pl.Series
     shape: Shape
     fingerprint: str
@@ -37,90 +33,127 @@ class Found:
 
 @dataclass(frozen=True)
 class Media:
+    """Reads the tensors that a contract names, and embeds its images and sentences."""
+
     data: Data
     folder: Path
+    """The data's folder."""
     cache: Path
+    """The folder in which embeddings are kept."""
     workers: int
 
-    def tensor(self, name: str, part: str, rows: int) -> Found:
+    def tensor(self, name: str, part: str, rows: int) -> TensorColumn:
+        """Read the "train" or the "test" part of a tensor, which must have so many rows."""
         key = ("data", "tensors", name, part)
-        if (file := getattr(self.data.tensors[name], part)) is None:
+        file = getattr(self.data.tensors[name], part)
+        if file is None:
             raise ContractError(key, f'there is a test file, so "{name}" needs a `test` too. Add it.')
         path = admitted(self.folder / file, self.folder, key)
-        return Found(*read_tensor(path, rows, str(path)), _hash_of(path))
+        column, shape = read_tensor(path, rows, str(path))
+        return TensorColumn(column, shape, _hash_of_file(path))
 
-    def embedded(self, name: str, cells: pl.Series, parts: Sequence[str]) -> Found:
-        """An image is looked for by the pattern of each of `parts` in turn. A blank cell has no vector."""
-        spec = self.data.media[name]
-        assert not isinstance(spec, Tensor)
-        key = ("data", "images" if isinstance(spec, Images) else "sentences", name)
+    def embedded(self, name: str, cells: pl.Series, parts: Sequence[str]) -> TensorColumn:
+        """Return a vector for each cell, which is a sentence or names an image. A blank cell has none.
+
+        An image is looked for by the pattern of each of `parts` in turn. The part "" takes the cell as the path.
+        """
+        section = self.data.media[name]
+        assert not isinstance(section, Tensor)
+        key = _key_of(name, section)
         items = as_text(cells).drop_nulls().to_list()
-        if isinstance(spec, Images):
-            items = [str(self._image(spec, cell, parts, key)) for cell in items]
-        hashes = [_hash_of(Path(item)) if isinstance(spec, Images) else digest(item) for item in items]
+        if isinstance(section, Images):
+            items = [str(self._find_image(section, cell, parts, key)) for cell in items]
+            item_hashes = [_hash_of_file(Path(path)) for path in items]
+        else:
+            item_hashes = [digest(sentence) for sentence in items]
         try:
-            vectors = self._vectors(spec, key, items, hashes)
+            vectors = self._embedder(section, key).vectors(items, item_hashes)
         except RoundEnded as ended:
-            raise ContractError(key, f"{ended.reason} {ended.log[-500:]}".strip()) from None
-        return Found(from_vectors(vectors, cells.is_not_null().to_numpy()), (vectors.shape[1], 1), digest(hashes))
+            raise ContractError(key, f"{ended.reason} {ended.log[-_MOST_LOG_CHARACTERS:]}".strip()) from None
+        column = from_vectors(vectors, cells.is_not_null().to_numpy())
+        return TensorColumn(column, (vectors.shape[1], 1), digest(item_hashes))
 
-    def _image(self, spec: Images, cell: str, parts: Sequence[str], key: Key) -> Path:
-        patterns = [(getattr(spec, part) or spec.train) if part else "{}" for part in parts]
-        paths = [self.folder / pattern.replace("{}", cell.replace("\\", "/")) for pattern in patterns]
-        if path := next((path for path in paths if path.is_file()), None):
-            return admitted(path, self.folder, key)
+    def _find_image(self, section: Images, cell: str, parts: Sequence[str], key: Key) -> Path:
+        paths = [self.folder / _pattern_of(section, part).replace("{}", cell.replace("\\", "/")) for part in parts]
+        for path in paths:
+            if path.is_file():
+                return admitted(path, self.folder, key)
         advice = f'Set `{parts[0]}` to where the images are, such as "{parts[0]}/{{}}.jpg".'
         raise ContractError(key, f"there is no image {paths[0]}. {advice}")
 
-    def _vectors(self, spec: Images | Sentences, key: Key, items: list[str], hashes: list[str]) -> np.ndarray:
-        local = (self.folder / Path(spec.backbone).expanduser()).resolve()
-        task: dict[str, Any] = {"task": key[1], "size": getattr(spec, "size", 0)}
-        task["backbone"] = str(local) if local.is_dir() else spec.backbone
-        weights = [_hash_of(path) for path in sorted(local.glob("*.safetensors"))]
-        chunks = [slice(at, at + _IN_A_TASK) for at in range(0, len(items), _IN_A_TASK)]
-        paths = [self.cache / f"{digest([task, weights, hashes[chunk]])[:32]}.npy" for chunk in chunks]
-        known: dict[int, np.ndarray] = {}
-        for number, path in enumerate(paths):
-            with contextlib.suppress(OSError, ValueError, EOFError):
-                known[number] = np.load(path, allow_pickle=False)
-        wanted = [number for number in range(len(chunks)) if number not in known]
-        if wanted and not all(map(importlib.util.find_spec, ("torch", "transformers", "PIL"))):
-            raise ContractError(key, "a backbone needs an extra. Run: pip install 'governed-runner[pretrained]'.")
-        with contextlib.closing(Pool.of("runner.features.backbones", min(self.workers, len(wanted)))) as pool:
-            while wanted:  # A few at a time, so that an interrupted run keeps what it has.
-                some, wanted = wanted[: 2 * pool.size], wanted[2 * pool.size :]
-                replies = pool.run([Message(task | {"items": items[chunks[number]]}) for number in some], Limits())
-                for number, reply in zip(some, replies, strict=True):
-                    known[number] = reply.tables["vectors"]["value"].to_numpy().reshape(len(items[chunks[number]]), -1)
-                    np.save(content := io.BytesIO(), known[number])
-                    write_whole(paths[number], content.getvalue())
-        return np.concatenate([known[number] for number in sorted(known)] or [np.zeros((0, 0), np.float32)])
+    def _embedder(self, section: Images | Sentences, key: Key) -> Embedder:
+        local_folder = (self.folder / Path(section.backbone).expanduser()).resolve()
+        backbone = str(local_folder) if local_folder.is_dir() else section.backbone
+        if isinstance(section, Images):
+            task_values = {"task": "images", "size": section.size, "backbone": backbone}
+        else:
+            task_values = {"task": "sentences", "size": 0, "backbone": backbone}
+        weight_hashes = [_hash_of_file(path) for path in sorted(local_folder.glob("*.safetensors"))]
+        return Embedder(
+            task_values=task_values, weight_hashes=weight_hashes, cache=self.cache, workers=self.workers, key=key
+        )
 
 
 def with_media(dataset: Dataset, media: Media) -> Dataset:
-    rows, types, prints = dataset.rows, dict(dataset.layout.types[BASE]), dict(dataset.fingerprints)
-    parts, test_prints = {"train": rows.head(dataset.labelled), "test": rows[dataset.labelled :]}, []
-    for name, spec in media.data.media.items():
-        key = ("data", type(spec).__name__.lower().removesuffix("s") + "s", name)
+    """Return the dataset with a column of `base` for each tensor and embedding that the contract names."""
+    rows = dataset.rows
+    base_types = dict(dataset.layout.types[BASE])
+    fingerprints = dict(dataset.fingerprints)
+    test_fingerprints = []
+    for name, section in media.data.media.items():
+        key = _key_of(name, section)
         if match_column(name, [*dataset.headers[BASE], *dataset.layout.types]):
             raise ContractError(key, f'a column or a table is named "{name}" already. Choose another name.')
-        each = []
-        for (part, own), height in zip(parts.items(), dataset.heights, strict=True):
-            if height and isinstance(spec, Tensor):
-                found = media.tensor(name, part, height)
-                each.append(replace(found, column=found.column.gather(own[POSITION])))
-            elif height and not isinstance(spec, Tensor):
-                each.append(media.embedded(name, own[media.data.column_of(spec)], [part]))
-        if each[-1].shape != each[0].shape and each[-1].shape[0]:
-            raise ContractError(key, f"a training row is {each[0].shape} and a test row {each[-1].shape}. Check both.")
-        rows = rows.with_columns(pl.concat([found.column for found in each]).rechunk().alias(name))
-        types[name], prints[name] = ColumnType(kind="tensor", shape=each[0].shape), each[0].fingerprint
-        test_prints.append(each[-1].fingerprint)
-    layout = dataset.layout.model_copy(update={"types": dataset.layout.types | {BASE: types}})
-    test = digest([dataset.test_fingerprint, test_prints])
-    return replace(dataset, rows=rows, layout=layout, fingerprints=prints, test_fingerprint=test)
+        parts = _read_parts(name, dataset, media)
+        train = parts[0]
+        test = parts[-1]  # With no test file, the training part stands in for it.
+        if test.shape != train.shape and test.shape[0]:
+            raise ContractError(key, f"a training row is {train.shape} and a test row {test.shape}. Check both.")
+        rows = rows.with_columns(pl.concat([part.column for part in parts]).rechunk().alias(name))
+        base_types[name] = ColumnType(kind="tensor", shape=train.shape)
+        fingerprints[name] = train.fingerprint
+        test_fingerprints.append(test.fingerprint)
+    return replace(
+        dataset,
+        rows=rows,
+        layout=dataset.layout.model_copy(update={"types": dataset.layout.types | {BASE: base_types}}),
+        fingerprints=fingerprints,
+        test_fingerprint=digest([dataset.test_fingerprint, test_fingerprints]),
+    )
 
 
-def _hash_of(path: Path) -> str:
+def _read_parts(name: str, dataset: Dataset, media: Media) -> list[TensorColumn]:
+    """Return a tensor or an embedding for the training rows and then, if there are any, for the test rows."""
+    section = media.data.media[name]
+    rows_by_part = {"train": dataset.rows.head(dataset.labelled), "test": dataset.rows[dataset.labelled :]}
+    columns = []
+    for (part, rows), rows_in_file in zip(rows_by_part.items(), dataset.heights, strict=True):
+        if not rows_in_file:
+            continue
+        if isinstance(section, Tensor):
+            # A tensor follows the rows of the file, some of which the dataset may have left out.
+            whole_file = media.tensor(name, part, rows_in_file)
+            columns.append(replace(whole_file, column=whole_file.column.gather(rows[POSITION])))
+        else:
+            columns.append(media.embedded(name, rows[media.data.column_of(section)], [part]))
+    return columns
+
+
+def _key_of(name: str, section: Tensor | Images | Sentences) -> Key:
+    if isinstance(section, Tensor):
+        return ("data", "tensors", name)
+    if isinstance(section, Images):
+        return ("data", "images", name)
+    return ("data", "sentences", name)
+
+
+def _pattern_of(section: Images, part: str) -> str:
+    """Return the path of a part's images, with {} where the cell goes. It defaults to the training images' path."""
+    if not part:
+        return "{}"
+    return str(getattr(section, part) or section.train)
+
+
+def _hash_of_file(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -21,80 +21,128 @@ from runner.errors import ContractError, RunnerError
 from runner.features.media import Media
 from runner.records.recipe import Recipe
 
+# A new row's image is looked for among the test images, then the training images, and then at the cell's own path.
+_PLACES_OF_AN_IMAGE = ("test", "train", "")
+
 
 def columns_read(layout: Layout, recipe: Recipe) -> dict[str, set[str]]:
-    """By table, with the tables that lie between those and `base`."""
-    data, reads = layout.data, {BASE: set(recipe.columns)}
-    for group in recipe.sets:
-        for table in group.reads.keys() & layout.types.keys():
-            reads |= {ancestor: set() for ancestor in data.lineage(table) if ancestor not in reads}
-            reads[table] |= set(group.open_reads(table))
-    if data.history and layout.horizon and len(reads) > 1:  # It gives each row its origin.
-        reads[HISTORY] = {*reads.get(HISTORY, ()), *data.targets}
+    """Return the columns that a recipe reads by table, and with them the tables that lie between those and `base`."""
+    data = layout.data
+    reads = {BASE: set(recipe.columns)}
+    for feature_set in recipe.sets:
+        for table in feature_set.reads.keys() & layout.types.keys():
+            for ancestor in data.lineage(table):
+                reads.setdefault(ancestor, set())
+            reads[table].update(feature_set.open_reads(table))
+    reads_related_tables = len(reads) > 1
+    if data.history and layout.horizon and reads_related_tables:  # The history gives each row its origin.
+        reads.setdefault(HISTORY, set()).update(data.targets)
     return reads
 
 
 @dataclass(frozen=True)
 class NewRows:
+    """The rows that a user asks to have scored, and whatever came with them."""
+
     raw: RawTable
     tables: Mapping[str, RawTable]
-    """Those that are not given are read from where the run read them."""
+    """Related tables by name. Those that are not given are read from where the run read them."""
     arrays: Mapping[str, Path | np.ndarray]
+    """Tensors by name."""
     media: Media
 
     def ids(self, form: Form) -> pl.Series | None:
-        named = (match_column(name, self.raw.frame.columns) for name in (self.media.data.id, form.id) if name)
-        return as_text(self.raw.frame[name]) if (name := next(filter(None, named), None)) else None
+        """Return the rows' ids as text, from the contract's id column or else the submission's, if they have either."""
+        for name in (self.media.data.id, form.id):
+            if name and (column := match_column(name, self.raw.frame.columns)):
+                return as_text(self.raw.frame[column])
+        return None
 
     def read(
         self, layout: Layout, recipe: Recipe, target: Target, notes: list[str]
     ) -> tuple[pl.DataFrame, dict[str, pl.DataFrame]]:
-        data, reads, frames = layout.data, columns_read(layout, recipe), dict[str, pl.DataFrame]()
-
-        def children(table: str) -> list[str]:
-            return [child for child in data.children_of(table) if child in reads]
-
-        sources = {name: column for name, column in data.embedded.items() if name in reads[BASE]}
-        rows = rows_to_score(self.raw, layout, {*reads[BASE], *sources.values()}, children(BASE))
+        """Return `base` and the related tables that a recipe reads, and add any warnings about them to `notes`."""
+        data = layout.data
+        reads = columns_read(layout, recipe)
+        embedded_from = {name: column for name, column in data.embedded.items() if name in reads[BASE]}
+        base_columns = {*reads[BASE], *embedded_from.values()}
+        rows = rows_to_score(self.raw, layout, base_columns, _children_read(BASE, layout, reads))
         rows = rows.with_columns(pl.int_range(rows.height, dtype=pl.Int64).alias(ROW))
         try:
             check_cohorts(rows, data)
             for name in data.tensors.keys() & reads[BASE]:
                 rows = rows.with_columns(self._tensor(name, layout).alias(name))
-            for name, column in sources.items():
+            for name, column in embedded_from.items():
                 rows = rows.with_columns(
-                    self.media.embedded(name, rows[column], ["test", "train", ""]).column.alias(name)
+                    self.media.embedded(name, rows[column], _PLACES_OF_AN_IMAGE).column.alias(name)
                 )
-            for name in sorted(reads.keys() - {BASE}, key=lambda name: (len(data.lineage(name)), name)):
-                source = self.tables.get(name) or read_related(data, self.media.folder, name)
-                frames[name] = related_frame(source, layout, name, reads[name], children(name))
-                table_checks.check_offset_key(layout, name, rows)
-                notes += [note.reason for note in table_checks.undated_events(layout, name, frames[name], source)]
-                parent = frames.get(data.parent_of(name), rows)
-                if rows.height and not table_checks.match_rate(parent, frames[name], name):
-                    notes.append(f'No row has any match in table "{name}". If it is out of date, pass a newer one.')
+            related = self._read_related(layout, reads, rows, notes)
         except ContractError as error:
-            table = f" Or pass the table: --table {error.key[2]}=FILE." if error.key[-1] == "path" else ""
-            raise RunnerError(f"{'.'.join(map(str, error.key))}: {error}{table}") from None
-        if HISTORY in frames:
-            frames[HISTORY] = history.with_outcomes(frames[HISTORY], target, layout, is_newer=HISTORY in self.tables)
-        rows, beyond = history.with_origins(rows, layout, frames.get(HISTORY))
-        notes += beyond
-        return rows, frames
+            raise _as_error_in_scoring(error) from None
+        if HISTORY in related:
+            related[HISTORY] = history.with_outcomes(related[HISTORY], target, layout, is_newer=HISTORY in self.tables)
+        rows, notes_on_horizon = history.with_origins(rows, layout, related.get(HISTORY))
+        notes += notes_on_horizon
+        return rows, related
+
+    def _read_related(
+        self, layout: Layout, reads: Mapping[str, set[str]], rows: pl.DataFrame, notes: list[str]
+    ) -> dict[str, pl.DataFrame]:
+        """Return the related tables that are read, and add any warnings about them to `notes`."""
+        data = layout.data
+        parents_first = sorted(reads.keys() - {BASE}, key=lambda name: (len(data.lineage(name)), name))
+        related: dict[str, pl.DataFrame] = {}
+        for name in parents_first:
+            source = self.tables.get(name) or read_related(data, self.media.folder, name)
+            frame = related_frame(source, layout, name, reads[name], _children_read(name, layout, reads))
+            related[name] = frame
+            table_checks.check_offset_key(layout, name, rows)
+            notes += [note.reason for note in table_checks.undated_events(layout, name, frame, source)]
+            parent = related.get(data.parent_of(name), rows)
+            if rows.height and not table_checks.match_rate(parent, frame, name):
+                notes.append(f'No row has any match in table "{name}". If it is out of date, pass a newer one.')
+        return related
 
     def _tensor(self, name: str, layout: Layout) -> pl.Series:
-        """The one that was given, or else the test file's, if these are its rows."""
-        data, raw, wanted = layout.data, self.raw, layout.types[BASE][name].shape
-        if (given := self.arrays.get(name)) is not None:
+        """Return the tensor that came with the rows, or else the test file's, if these are rows of that file."""
+        given = self.arrays.get(name)
+        if given is not None:
             label = str(given) if isinstance(given, Path) else f'tables["{name}"]'
-            column, shape = read_tensor(given, raw.frame.height, label)
-            if shape != wanted:
-                raise RunnerError(f"{label}: a row of it is {shape}, and in training it was {wanted}.")
+            column, shape = read_tensor(given, self.raw.frame.height, label)
+            trained_shape = layout.types[BASE][name].shape
+            if shape != trained_shape:
+                raise RunnerError(f"{label}: a row of it is {shape}, and in training it was {trained_shape}.")
             return column
-        if data.test and data.id and (own := match_column(data.id, raw.frame.columns)):
-            test = read_named(data, self.media.folder, data.test, "test").frame
-            known, ids = as_text(test[str(match_column(data.id, test.columns))]), as_text(raw.frame[own])
-            places = ids.replace_strict(known, range(len(known)), default=None, return_dtype=pl.UInt32)
-            if not places.has_nulls():
-                return self.media.tensor(name, "test", test.height).column.gather(places)
-        raise RunnerError(f'{raw.label}: these rows need their tensor "{name}". Pass it: --table {name}=FILE.')
+        from_test_file = self._tensor_from_test_file(name, layout)
+        if from_test_file is None:
+            raise RunnerError(f'{self.raw.label}: these rows need their tensor "{name}". Pass it: --table {name}=FILE.')
+        return from_test_file
+
+    def _tensor_from_test_file(self, name: str, layout: Layout) -> pl.Series | None:
+        """Return the test file's tensor for these rows, or None unless that file has the id of every one."""
+        data = layout.data
+        if not data.test or not data.id:
+            return None
+        id_column = match_column(data.id, self.raw.frame.columns)
+        if not id_column:
+            return None
+        test = read_named(data, self.media.folder, data.test, "test").frame
+        test_ids = as_text(test[str(match_column(data.id, test.columns))])
+        ids = as_text(self.raw.frame[id_column])
+        positions = ids.replace_strict(test_ids, range(len(test_ids)), default=None, return_dtype=pl.UInt32)
+        if positions.has_nulls():
+            return None
+        return self.media.tensor(name, "test", test.height).column.gather(positions)
+
+
+def _children_read(table: str, layout: Layout, reads: Mapping[str, set[str]]) -> list[str]:
+    return [child for child in layout.data.children_of(table) if child in reads]
+
+
+def _as_error_in_scoring(error: ContractError) -> RunnerError:
+    """Return the error with its key in its message, since no contract's file is at hand to give a line."""
+    message = f"{'.'.join(map(str, error.key))}: {error}"
+    if error.key[-1] == "path":
+        table = error.key[2]  # The key is data.tables.TABLE.path.
+        message += f" Or pass the table: --table {table}=FILE."
+    return RunnerError(message)

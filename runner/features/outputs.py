@@ -9,33 +9,52 @@ from runner.contract.data_section import ROW
 from runner.data.labels import Rows
 from runner.errors import RoundEnded
 
+# A number nearer to 0 than this counts as 0.
 _NOISE_FLOOR = 1e-10
-_CALENDAR = (-719_162, 2_932_896)  # The years 1 to 9999, in days from 1970.
+# The years 1 to 9999, in days from 1970.
+_FIRST_DAY = -719_162
+_LAST_DAY = 2_932_896
+_MICROSECONDS_IN_A_DAY = 86_400_000_000
 
 
 def aligned(result: pl.DataFrame, given: Rows, language: str) -> pl.DataFrame:
-    numbers = next(column for column in result if column.name.lower() == ROW)
-    if numbers.is_duplicated().any():
+    """Return a result's outputs, with one row for each `_row` that the code was given. One that it left out is NULL."""
+    given_numbers = pl.Series(given, dtype=pl.Int64)
+    returned_numbers = next(column for column in result if column.name.lower() == ROW)
+    if returned_numbers.is_duplicated().any():
         raise RoundEnded("failed", language, "It returns several rows for one _row. Aggregate them, grouped by _row.")
-    if not numbers.is_in(pl.Series(given, dtype=pl.Int64).implode()).fill_null(False).all():
+    if not returned_numbers.is_in(given_numbers.implode()).fill_null(False).all():
         raise RoundEnded("refused", "integrity", "It returns a _row that it was not given.")
-    at = pl.Series(given, dtype=pl.Int64).replace_strict(
-        numbers, range(len(numbers)), default=None, return_dtype=pl.UInt32
+    positions = given_numbers.replace_strict(
+        returned_numbers, range(len(returned_numbers)), default=None, return_dtype=pl.UInt32
     )
-    return pl.DataFrame(settled(column.gather(at) for column in result if column.name != numbers.name))
+    return pl.DataFrame(settled(column.gather(positions) for column in result if column.name != returned_numbers.name))
 
 
 def settled(columns: Iterable[pl.Series]) -> list[pl.Series]:
-    """Keeps only the digits that the subset test compares exactly, so nothing can hide in the rest."""
-    kept = []
+    """Return the columns with their floats rounded, and with NULL for any number or time that is not finite."""
+    settled_columns = []
     for column in columns:
         if column.dtype.is_float():
-            with np.errstate(over="ignore"):
-                values = column.to_numpy().astype(np.float32).astype(np.float64)
-            values = np.where(np.abs(values) < _NOISE_FLOOR, 0, np.where(np.isfinite(values), values, np.nan))
-            column = pl.Series(column.name, values, nan_to_null=True)
+            column = _rounded(column)
         elif column.dtype.is_temporal():
-            days = column.to_physical() // (1 if column.dtype == pl.Date else 86_400_000_000)
-            column = column.clone().scatter((~days.is_between(*_CALENDAR)).arg_true(), None)  # Such as 'infinity'.
-        kept.append(column)
-    return kept
+            column = _within_the_calendar(column)
+        settled_columns.append(column)
+    return settled_columns
+
+
+def _rounded(column: pl.Series) -> pl.Series:
+    """Keep only the digits that the subset test compares exactly, so that nothing can hide in the rest."""
+    with np.errstate(over="ignore"):
+        values = column.to_numpy().astype(np.float32).astype(np.float64)
+    values = np.where(np.isfinite(values), values, np.nan)
+    values = np.where(np.abs(values) < _NOISE_FLOOR, 0, values)
+    return pl.Series(column.name, values, nan_to_null=True)
+
+
+def _within_the_calendar(column: pl.Series) -> pl.Series:
+    """Put NULL in place of dates and times that no calendar holds, such as 'infinity'."""
+    units_in_a_day = 1 if column.dtype == pl.Date else _MICROSECONDS_IN_A_DAY
+    days = column.to_physical() // units_in_a_day
+    outside = (~days.is_between(_FIRST_DAY, _LAST_DAY)).arg_true()
+    return column.clone().scatter(outside, None)

@@ -17,20 +17,23 @@ IMPORTS = "import numpy as np\nimport polars as pl\n"
 
 
 def build(body):
+    """Return the proposal of a row feature whose `build` has this body."""
     return {"python": f"{IMPORTS}def build(tables):\n    base = tables['base']\n    {body}\n"}
 
 
 def fitted(fit, transform):
+    """Return the proposal of a fitted feature whose two functions have these bodies."""
     code = f"def fit(tables, labels):\n    base = tables['base']\n    {fit}\n"
     return {"python": f"{IMPORTS}{code}def transform(tables, state):\n    base = tables['base']\n    {transform}\n"}
 
 
 def model(predict, fit="return float(y.mean())"):
+    """Return the proposal of a Python model whose two functions have these bodies."""
     code = f"def fit(X, y, weights):\n    {fit}\ndef predict(X, state):\n    {predict}\n"
     return {"action": "set_model", "python": IMPORTS + code}
 
 
-# Looks each row up by a value that is its own. Only cross-fitting keeps a model from trusting that.
+# This looks each row's label up by values that no other row has. Only cross-fitting keeps a model from trusting that.
 MEMORY = fitted(
     "return base.join(labels, on='_row').select('u', 'v', 'label')",
     "return base.join(state, on=['u', 'v'], how='left').select('_row', seen=pl.col('label').fill_null(pl.col('w')))",
@@ -108,6 +111,7 @@ CASES = {
 
 @pytest.fixture(scope="module")
 def judged(tmp_path_factory):
+    """Return a project that has judged every case, with their rounds by name in its `named`."""
     project = Project(tmp_path_factory.mktemp("python"))
     train = simulated.flat(project, rows=1250)
     # The odd grades are risky, which trees cannot learn from so few rows.
@@ -162,7 +166,7 @@ def test_under_time_cv_cross_fitting_looks_only_at_labels_that_were_known(projec
     folds = splits.cross_folds(splits.repeats[0][-1].train, splits.labels, 0)
     applied = dataset.rows["applied"]
     assert len(folds) >= 4
-    assert all((applied.gather(f.scored).min() - applied.gather(f.train).max()).days >= 60 for f in folds)
+    assert all((applied.gather(fold.scored).min() - applied.gather(fold.train).max()).days >= 60 for fold in folds)
 
 
 @pytest.mark.slow

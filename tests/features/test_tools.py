@@ -1,5 +1,7 @@
 """Each tool of the library on simulated rows with a signal that only it can reach, and a user's own tools."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 import pytest
@@ -11,6 +13,7 @@ import runner
 from runner.errors import RunnerError
 from runner.records.tools import TOOLS
 
+# This column's name would break any code that failed to quote it.
 ODD = 'shop "1" {0}'
 OWN = '''
 import polars as pl
@@ -53,11 +56,26 @@ ARGS = {
 }
 
 
+class JudgedTools(NamedTuple):
+    project: Project
+    train: pl.DataFrame
+    rounds: dict[str, dict]
+
+    @property
+    def baseline(self):
+        return self.project.rounds()[0]
+
+
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    project, random, rows = Project(tmp_path_factory.mktemp("tools")), np.random.RandomState(0), 2900
+    """Propose every tool on top of the baseline, each in a round that has the tool's name."""
+    project = Project(tmp_path_factory.mktemp("tools"))
+    random = np.random.RandomState(0)
+    rows = 2900
     a, b, gappy = random.normal(size=(3, rows)).round(2)
-    shop, miles, switches = random.randint(30, size=rows), random.randint(1000, 99_000, rows), random.rand(rows) < 0.5
+    shop = random.randint(30, size=rows)
+    miles = random.randint(1000, 99_000, rows)
+    switches = random.rand(rows) < 0.5
     bad = random.rand(rows) < expit(2 * a * b + (miles - 50_000) / 25_000 + 3 * (switches - 0.5))
     train = pl.DataFrame(
         {
@@ -84,46 +102,48 @@ def run(tmp_path_factory):
         evaluation={"folds": 2, "holdout": 0},
         scope={"tools": {"doubled": "mine.py:doubled", "shop_rate": "mine.py:shop_rate"}},
     ).write(train=train.vstack(train[:120].with_columns(pl.col("id") + rows)), events=events)
-    every = ARGS | {"doubled": {"column": "a"}, "shop_rate": {"column": ODD}}
-    proposals = {name: {"tool": name, "args": args, "parent": 0} for name, args in every.items()}
+    args_by_tool = ARGS | {"doubled": {"column": "a"}, "shop_rate": {"column": ODD}}
+    proposals = {name: {"tool": name, "args": args, "parent": 0} for name, args in args_by_tool.items()}
     proposals["typo"] = {"tool": "pca", "args": {"colums": ["a"]}}
     proposals["no_such_column"] = {"tool": "polynomials", "args": {"columns": ["bad"]}}
-    return project, train, project.judge(**proposals)
+    return JudgedTools(project, train, project.judge(**proposals))
 
 
 @pytest.mark.parametrize("name", sorted(TOOLS.keys() - FOR_OTHER_DATA | {"doubled", "shop_rate"}))
 def test_it_is_measured_and_changes_the_model(run, name):
-    round_ = run[2][name]
+    round_ = run.rounds[name]
     assert round_["verdict"] in ("promoted", "rejected"), round_["reason"]
-    assert round_["recipe"] != run[0].rounds()[0]["recipe"]
+    assert round_["recipe"] != run.baseline["recipe"]
 
 
 @pytest.mark.parametrize("name", ["convert_types", "child_model", "sequence_embedding"])
 def test_it_finds_the_signal_that_was_planted_for_it(run, name):
-    assert run[2][name]["score"] > run[0].rounds()[0]["score"] + 0.02
+    assert run.rounds[name]["score"] > run.baseline["score"] + 0.02
 
 
 @pytest.mark.parametrize("name", ["target_encoding", "shop_rate"])
 def test_labels_of_a_column_that_means_nothing_gain_nothing(run, name):
-    assert run[2][name]["score"] < run[0].rounds()[0]["score"] + 0.02
+    assert run.rounds[name]["score"] < run.baseline["score"] + 0.02
 
 
 @pytest.mark.parametrize("name", ["polynomials", "combinations"])
 def test_a_product_helps_trees_that_could_only_approach_it(run, name):
-    assert "a_times_b" in run[2][name]["added"]
-    assert run[2][name]["score"] > run[0].rounds()[0]["score"]
+    assert "a_times_b" in run.rounds[name]["added"]
+    assert run.rounds[name]["score"] > run.baseline["score"]
 
 
 def test_what_the_selections_drop(run):
-    dropped = {name: set(round_["dropped"]) for name, round_ in run[2].items()}
+    dropped = {name: set(round_["dropped"]) for name, round_ in run.rounds.items()}
     assert (dropped["drop_sparse"], dropped["variance_selection"]) == ({"gappy"}, {"flat"})
     assert dropped["correlation_selection"] in ({"b"}, {"b_again"})
     assert "flat" in dropped["recursive_elimination"] and "a" not in dropped["recursive_elimination"]
 
 
 def test_recency_weights_follow_a_cause_that_turned_round(project):
-    random, rows = np.random.RandomState(0), 2000
-    x, day = random.normal(size=rows), np.arange(rows)
+    random = np.random.RandomState(0)
+    rows = 2000
+    x = random.normal(size=rows)
+    day = np.arange(rows)
     bad = random.rand(rows) < expit(2 * x * np.where(day < 450, -1, 1))
     project.amend(data={"time": "at"}).write(train=pl.DataFrame({"at": simulated.days(day), "x": x, "bad": bad}))
     project.amend(scope={"models": ["linear"]})
@@ -131,10 +151,10 @@ def test_recency_weights_follow_a_cause_that_turned_round(project):
 
 
 def test_bad_arguments_are_explained(run):
-    assert "needs `data.time`" in run[2]["recency_weights"]["reason"]
-    assert 'Did you mean "columns"' in run[2]["typo"]["reason"]
-    assert run[2]["no_such_column"]["verdict"] in ("failed", "refused")
-    assert '"bad"' in run[2]["no_such_column"]["reason"]
+    assert "needs `data.time`" in run.rounds["recency_weights"]["reason"]
+    assert 'Did you mean "columns"' in run.rounds["typo"]["reason"]
+    assert run.rounds["no_such_column"]["verdict"] in ("failed", "refused")
+    assert '"bad"' in run.rounds["no_such_column"]["reason"]
 
 
 def test_the_model_scores_one_row_as_in_a_batch_and_agents_are_told_of_a_users_tool(run):

@@ -1,4 +1,4 @@
-"""Free text, tensors and images, all simulated."""
+"""Models learn from free text, tensors and images, all of which are simulated here."""
 
 import importlib.util
 
@@ -18,9 +18,14 @@ needs_backbones = pytest.mark.skipif(not importlib.util.find_spec("transformers"
 
 
 def notes(project, rows=600, telling=5):
+    """Write notes that end in one of so many words `telling` of their outcome, and return the test rows."""
     random = np.random.RandomState(0)
-    words, bad = ["".join(random.choice(list("abcdefghij"), 5)) for _ in range(200)], random.rand(rows) < 0.4
-    texts = [" ".join([*random.choice(words[10:], 6), random.choice(words[5 * own :][:telling])]) for own in bad]
+    words = ["".join(random.choice(list("abcdefghij"), 5)) for _ in range(200)]
+    bad = random.rand(rows) < 0.4
+    texts = []
+    for is_bad in bad:
+        telling_words = words[5:10] if is_bad else words[:5]
+        texts.append(" ".join([*random.choice(words[10:], 6), random.choice(telling_words[:telling])]))
     frame = pl.DataFrame({"note": texts, "bad": bad})
     project.amend(data={"test": "test.csv"}, evaluation={"folds": 2})
     project.write(train=frame.head(-50), test=frame.tail(50).drop("bad"))
@@ -54,7 +59,9 @@ SAVERS = {
 }
 
 
-@pytest.mark.parametrize("form", [pytest.param(f, marks=[pytest.mark.slow] * (f == "gcxs")) for f in SAVERS])
+@pytest.mark.parametrize(
+    "form", [pytest.param(form, marks=pytest.mark.slow) if form == "gcxs" else form for form in SAVERS]
+)
 def test_every_format_gives_the_same_cells(tmp_path, form):
     array = np.random.RandomState(0).randint(-2, 3, (4, 3, 5)) * np.array([1, 0, 1, 1])[:, None, None]
     with (tmp_path / "x").open("wb") as file:
@@ -87,7 +94,8 @@ def test_a_signal_planted_in_a_sparse_tensor_is_recovered(project):
     tensors = {"X": {"train": "train.npz", "test": "test.npz"}}
     project.amend(data={"id": "id", "test": "test.csv", "tensors": tensors}, evaluation={"folds": 2})
     project.write(train=frame.head(1500), test=frame.tail(500).drop("bad"))
-    run, truth = project.start(2, agent="builtin"), frame["bad"][1500:]
+    run = project.start(2, agent="builtin")
+    truth = frame["bad"][1500:]
     written = pd.read_csv(project.folder / "submission.csv")
     assert roc_auc_score(truth, written["bad"]) > roc_auc_score(truth, chance[1500:]) - 0.06
     assert run.predict(frame[[1600]])["bad"][0] == pytest.approx(written["bad"][100], abs=1e-9)
@@ -99,7 +107,7 @@ def test_a_signal_planted_in_a_sparse_tensor_is_recovered(project):
         components={"tool": "tensor_components", "args": {"columns": ["X"], "components": 2}},
         misuse={"tool": "pca", "args": {"columns": ["X"]}},
     )
-    assert [r["score"] is not None for r in rounds.values()] == [True, True, False]
+    assert [round_["score"] is not None for round_ in rounds.values()] == [True, True, False]
 
 
 @needs_backbones

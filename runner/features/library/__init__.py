@@ -1,4 +1,8 @@
-"""Tools that make features. One in Python is the source of a module here, run in the sandbox like an agent's own."""
+"""Tools that make features. One in Python is the source of a module here, run in the sandbox like an agent's own.
+
+That source is written into recipes, whose hashes cover it, and `is_shipped` recognises a tool in a stored run by it.
+So the modules beside this one, but for `queries`, must not change by a byte.
+"""
 
 import ast
 import json
@@ -11,18 +15,23 @@ from runner.contract.data_section import BASE, FEATURES
 from runner.contract.documents import read_text
 from runner.contract.loading import ContractFile
 from runner.errors import ContractError, RoundEnded, RunnerError, suggestion
-from runner.features.library import queries
-from runner.features.python_source import PythonSource
-from runner.features.sql_sets import Tables
+from runner.features.library.queries import tool_query
+from runner.features.python_source import PythonSource, docstring_on_one_line
+from runner.features.sql_sets import TableKinds
+from runner.records.recipe import Kind
 from runner.records.tools import TOOLS, OwnTool, Tool
 
-_NO_ARGS = "ARGS: dict[str, Any] = {}"
-_ROW_FEATURE = """
+_LIBRARY = "runner.features.library"
+_IMPORT_OF_A_SHARED_MODULE = re.compile(rf"from {re.escape(_LIBRARY)}\.(\w+) import .*")
+_ARGS_PLACEHOLDER = "ARGS: dict[str, Any] = {}"
+_TOOLS_OF_TENSORS = ("tensor_model", "tensor_components")
+
+_ROW_FEATURE_WRAPPER = """
 
 def build(tables):
     return _own_function(tables, **{args!r})
 """
-_FITTED_FEATURE = """
+_FITTED_FEATURE_WRAPPER = """
 
 def fit(tables, labels):
     return tables, labels
@@ -31,69 +40,94 @@ def fit(tables, labels):
 def transform(tables, state):
     return _own_function(tables, *state, **{args!r})
 """
+_FUNCTIONS_OF_THE_WRAPPERS = {"build", "fit", "transform"}
+_MOST_SUMMARY_CHARACTERS = 1000
 
 
-def written_out(name: str, tool: Tool, tables: Tables, about: Mapping[str, Any]) -> dict[str, Any]:
-    """The proposal's `sql` or `python`. `about` tells its code what kind of target there is."""
+def written_out(name: str, tool: Tool, tables: TableKinds, about: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the `sql` or the `python` that a library tool stands for, under that key.
+
+    `tool` holds the proposal's arguments, and `about` tells the code what kind of target there is.
+    """
     args = tool.model_dump(mode="json")
-    if (table := args.get("table")) is not None and table not in (related := tables.keys() - {BASE, FEATURES}):
-        raise RoundEnded("failed", "proposal", f'There is no related table "{table}". {suggestion(table, related)}')
-    kinds = tables[table] if table else {**tables[BASE], **tables[FEATURES]}
-    spelled = {column.lower(): column for column in kinds}
-    for key in args.keys() & {"columns", "by"}:
-        args[key] = list(dict.fromkeys(spelled.get(column.lower(), column) for column in args[key]))
+    kinds = _columns_on_offer(args.get("table"), tables)
+    for key in ("columns", "by"):
+        if key in args:
+            args[key] = _as_spelled_in(kinds, args[key])
     for column in args.get("columns", ()):
-        if column in kinds and (kinds[column] == "tensor") != name.startswith("tensor_"):
+        if column in kinds and (kinds[column] == "tensor") != (name in _TOOLS_OF_TENSORS):
             raise RoundEnded("failed", "proposal", f'{name} cannot take "{column}", which is of type {kinds[column]}.')
     if tool.kind == "sql":
-        return {"sql": queries.query(name, args, tables)}
-    # Written as a Python literal, so that a column's name stays text.
-    return {"python": _source(name).replace(_NO_ARGS, f"ARGS = {args | dict(about)!r}")}
+        return {"sql": tool_query(name, args, tables)}
+    # The arguments are written as a Python literal, so that a column's name stays text.
+    return {"python": _source_of(name).replace(_ARGS_PLACEHOLDER, f"ARGS = {args | dict(about)!r}")}
 
 
 def is_shipped(python: str, name: str) -> bool:
-    """Whether this is that tool's code, with nothing but its arguments filled in."""
-    before, after = _source(name).split(_NO_ARGS)
-    if not (python.startswith(f"{before}ARGS = ") and python.endswith(after)):
+    """Return whether some Python is the library tool of this name, with nothing but its arguments filled in."""
+    before_args, after_args = _source_of(name).split(_ARGS_PLACEHOLDER)
+    before_args += "ARGS = "
+    if not (python.startswith(before_args) and python.endswith(after_args)):
         return False
     try:
-        return isinstance(ast.literal_eval(python[len(f"{before}ARGS = ") : -len(after)]), dict)
+        return isinstance(ast.literal_eval(python[len(before_args) : -len(after_args)]), dict)
     except (ValueError, SyntaxError):
         return False
 
 
-def _source(name: str) -> str:
-    """With the modules that it shares with other tools written into it, since the sandbox cannot import them."""
-    text = files(__name__).joinpath(f"{name}.py").read_text(encoding="utf-8")
-    return re.sub(rf"from {re.escape(__name__)}\.(\w+) import .*", lambda match: _source(match[1]), text)
+def _columns_on_offer(table: str | None, tables: TableKinds) -> Mapping[str, Kind]:
+    """Return the columns of the related table that a tool names, or else those of `base` and `features`."""
+    if table is None:
+        return {**tables[BASE], **tables[FEATURES]}
+    related = tables.keys() - {BASE, FEATURES}
+    if table not in related:
+        raise RoundEnded("failed", "proposal", f'There is no related table "{table}". {suggestion(table, related)}')
+    return tables[table]
+
+
+def _as_spelled_in(kinds: Mapping[str, Kind], columns: list[str]) -> list[str]:
+    """Return each column once, in the case that the data gives it. An unknown one is left as it was written."""
+    spellings = {column.lower(): column for column in kinds}
+    return list(dict.fromkeys(spellings.get(column.lower(), column) for column in columns))
+
+
+def _source_of(module: str) -> str:
+    """Return a tool's source with the modules that it shares written into it, since the sandbox cannot import them."""
+    text = files(_LIBRARY).joinpath(f"{module}.py").read_text(encoding="utf-8")
+    return _IMPORT_OF_A_SHARED_MODULE.sub(lambda match: _source_of(match[1]), text)
 
 
 def own_python(tool: OwnTool, args: Mapping[str, Any]) -> str:
-    call = (_FITTED_FEATURE if tool.is_fitted else _ROW_FEATURE).format(args=json.loads(json.dumps(args)))
-    return f"{tool.source.rstrip()}\n\n\n_own_function = {tool.function}\n{call}"
+    """Return the code of a feature that calls a user's own tool with these arguments. Recipe hashes cover its text."""
+    wrapper = _FITTED_FEATURE_WRAPPER if tool.is_fitted else _ROW_FEATURE_WRAPPER
+    plain_args = json.loads(json.dumps(args))
+    return f"{tool.source.rstrip()}\n\n\n_own_function = {tool.function}\n{wrapper.format(args=plain_args)}"
 
 
 def own_tools(file: ContractFile) -> dict[str, OwnTool]:
-    """Read, and not run: only the sandbox runs them."""
-    found = {}
-    for name, place in file.contract.scope.tools.items():
-        key, (path, _, function) = ("scope", "tools", name), place.rpartition(":")
-        if name in TOOLS:
-            raise ContractError(key, f'the library has a tool "{name}" already. Give yours another name.')
-        try:
-            source = PythonSource.parse(read_text(file.path.parent / path, path))
-        except (RoundEnded, RunnerError) as error:
-            raise ContractError(key, f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
-        defined = {node.name: node for node in source.tree.body if isinstance(node, ast.FunctionDef)}
-        if function not in defined:
-            raise ContractError(key, f'{path} defines no function "{function}". {suggestion(function, defined)}')
-        if taken := sorted(defined.keys() & {"build", "fit", "transform"}):
-            raise ContractError(key, f'{path} defines "{taken[0]}", which runner adds to it. Rename that function.')
-        node = defined[function]
-        if not (summary := " ".join((ast.get_docstring(node) or "").split())):
-            raise ContractError(key, f'"{function}" has no docstring, which is all that agents learn of it. Add one.')
-        is_fitted = [parameter.arg for parameter in node.args.args[1:3]] == ["train", "labels"]
-        found[name] = OwnTool(
-            source.text, function, is_fitted, f"{summary[:1000]} Its parameters: {ast.unparse(node.args)}."
-        )
-    return found
+    """Return the user's own tools, which `scope.tools` names. They are read and not run: only the sandbox runs them."""
+    return {name: _read_own_tool(name, place, file) for name, place in file.contract.scope.tools.items()}
+
+
+def _read_own_tool(name: str, place: str, file: ContractFile) -> OwnTool:
+    """Return the tool at a place of the form `path:function`, where the path starts from the contract's folder."""
+    key = ("scope", "tools", name)
+    path, _, function = place.rpartition(":")
+    if name in TOOLS:
+        raise ContractError(key, f'the library has a tool "{name}" already. Give yours another name.')
+    try:
+        source = PythonSource.parse(read_text(file.path.parent / path, path))
+    except (RoundEnded, RunnerError) as error:
+        raise ContractError(key, f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
+    definitions = source.definitions
+    if function not in definitions:
+        raise ContractError(key, f'{path} defines no function "{function}". {suggestion(function, definitions)}')
+    if taken := sorted(definitions.keys() & _FUNCTIONS_OF_THE_WRAPPERS):
+        raise ContractError(key, f'{path} defines "{taken[0]}", which runner adds to it. Rename that function.')
+    definition = definitions[function]
+    docstring = docstring_on_one_line(definition)
+    if not docstring:
+        raise ContractError(key, f'"{function}" has no docstring, which is all that agents learn of it. Add one.')
+    is_fitted = [parameter.arg for parameter in definition.args.args[1:3]] == ["train", "labels"]
+    summary = f"{docstring[:_MOST_SUMMARY_CHARACTERS]} Its parameters: {ast.unparse(definition.args)}."
+    return OwnTool(source.text, function, is_fitted, summary)
