@@ -1,22 +1,23 @@
 """A brief in words. Each section has its share of a fixed size, so round 1,000 costs no more to read than round 50."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from runner.contract.data_section import BASE
+from runner.agent_host.disclosure import may_show_aggregates
+from runner.agent_host.table_text import describe_tables
+from runner.agent_host.truncation import truncate_lines
 from runner.contract.schema import CHOICES
 from runner.contract.units import format_seconds
 from runner.errors import counted, listed
-from runner.families.registry import (
-    is_installed,
-    model_title,
-)
-from runner.records.brief import Brief, ColumnProfile, TableProfile
+from runner.families.registry import STAND_IN, is_installed, model_title
+from runner.records.brief import Brief
 from runner.records.events import Round
 from runner.records.idea_families import family_of, open_families
 from runner.records.text import advice, figure, markdown
 
 MOST_CHARACTERS = 56_000
+"""No brief is longer than this."""
 _ROOM = {
     "Goal": 1000,
     "Contract": 1500,
@@ -36,6 +37,12 @@ _ROOM = {
     "Plateau": 1000,
     "Budget": 300,
 }
+"""The most characters that each section may take."""
+_LEAST_ROOM = 600
+"""No section is shrunk to fewer characters than this."""
+_RECENT_ROUNDS = 25
+_DESCRIPTION_CHARACTERS = 4000
+_SUGGESTED_FAMILIES = 4
 
 _HOW_TO_PROPOSE = """\
 A feature is one DuckDB SELECT, or Python where the contract allows it, that returns `_row` and new columns, at most
@@ -45,193 +52,206 @@ The supervisor does all measuring. From outside, put a `.sql`, `.py` or `.yaml` 
 `runner instructions` says more."""
 
 
+class BriefText(NamedTuple):
+    """A brief in words, in two parts."""
+
+    lasting: str
+    """The sections that seldom change, and so can be cached."""
+    current: str
+    """The sections that change with every round."""
+
+
 def render_brief(brief: Brief) -> str:
-    """It holds no reading of the clock, so equal runs give equal briefs."""
-    return "".join(brief_parts(brief, 1))
+    """Return the whole brief as markdown. It holds no reading of the clock, so equal runs give equal briefs."""
+    text = render_brief_in_parts(brief, 1)
+    return text.lasting + text.current
 
 
-def brief_parts(brief: Brief, size: float) -> tuple[str, str]:
-    """What seldom changes, and so can be cached; and the rest. `size` shrinks both, for a model with little room."""
+def render_brief_in_parts(brief: Brief, size: float) -> BriefText:
+    """Return the brief as markdown, shrunk by the factor `size` for a model with little room."""
     contract = brief.contract
+    tables = (brief.base, *brief.tables)
     lasting = {
         "Goal": [markdown(contract.goal)] if contract.goal else [],
-        "Contract": _contract(brief),
+        "Contract": _contract_lines(brief),
         "How to propose": [_HOW_TO_PROPOSE],
-        "Tables": _tables(brief, int(_ROOM["Tables"] * size)),
-        "Description of the data": [
-            f"> {markdown(line)}" for line in brief.description[:4000].splitlines() if line.strip()
-        ],
+        "Tables": describe_tables(tables, contract.agent.privacy, int(_ROOM["Tables"] * size)),
+        "Description of the data": _description_lines(brief),
         "The Reader's notes": [markdown(brief.reading.notes)] if brief.reading else [],
     }
-    recent = brief.rounds[-25:]
     current = {
-        "Champion": _champion(brief),
-        "Weak segments": _segments(brief),
+        "Champion": _champion_lines(brief),
+        "Weak segments": _segment_lines(brief),
         "Leaks": [f"- {advice(warning.reason)}" for warning in reversed(brief.warnings)],
-        "Nudges": _nudges(brief),
-        "Lessons": [
-            *(f"- {markdown(lesson)}" for lesson in brief.summaries.lessons),
-            *(f"- {markdown(f'An earlier run, {x.name}: {x.verdict}. {x.reason}')}" for x in reversed(brief.lessons)),
-        ],
-        "Earlier promotions": [
-            round_line(r, 100) for r in reversed(brief.rounds[: -len(recent)]) if r.verdict == "promoted"
-        ],
-        "Recent rounds": [*_tally(brief.rounds), *(round_line(r) for r in reversed(recent))],
-        "Waiting for a round": [
-            f"- {markdown(str(d.proposal['name']))}: {markdown(str(d.proposal['hypothesis'])[:200])}"
-            for d in brief.queue
-        ],
-        "Where to look next": _next(brief),
-        "Plateau": _plateau(brief),
-        "Budget": _budget(brief),
+        "Nudges": _nudge_lines(brief),
+        "Lessons": _lesson_lines(brief),
+        "Earlier promotions": _earlier_promotion_lines(brief.rounds),
+        "Recent rounds": _recent_round_lines(brief.rounds),
+        "Waiting for a round": _queue_lines(brief),
+        "Where to look next": _suggestion_lines(brief),
+        "Plateau": _plateau_lines(brief),
+        "Budget": _budget_lines(brief),
     }
-    return f"# Brief for run {markdown(contract.name)}\n{_page(lasting, size)}", _page(current, size)
+    title = f"# Brief for run {markdown(contract.name)}\n"
+    return BriefText(title + _render_sections(lasting, size), _render_sections(current, size))
 
 
 def round_line(round_: Round, most: int = 500) -> str:
-    test, family = round_.comparison, family_of(round_)
-    gain = f" ({figure(test.gain, True, test.score)} ± {figure(test.stderr, like=test.score)})" if test else ""
+    """Return a round as a list item, with `most` characters of its reason and half as many of its hypothesis."""
+    title = f"Round {round_.round}, {round_.name[:120]}"
+    if family := family_of(round_):
+        title += f" ({family})"
     hypothesis = str(round_.proposal.get("hypothesis", ""))[: most // 2]
-    return "- " + markdown(
-        f"Round {round_.round}, {round_.name[:120]}{f' ({family})' if family else ''}: {hypothesis} "
-        f"{round_.verdict.capitalize()}{gain}. {round_.reason[:most]}"
-    )
+    verdict = round_.verdict.capitalize()
+    if test := round_.comparison:
+        verdict += f" ({figure(test.gain, True, test.score)} ± {figure(test.stderr, like=test.score)})"
+    return "- " + markdown(f"{title}: {hypothesis} {verdict}. {round_.reason[:most]}")
 
 
-def within(lines: Sequence[str], room: int) -> list[str]:
-    """As many of the first lines as fit, and a count of the rest."""
-    kept: list[str] = []
-    for line in lines:
-        if len(line) >= room - 20:
-            cut = [] if kept and room < 400 else [line[: max(room - 22, 0)] + "…"]
-            rest = len(lines) - len(kept) - len(cut)
-            return kept + cut + [f"(and {rest:,} more)"] * bool(rest)
-        kept.append(line)
-        room -= len(line) + 1
-    return kept
+def _render_sections(sections: dict[str, list[str]], size: float) -> str:
+    """Cut each section to its room and put it under its title. An empty section is left out."""
+    text = ""
+    for title, lines in sections.items():
+        if lines:
+            room = max(int(_ROOM[title] * size), min(_ROOM[title], _LEAST_ROOM))
+            body = "\n".join(truncate_lines(lines, room)).rstrip()
+            text += f"\n## {title}\n\n{body}\n"
+    return text
 
 
-def _page(sections: dict[str, list[str]], size: float) -> str:
-    kept = {
-        title: within(lines, max(int(_ROOM[title] * size), min(_ROOM[title], 600))) for title, lines in sections.items()
-    }
-    return "".join(f"\n## {title}\n\n" + "\n".join(lines).rstrip() + "\n" for title, lines in kept.items() if lines)
-
-
-def _contract(brief: Brief) -> list[str]:
-    contract, scope = brief.contract, brief.contract.scope
-    direction = "higher" if contract.evaluation.sign > 0 else "lower"
-    usable = {
-        key: listed((n for n in getattr(scope, key) if is_installed(n) and (n != "python" or brief.python)), 12)
-        or "none"
-        for key in CHOICES
-    }
-    positive = "" if contract.data.positive is None else f" = {contract.data.positive}"
-    return [
-        f"- Target: {markdown(', '.join(contract.data.targets) + positive)}. Feature code never sees it.",
-        f"- Metric: {contract.evaluation.traits.title} ({direction} is better), under {contract.cv} CV.",
-        *[f"- Rows lie up to {contract.evaluation.horizon} past their origin, where tables are cut."]
-        * bool(contract.evaluation.horizon),
+def _contract_lines(brief: Brief) -> list[str]:
+    contract = brief.contract
+    evaluation = contract.evaluation
+    target = ", ".join(contract.data.targets)
+    if contract.data.positive is not None:
+        target += f" = {contract.data.positive}"
+    direction = "higher" if evaluation.sign > 0 else "lower"
+    lines = [
+        f"- Target: {markdown(target)}. Feature code never sees it.",
+        f"- Metric: {evaluation.traits.title} ({direction} is better), under {contract.cv} CV.",
+    ]
+    if evaluation.horizon:
+        lines.append(f"- Rows lie up to {evaluation.horizon} past their origin, where tables are cut.")
+    usable = {key: _usable_choices(getattr(contract.scope, key), brief) for key in CHOICES}
+    lines += [
         f"- Actions: {usable['actions']}. Languages: {usable['languages']}. Models: {usable['models']}.",
         f"- Promotion needs a gain of {contract.promotion.min_gain}, at confidence {contract.promotion.confidence:g}.",
         f"- At most {contract.simplicity.max_features} features. "
         f"Fewer win within {contract.simplicity.tolerance} of the best score.",
-        *(f"- {markdown(name)} must be {way}." for name, way in scope.monotone.items()),
     ]
-
-
-def _tables(brief: Brief, room: int) -> list[str]:
-    """Facts about each column where they fit, and else its name and type. Narrow tables leave room to wide ones."""
-    tables, facts = (brief.base, *brief.tables), brief.contract.agent.privacy != "schema"
-    pages = {}
-    for done, table in enumerate(sorted(tables, key=lambda table: len(table.columns))):
-        lines, share = table_lines(table, facts), (room - 40) // (len(tables) - done)
-        if sum(len(line) + 1 for line in lines) > share - 20:
-            lines = within([lines[0], *_names_by_kind(table.columns)], max(share, 200))
-        pages[table.name] = lines
-        room -= sum(len(line) + 1 for line in lines) + 1
-    return [line for table in tables for line in (*pages[table.name], "")]
-
-
-def table_lines(table: TableProfile, facts: bool) -> list[str]:
-    seen = f" {table.coverage:.0%} of rows see any, {table.mean_rows:.1f} on average." * facts
-    lines = [
-        "**base**: the rows to predict, with `_row`."
-        if table.name == BASE
-        else f"**{markdown(table.name)}**: `_row`, `_age_days` and these columns.{seen}"
-    ]
-    for column in table.columns:
-        known = [column.kind, *["key"] * column.is_key]
-        if column.shape:
-            known += [
-                "a list of its cells (i, j, value) that are not zero",
-                f"i < {column.shape[0]}, j < {column.shape[1]}",
-            ]
-        else:
-            known += ["free text"] * column.is_prose
-            known += [f"{column.distinct:,} distinct", f"{column.missing:.0%} blank"] * facts
-        levels = listed((str(level)[:40] for level in column.levels if column.kind == "text"), 12)
-        lines.append("- " + markdown(f"{column.name}: {', '.join(known)}{f'; mostly {levels}' * bool(levels)}"))
+    lines += [f"- {markdown(name)} must be {trend}." for name, trend in contract.scope.monotone.items()]
     return lines
 
 
-def _names_by_kind(columns: Iterable[ColumnProfile]) -> list[str]:
-    kinds: dict[str, list[str]] = {}
-    for column in columns:
-        kinds.setdefault(column.kind, []).append(column.name)
-    lines = [f"- {len(names)} of type {kind}: {markdown(', '.join(names))}" for kind, names in kinds.items()]
-    return sorted(lines, key=len)
+def _usable_choices(allowed: Sequence[str], brief: Brief) -> str:
+    """List those of the allowed actions, languages or models that can run here."""
+    usable = [name for name in allowed if is_installed(name) and (name != "python" or brief.python)]
+    return listed(usable, 12) or "none"
 
 
-def _champion(brief: Brief) -> list[str]:
-    champion, recipe = brief.champion, brief.recipe
-    ranked = sorted(champion.importances.items(), key=lambda item: -item[1])
+def _description_lines(brief: Brief) -> list[str]:
+    lines = brief.description[:_DESCRIPTION_CHARACTERS].splitlines()
+    return [f"> {markdown(line)}" for line in lines if line.strip()]
+
+
+def _champion_lines(brief: Brief) -> list[str]:
+    round_ = brief.champion
+    recipe = brief.recipe
+    features = counted(len(round_.importances), "feature")
+    lines = [f"Round {round_.round}, score {figure(round_.champion.score)}, {features}."]
+    if round_.suspect:
+        lines.append(f"Suspect: {markdown(round_.suspect)}")
+    if recipe.members:
+        members = listed((f"{member.weight:.2f} {member.model.family}" for member in recipe.members), 12)
+        lines.append(f"An ensemble of {members}. New features go to every member. The first is:")
+    if recipe.model.python:
+        lines.append("Python code.")
+    else:
+        settings = listed((f"{name} {value}" for name, value in recipe.model.params.items()), 30)
+        lines.append(f"{model_title(recipe.model.family)}, with {settings}.")
+    lines.append(f"Shares of {STAND_IN.title}'s gain, on discovery rows:")
     fitted = set(recipe.features) - set(recipe.row_features())
-    settings = listed((f"{name} {value}" for name, value in recipe.model.params.items()), 30)
-    members = listed((f"{member.weight:.2f} {member.model.family}" for member in recipe.members), 12)
-    return [
-        f"Round {champion.round}, score {figure(champion.champion.score)}, {counted(len(ranked), 'feature')}.",
-        *([f"Suspect: {markdown(champion.suspect)}"] if champion.suspect else []),
-        *([f"An ensemble of {members}. New features go to every member. The first is:"] if members else []),
-        "Python code." if recipe.model.python else f"{model_title(recipe.model.family)}, with {settings}.",
-        "Shares of LightGBM's gain, on discovery rows:",
-        *(f"- {markdown(name)}{' (fitted)' * (name in fitted)}: {share:.1%}" for name, share in ranked),
-    ]
+    for name, share in sorted(round_.importances.items(), key=lambda item: -item[1]):
+        remark = " (fitted)" if name in fitted else ""
+        lines.append(f"- {markdown(name)}{remark}: {share:.1%}")
+    return lines
 
 
-def _segments(brief: Brief) -> list[str]:
-    return [
-        f"- {markdown(f'{s.column} {s.part}')}: {s.loss:g} times the average loss, on {s.rows:,} discovery rows."
-        for s in brief.champion.segments
-        if brief.contract.agent.privacy != "schema"
-    ]
+def _segment_lines(brief: Brief) -> list[str]:
+    if not may_show_aggregates(brief.contract.agent.privacy):
+        return []
+    lines = []
+    for segment in brief.champion.segments:
+        name = markdown(f"{segment.column} {segment.part}")
+        lines.append(f"- {name}: {segment.loss:g} times the average loss, on {segment.rows:,} discovery rows.")
+    return lines
 
 
-def _nudges(brief: Brief) -> list[str]:
-    answers: dict[int, list[str]] = {}
+def _nudge_lines(brief: Brief) -> list[str]:
+    """List the open nudges and then the answered ones, each kind with its newest first."""
+    answering_rounds: dict[int, list[str]] = {}
     for round_ in brief.rounds:
         for number in round_.answers:
-            answers.setdefault(number, []).append(str(round_.round))
-    return [
-        f"- {n.nudge}. ({f'answered in round {listed(answers[n.nudge])}' if n.nudge in answers else 'open'}) "
-        f"{markdown(n.text[:2000])}"
-        for n in sorted(brief.nudges, key=lambda n: (n.nudge in answers, -n.nudge))
-    ]
+            answering_rounds.setdefault(number, []).append(str(round_.round))
+    lines = []
+    for nudge in sorted(brief.nudges, key=lambda nudge: (nudge.nudge in answering_rounds, -nudge.nudge)):
+        rounds = answering_rounds.get(nudge.nudge)
+        status = f"answered in round {listed(rounds)}" if rounds else "open"
+        lines.append(f"- {nudge.nudge}. ({status}) {markdown(nudge.text[:2000])}")
+    return lines
 
 
-def _tally(rounds: Sequence[Round]) -> list[str]:
-    tried = Counter(family for r in rounds[1:] if (family := family_of(r)))
-    won = Counter(family_of(r) for r in rounds[1:] if r.verdict == "promoted")
-    tally = listed((f"{family} {won[family]} of {count}" for family, count in tried.items()), 20)
-    return [f"Promoted, by family: {tally}."] * bool(tried) + ["The newest first:"]
+def _lesson_lines(brief: Brief) -> list[str]:
+    lessons = list(brief.summaries.lessons)
+    for inherited in reversed(brief.lessons):
+        lessons.append(f"An earlier run, {inherited.name}: {inherited.verdict}. {inherited.reason}")
+    return [f"- {markdown(lesson)}" for lesson in lessons]
 
 
-def _next(brief: Brief) -> list[str]:
-    allowed, parent = open_families(brief.contract.scope.actions, brief.python), brief.tree.parent()
-    closed = brief.plateau.avoid if brief.plateau else ()
-    closed += () if brief.tables else ("child_model",)
+def _earlier_promotion_lines(rounds: Sequence[Round]) -> list[str]:
+    earlier = rounds[:-_RECENT_ROUNDS]
+    return [round_line(round_, 100) for round_ in reversed(earlier) if round_.verdict == "promoted"]
+
+
+def _recent_round_lines(rounds: Sequence[Round]) -> list[str]:
+    """Count the whole run's promotions by family of idea, and list the recent rounds."""
+    tried: Counter[str] = Counter()
+    promoted: Counter[str] = Counter()
+    for round_ in rounds[1:]:
+        if family := family_of(round_):
+            tried[family] += 1
+            if round_.verdict == "promoted":
+                promoted[family] += 1
+    lines = []
+    if tried:
+        counts = listed((f"{family} {promoted[family]} of {count}" for family, count in tried.items()), 20)
+        lines.append(f"Promoted, by family: {counts}.")
+    lines.append("The newest first:")
+    lines += [round_line(round_) for round_ in reversed(rounds[-_RECENT_ROUNDS:])]
+    return lines
+
+
+def _queue_lines(brief: Brief) -> list[str]:
+    lines = []
+    for drafted in brief.queue:
+        name = str(drafted.proposal["name"])
+        hypothesis = str(drafted.proposal["hypothesis"])[:200]
+        lines.append(f"- {markdown(name)}: {markdown(hypothesis)}")
+    return lines
+
+
+def _suggestion_lines(brief: Brief) -> list[str]:
+    """Name the families of idea, and the round to build on, that the search tree favours."""
+    allowed = open_families(brief.contract.scope.actions, brief.python)
+    parent = brief.tree.parent()
+    closed = set(brief.plateau.avoid) if brief.plateau else set()
+    if not brief.tables:
+        closed.add("child_model")
     families = [family for family in brief.tree.families() if family in allowed and family not in closed]
-    lines = [f"By gain for the work spent, and by how little each was tried: {listed(families[:4])}."] * bool(families)
+    lines = []
+    if families:
+        suggested = listed(families[:_SUGGESTED_FAMILIES])
+        lines.append(f"By gain for the work spent, and by how little each was tried: {suggested}.")
     if parent is not brief.champion:
         lines.append(
             f"Round {parent.round} (score {figure(parent.score or 0)}) is a promising one to build on: "
@@ -240,19 +260,27 @@ def _next(brief: Brief) -> list[str]:
     return lines
 
 
-def _plateau(brief: Brief) -> list[str]:
-    if (plateau := brief.plateau) is None:
+def _plateau_lines(brief: Brief) -> list[str]:
+    plateau = brief.plateau
+    if plateau is None:
         return []
-    closed = f" These families are closed: {listed(plateau.avoid)}." * bool(plateau.avoid)
-    searched = [f"- Searched already: {markdown(q[:200])}" for s in reversed(brief.searches) for q in s.queries]
-    return [f"Nothing was promoted in {counted(plateau.stale, 'round')}.{closed}", *searched]
+    summary = f"Nothing was promoted in {counted(plateau.stale, 'round')}."
+    if plateau.avoid:
+        summary += f" These families are closed: {listed(plateau.avoid)}."
+    lines = [summary]
+    for search in reversed(brief.searches):
+        lines += [f"- Searched already: {markdown(query[:200])}" for query in search.queries]
+    return lines
 
 
-def _budget(brief: Brief) -> list[str]:
-    contract, stopping = brief.contract, brief.contract.stopping
-    spent = f" ${brief.spent_usd:.2f} of ${contract.resources.max_cost_usd:g} is spent." * bool(brief.spent_usd)
-    return [
-        f"{len(brief.rounds) - 1} of {stopping.max_rounds} rounds are used.{spent} "
+def _budget_lines(brief: Brief) -> list[str]:
+    stopping = brief.contract.stopping
+    resources = brief.contract.resources
+    sentences = [f"{len(brief.rounds) - 1} of {stopping.max_rounds} rounds are used."]
+    if brief.spent_usd:
+        sentences.append(f"${brief.spent_usd:.2f} of ${resources.max_cost_usd:g} is spent.")
+    sentences.append(
         f"The run has {format_seconds(stopping.max_time)} in all, "
-        f"and one proposal {format_seconds(contract.resources.experiment_timeout)}."
-    ]
+        f"and one proposal {format_seconds(resources.experiment_timeout)}."
+    )
+    return [" ".join(sentences)]

@@ -1,91 +1,161 @@
-"""What may be said of a column's values under each `agent.privacy`."""
+"""The levels of `agent.privacy`, and what each lets an agent be told of a column's values.
 
-from collections.abc import Iterator
+- `schema` gives names and types, and no value or statistic.
+- `aggregates` adds counts, rounded means and outcome rates of large groups of rows, and the values that many share.
+- `rows` adds cells of discovery rows, and whatever an agent's code prints or raises on them.
+
+Nothing that derives from the holdout's labels is told at any level.
+"""
+
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from runner.data.labels import Floats, Target, each_target
-from runner.data.profiles import ROWS_TO_SHOW_A_VALUE as _FEWEST
+from runner.data.profiles import ROWS_TO_SHOW_A_VALUE
 from runner.errors import counted
 
-_LEVELS, _BINS, _EXAMPLES = 20, 10, 8
+Privacy = Literal["schema", "aggregates", "rows"]
+
+_MOST_LEVELS = 20
+"""A profile lists no more values than this, and puts a number that has more of them into bins."""
+_MOST_BINS = 10
+_EXAMPLES = 8
+"""How many cells are shown under `rows`."""
 
 
-def profile(cells: pl.DataFrame, labels: Floats, target: Target, privacy: str) -> list[str]:
-    """`cells` has each `value`, the `row` of `base` that sees it, and which `stored` row of a file it comes from."""
+class _RowGroup(NamedTuple):
+    """Rows that are many enough to be described together."""
+
+    name: str
+    cells: pl.DataFrame
+
+
+def may_show_aggregates(privacy: Privacy) -> bool:
+    """Return whether an agent may be told a column's statistics, and the values that many rows share."""
+    return privacy != "schema"
+
+
+def may_show_rows(privacy: Privacy) -> bool:
+    """Return whether an agent may be shown single cells, and logs, which may hold any cell."""
+    return privacy == "rows"
+
+
+def describe_column(cells: pl.DataFrame, labels: Floats, target: Target, privacy: Privacy) -> list[str]:
+    """Describe a column's values, and the outcome in each large group of them. The level must allow aggregates.
+
+    `cells` has three columns: a `value`, the `row` of `base` that sees it, and the `stored` row of a file that holds
+    it.
+    """
     values = cells["value"]
-    lines = [f"{counted(cells.height, 'row')}: {_shape(values)}."]
-    known = cells.drop_nulls("value")
-    if values.dtype.is_numeric() and values.n_unique() > _LEVELS:
-        groups = list(_bins(known))
-    elif values.dtype.is_temporal():
-        groups = list(_levels(known.with_columns(pl.col("value").dt.year())))
-    else:
-        groups = list(_levels(known))
-    groups += [("blank", blanks)] if _is_common(blanks := cells.filter(values.is_null())) else []
-    for name, group in groups:
-        outcome = _outcome(labels[group["row"].unique().to_numpy()], target)
-        lines.append(f"- {name}: {group.height / cells.height:.0%} of rows, {outcome}")
+    lines = [f"{counted(cells.height, 'row')}: {_distinct_and_blank(values)}."]
+    groups = _large_groups(cells)
+    for group in groups:
+        outcome = _describe_outcome(labels[group.cells["row"].unique().to_numpy()], target)
+        lines.append(f"- {group.name}: {group.cells.height / cells.height:.0%} of rows, {outcome}")
     if not groups:
-        lines.append(f"No value is shared by {_FEWEST} rows.")
-    if privacy == "rows":
-        lines.append(f"Examples: {[str(value)[:80] for value in values.drop_nulls().head(_EXAMPLES)]}")
+        lines.append(f"No value is shared by {ROWS_TO_SHOW_A_VALUE} rows.")
+    if may_show_rows(privacy):
+        examples = [str(value)[:80] for value in values.drop_nulls().head(_EXAMPLES)]
+        lines.append(f"Examples: {examples}")
     return lines
 
 
-def output(values: pl.Series, privacy: str) -> str:
-    """One line about a feature. Its code may have spread one cell over every row, so no value is safe to show."""
-    if privacy == "schema":
-        return f"- {values.name}: {'text' if values.dtype == pl.String else 'number'}"
-    line, known = f"- {values.name}: {_shape(values)}", values.drop_nulls()
-    if privacy == "rows":
-        return f"{line}; first values {[str(value)[:40] for value in values.head(_EXAMPLES)]}"
-    if values.dtype.is_numeric() and known.n_unique() > 2 * _FEWEST:
-        middle = _without_extremes(known.cast(pl.Float64).to_numpy())
-        return f"{line}; without its extremes, mean {middle.mean():.2g} and deviation {middle.std():.2g}"
+def describe_feature(values: pl.Series, privacy: Privacy) -> str:
+    """Describe a computed feature in one line.
+
+    Its code may have spread one cell over every row, so a value is not safe to show just because it is common.
+    """
+    if not may_show_aggregates(privacy):
+        kind = "text" if values.dtype == pl.String else "number"
+        return f"- {values.name}: {kind}"
+    line = f"- {values.name}: {_distinct_and_blank(values)}"
+    if may_show_rows(privacy):
+        examples = [str(value)[:40] for value in values.head(_EXAMPLES)]
+        return f"{line}; first values {examples}"
+    filled = values.drop_nulls()
+    if values.dtype.is_numeric() and filled.n_unique() > 2 * ROWS_TO_SHOW_A_VALUE:
+        clipped = _without_extremes(_as_floats(filled))
+        return f"{line}; without its extremes, mean {clipped.mean():.2g} and deviation {clipped.std():.2g}"
     return line
 
 
-def _shape(values: pl.Series) -> str:
-    return f"{values.drop_nulls().n_unique():,} distinct, {values.null_count() / max(len(values), 1):.0%} blank"
+def _distinct_and_blank(values: pl.Series) -> str:
+    blank_share = values.null_count() / max(len(values), 1)
+    return f"{values.drop_nulls().n_unique():,} distinct, {blank_share:.0%} blank"
 
 
-def _is_common(group: pl.DataFrame) -> bool:
+def _large_groups(cells: pl.DataFrame) -> list[_RowGroup]:
+    """Group numbers into bins, dates by their year and all else by its value. Small groups are left out."""
+    values = cells["value"]
+    filled = cells.drop_nulls("value")
+    if values.dtype.is_numeric() and values.n_unique() > _MOST_LEVELS:
+        groups = _groups_by_bin(filled)
+    elif values.dtype.is_temporal():
+        groups = _groups_by_value(filled.with_columns(pl.col("value").dt.year()))
+    else:
+        groups = _groups_by_value(filled)
+    blanks = cells.filter(values.is_null())
+    if _is_large(blanks):
+        groups.append(_RowGroup("blank", blanks))
+    return groups
+
+
+def _is_large(cells: pl.DataFrame) -> bool:
     # A related table repeats one stored row for every decision that sees it.
-    return min(group["row"].n_unique(), group["stored"].n_unique()) >= _FEWEST
+    return min(cells["row"].n_unique(), cells["stored"].n_unique()) >= ROWS_TO_SHOW_A_VALUE
 
 
-def _levels(known: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
-    counts = known.group_by("value").agg(pl.len(), holders=pl.min_horizontal(pl.col("row", "stored").n_unique()))
-    common = counts.filter(pl.col("holders") >= _FEWEST).sort("len", "value", descending=[True, False])
-    for value in common["value"][:_LEVELS]:
-        yield repr(value)[:60], known.filter(pl.col("value") == value)
+def _groups_by_value(cells: pl.DataFrame) -> list[_RowGroup]:
+    """Return a group for each value that enough rows share, the commonest first."""
+    counts = cells.group_by("value").agg(pl.len(), holders=pl.min_horizontal(pl.col("row", "stored").n_unique()))
+    common = counts.filter(pl.col("holders") >= ROWS_TO_SHOW_A_VALUE).sort("len", "value", descending=[True, False])
+    return [
+        _RowGroup(repr(value)[:60], cells.filter(pl.col("value") == value)) for value in common["value"][:_MOST_LEVELS]
+    ]
 
 
-def _bins(known: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
-    """Each is named by its rounded mean, and never by an edge, which would be one row's value."""
-    stored = known.unique(["stored", "value"])["value"].cast(pl.Float64).to_numpy()
-    if len(stored) < 3 * _FEWEST:
-        return
-    middle = _without_extremes(stored)
-    edges = np.unique(np.quantile(stored, np.linspace(0, 1, min(_BINS, len(stored) // (2 * _FEWEST)) + 1)[1:-1]))
-    numbered = known.with_columns(bin=np.searchsorted(edges, known["value"].cast(pl.Float64).to_numpy()))
-    for group in numbered.sort("bin").partition_by("bin"):
-        if _is_common(group):
-            values = group.unique(["stored", "value"])["value"].cast(pl.Float64).to_numpy()
-            yield f"about {np.clip(values, middle.min(), middle.max()).mean():.3g}", group
+def _groups_by_bin(cells: pl.DataFrame) -> list[_RowGroup]:
+    """Cut numbers at quantiles. A bin is named by its rounded mean, never by an edge, which is one row's value."""
+    stored = _stored_numbers(cells)
+    if len(stored) < 3 * ROWS_TO_SHOW_A_VALUE:
+        return []
+    clipped = _without_extremes(stored)
+    bins = min(_MOST_BINS, len(stored) // (2 * ROWS_TO_SHOW_A_VALUE))
+    edges = np.unique(np.quantile(stored, np.linspace(0, 1, bins + 1)[1:-1]))
+    binned = cells.with_columns(bin=np.searchsorted(edges, _as_floats(cells["value"])))
+    groups = []
+    for bin_cells in binned.sort("bin").partition_by("bin"):
+        if _is_large(bin_cells):
+            mean = np.clip(_stored_numbers(bin_cells), clipped.min(), clipped.max()).mean()
+            groups.append(_RowGroup(f"about {mean:.3g}", bin_cells))
+    return groups
+
+
+def _stored_numbers(cells: pl.DataFrame) -> Floats:
+    """Return each stored row's value once, however many rows of `base` see it."""
+    return _as_floats(cells.unique(["stored", "value"])["value"])
+
+
+def _as_floats(values: pl.Series) -> Floats:
+    return values.cast(pl.Float64).to_numpy()
 
 
 def _without_extremes(values: Floats) -> Floats:
-    """The highest and lowest are replaced by a mean of their neighbours, so no outlier shows through an average."""
-    ordered, half = np.sort(values), _FEWEST // 2
-    return np.clip(values, ordered[half : half + _FEWEST].mean(), ordered[-half - _FEWEST : -half].mean())
+    """Replace the highest and lowest values by a mean of their neighbours, so no outlier shows through an average."""
+    ordered = np.sort(values)
+    extremes = ROWS_TO_SHOW_A_VALUE // 2
+    lowest = ordered[extremes : extremes + ROWS_TO_SHOW_A_VALUE].mean()
+    highest = ordered[-extremes - ROWS_TO_SHOW_A_VALUE : -extremes].mean()
+    return np.clip(values, lowest, highest)
 
 
-def _outcome(labels: Floats, target: Target) -> str:
+def _describe_outcome(labels: Floats, target: Target) -> str:
     if target.task == "multiclass":
         shares = np.bincount(labels.astype(int)) / len(labels)
         return f"mostly class {shares.argmax()} ({shares.max():.0%})"
-    means = "/".join(format(own.mean(), ".0%" if target.task == "binary" else ".3g") for own in each_target(labels))
-    return f"{means} positive" if target.task == "binary" else f"mean outcome {means}"
+    means = [target_labels.mean() for target_labels in each_target(labels)]
+    if target.task == "binary":
+        return "/".join(f"{mean:.0%}" for mean in means) + " positive"
+    return "mean outcome " + "/".join(f"{mean:.3g}" for mean in means)

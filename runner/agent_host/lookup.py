@@ -1,36 +1,51 @@
-"""What an agent may look up without running anything: older rounds, a table's columns, the tool library."""
+"""Shows an agent the rounds for which the brief has no room."""
 
 from collections.abc import Sequence
 
-from runner.agent_host.brief_page import round_line, within
+from runner.agent_host.brief_page import round_line
+from runner.agent_host.truncation import truncate_lines
 from runner.errors import listed
-from runner.records.brief import Brief
 from runner.records.events import Round
-from runner.records.tools import catalogue
 from runner.rounds.files import as_yaml
 
-_ROOM, _WHOLE_ROUNDS = 12_000, 5
+_ANSWER_CHARACTERS = 12_000
+_MOST_WHOLE_ROUNDS = 5
 
 
-def rounds(known: Sequence[Round], numbers: Sequence[int], text: str) -> str:
-    """The numbered rounds whole, or else a line for each that mentions the text."""
+def rounds(judged: Sequence[Round], numbers: Sequence[int], text: str) -> str:
+    """Show the numbered rounds whole or, if there are no numbers, a line for each round that mentions the text."""
     if numbers:
-        share = _ROOM // min(len(numbers), _WHOLE_ROUNDS)
-        pages = [
-            "\n".join(within(_whole(known[number]), share))
-            if 0 <= number < len(known)
-            else f"There is no round {number}."
-            for number in numbers[:_WHOLE_ROUNDS]
-        ]
-        return "\n\n".join(pages + [f"(Ask for at most {_WHOLE_ROUNDS} at once.)"] * (len(numbers) > _WHOLE_ROUNDS))
-    found = [r for r in reversed(known) if text.lower() in f"{r.proposal} {r.added} {r.verdict} {r.family}".lower()]
-    return "\n".join(within([round_line(r, 200) for r in found], _ROOM)) or "No round mentions that."
+        return _whole_rounds(judged, numbers)
+    return _rounds_mentioning(judged, text)
 
 
-def _whole(round_: Round) -> list[str]:
-    added = [f"Its features: {listed(round_.added, 60)}."] if round_.added else []
-    return [round_line(round_, 2000), *added, *as_yaml(round_.proposal).splitlines()]
+def _whole_rounds(judged: Sequence[Round], numbers: Sequence[int]) -> str:
+    shown = numbers[:_MOST_WHOLE_ROUNDS]
+    room = _ANSWER_CHARACTERS // len(shown)
+    paragraphs = []
+    for number in shown:
+        if 0 <= number < len(judged):
+            paragraphs.append("\n".join(truncate_lines(_describe_round(judged[number]), room)))
+        else:
+            paragraphs.append(f"There is no round {number}.")
+    if len(numbers) > _MOST_WHOLE_ROUNDS:
+        paragraphs.append(f"(Ask for at most {_MOST_WHOLE_ROUNDS} at once.)")
+    return "\n\n".join(paragraphs)
 
 
-def tools(brief: Brief) -> str:
-    return catalogue(brief.tools, brief.python)
+def _describe_round(round_: Round) -> list[str]:
+    lines = [round_line(round_, 2000)]
+    if round_.added:
+        lines.append(f"Its features: {listed(round_.added, 60)}.")
+    return lines + as_yaml(round_.proposal).splitlines()
+
+
+def _rounds_mentioning(judged: Sequence[Round], text: str) -> str:
+    lines = []
+    for round_ in reversed(judged):
+        searched = f"{round_.proposal} {round_.added} {round_.verdict} {round_.family}"
+        if text.lower() in searched.lower():
+            lines.append(round_line(round_, 200))
+    if not lines:
+        return "No round mentions that."
+    return "\n".join(truncate_lines(lines, _ANSWER_CHARACTERS))

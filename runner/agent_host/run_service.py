@@ -1,12 +1,14 @@
-"""The service that Claude is handed: the brief, the lab, the queue and the purse."""
+"""What Claude may call: read the brief, run experiments, queue proposals and spend its budget.
 
-import dataclasses
+Claude's threads reach the run through this service and in no other way. Every answer is already safe to send.
+"""
+
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from runner.agent_host import lookup
-from runner.agent_host.brief_page import brief_parts
-from runner.agent_host.briefing import research_in
+from runner.agent_host.brief_page import render_brief_in_parts
+from runner.agent_host.briefing import with_latest_research
 from runner.agent_host.discovery_tools import AgentView, DiscoveryTools
 from runner.agents.service import Answer, Closed, OutOfMoney
 from runner.contract.units import format_seconds
@@ -14,94 +16,133 @@ from runner.inbox.entry import Entry
 from runner.journal.recorder import Recorder
 from runner.records import events as ev
 from runner.records.brief import Brief
+from runner.records.tools import catalogue
 from runner.records.workspace import RunPaths, append_line
 from runner.referee import plateau
 from runner.rounds.limits import RunLimits
 
+AUTHOR = "claude"
+"""The author that the journal names for Claude's proposals."""
+
 
 class RunService:
+    """The supervisor's side of `runner.agents.service.Service`. Any thread may call it while rounds run."""
+
     def __init__(
         self, view: AgentView, tools: DiscoveryTools, recorder: Recorder, limits: RunLimits, paths: RunPaths
     ) -> None:
         self.view = view
         """The loop replaces it once all that follows from an event, such as a quarantine, is on record."""
-        self._tools, self._recorder, self._state, self._limits, self._paths = (
-            tools,
-            recorder,
-            recorder.state,
-            limits,
-            paths,
-        )
-        self._in_flight: set[int] = set()
-        self._closing = False
+        self._tools = tools
+        self._recorder = recorder
+        self._state = recorder.state
+        self._limits = limits
+        self._paths = paths
+        self._calls_under_way: set[int] = set()
+        self._is_closing = False
 
     def close(self) -> None:
-        """From now on nothing new begins. Calls that are under way may still be settled."""
+        """Let nothing new begin. Calls that are under way may still be settled."""
         with self._recorder.lock:
-            self._closing = True
+            self._is_closing = True
             self._recorder.lock.notify_all()
         self._tools.close()
 
+    # What Claude may read.
+
     def brief(self) -> Brief:
+        """Return the latest brief, with what Claude's own work has added since it was made."""
         with self._recorder.lock:
-            return dataclasses.replace(self.view.brief, **research_in(self._state))
+            return with_latest_research(self.view.brief, self._state)
 
     def pages(self, brief: Brief, size: float) -> tuple[str, str]:
-        lasting, current = brief_parts(brief, size)
-        return lasting, f"{current}{format_seconds(max(self._limits.spare(brief.contract), 0))} of it is left.\n"
-
-    def room(self) -> int:
-        with self._recorder.lock:
-            state = self._state
-            # Until the loop has shown the latest round and nudge, a plan would be made without them.
-            brief = self.view.brief
-            is_behind = (len(brief.rounds), len(brief.nudges)) != (len(state.rounds), len(state.nudges))
-            return 0 if state.paused or is_behind else plateau.room(state) - len(state.queue)
-
-    def waiting(self) -> int:
-        return len(self._state.queue)
-
-    def profile(self, table: str, expression: str) -> Answer:
-        return self._tools.profile(self.view, table, expression)
-
-    def dry_run(self, proposal: dict[str, Any]) -> Answer:
-        return self._tools.dry_run(self.view, Entry(proposal, "claude"))
-
-    def screen(self, proposal: dict[str, Any]) -> Answer:
-        return self._tools.screen(self.view, Entry(proposal, "claude"))
+        """Return the brief in words: the part that seldom changes, and the rest, which ends with the time left."""
+        text = render_brief_in_parts(brief, size)
+        time_left = format_seconds(max(self._limits.spare(brief.contract), 0))
+        return text.lasting, f"{text.current}{time_left} of it is left.\n"
 
     def rounds(self, numbers: Sequence[int], text: str) -> Answer:
+        """Show the numbered rounds whole, or else list those that mention the text."""
         return Answer(lookup.rounds(self.view.brief.rounds, numbers, text))
 
     def library(self) -> Answer:
-        return Answer(lookup.tools(self.view.brief))
+        """List the tools that a proposal may name."""
+        brief = self.view.brief
+        return Answer(catalogue(brief.tools, brief.python))
 
-    def record(self, event: ev.Usage | ev.Reading | ev.Lessons | ev.Searched | ev.Noted | ev.Warned) -> None:
+    # Experiments, on discovery rows.
+
+    def profile(self, table: str, expression: str) -> Answer:
+        """Describe the values of a column or a SQL expression, or else list the table's columns."""
+        return self._tools.profile(self.view, table, expression)
+
+    def dry_run(self, proposal: dict[str, Any]) -> Answer:
+        """Build a proposal as its round would, without measuring it."""
+        return self._tools.dry_run(self.view, Entry(proposal, AUTHOR))
+
+    def screen(self, proposal: dict[str, Any]) -> Answer:
+        """Estimate a proposal's gain over the champion."""
+        return self._tools.screen(self.view, Entry(proposal, AUTHOR))
+
+    # The queue of proposals.
+
+    def room(self) -> int:
+        """Return how many more proposals could get a round, beyond those that wait."""
         with self._recorder.lock:
-            if isinstance(event, ev.Usage):
-                self._in_flight.discard(event.call)
-            self._recorder.commit(event)
+            state = self._state
+            brief = self.view.brief
+            # Until the loop has shown the latest round and nudge, a plan would be made without them.
+            is_behind = len(brief.rounds) != len(state.rounds) or len(brief.nudges) != len(state.nudges)
+            if state.paused or is_behind:
+                return 0
+            return plateau.room(state) - len(state.queue)
+
+    def waiting(self) -> int:
+        """Return how many of Claude's proposals wait for a round."""
+        return len(self._state.queue)
 
     def submit(self, drafted: Callable[[int], ev.Drafted]) -> None:
+        """Queue a proposal. `drafted` makes its event, given its number in the queue."""
         with self._recorder.lock:
             self._recorder.commit(drafted(self._state.drafts + 1))
 
+    # The budget, and the record of Claude's work.
+
     def reserve(self, role: str, least: float, most: float) -> ev.Call:
+        """Set dollars aside for a call before it is made: `most`, or what the cap leaves if that is at least `least`.
+
+        It waits for the calls that are under way before it settles for less, or raises `OutOfMoney`.
+        """
         with self._recorder.lock:
-            while not self._closing:
+            while not self._is_closing:
                 spending = self._state.spending
                 left = self._state.contract.resources.max_cost_usd - spending.total
-                least, most = max(least, spending.dearest), max(most, spending.dearest)
-                if most <= max(left, 0) or (least <= left and not self._in_flight):
-                    call = ev.Call(call=spending.calls + 1, role=role, reserved_usd=max(min(most, left), 0))
-                    self._recorder.commit(call)
-                    self._in_flight.add(call.call)
-                    return call
-                if not self._in_flight:
+                least = max(least, spending.dearest)
+                most = max(most, spending.dearest)
+                if most <= max(left, 0):
+                    return self._begin_call(role, max(min(most, left), 0))
+                if self._calls_under_way:
+                    self._recorder.lock.wait()  # A call under way will most likely cost far less than it reserves.
+                elif least <= left:
+                    return self._begin_call(role, max(left, 0))
+                else:
                     raise OutOfMoney
-                self._recorder.lock.wait()  # A call under way will most likely cost far less than it reserves.
             raise Closed
 
+    def _begin_call(self, role: str, reserved_usd: float) -> ev.Call:
+        call = ev.Call(call=self._state.spending.calls + 1, role=role, reserved_usd=reserved_usd)
+        self._recorder.commit(call)
+        self._calls_under_way.add(call.call)
+        return call
+
+    def record(self, event: ev.Usage | ev.Reading | ev.Lessons | ev.Searched | ev.Noted | ev.Warned) -> None:
+        """Write an event of Claude's work to the journal. A `Usage` settles its call."""
+        with self._recorder.lock:
+            if isinstance(event, ev.Usage):
+                self._calls_under_way.discard(event.call)
+            self._recorder.commit(event)
+
     def log(self, line: str) -> None:
+        """Keep a request that is about to be sent, so that a person can see all that left the machine."""
         with self._recorder.lock:
             append_line(self._paths.sent, line)

@@ -19,7 +19,8 @@ def test_round_1000_of_a_wide_and_wordy_run(project):
     project.start()
     with open_discovery_tools(RunPaths(Workspace(project.root), "test")) as (_, view):
         brief = view.brief
-    words, first = "[a_long*sentence] " * 600, brief.champion
+    words = "[a_long*sentence] " * 600
+    first = brief.champion
     columns = tuple(dataclasses.replace(brief.base.columns[0], name=f"column_{n}_{'x' * 30}") for n in range(3000))
     rounds = [
         first.model_copy(
@@ -44,7 +45,8 @@ def test_round_1000_of_a_wide_and_wordy_run(project):
     )
     page = render_brief(large)
     assert len(page) < MOST_CHARACTERS
-    assert all(words in page for words in ("Round 1000,", "table_39", "- 199. (open)", "1000 of 0 rounds"))
+    for expected in ("Round 1000,", "table_39", "- 199. (open)", "1000 of 0 rounds"):
+        assert expected in page
     assert "idea_17:" not in page
     assert "idea_17" in lookup.rounds(rounds, [17], "")
     assert "Round 17," in lookup.rounds(rounds, [], "SELECT 17'")

@@ -14,12 +14,17 @@ from scripts import Diligent, idea, serving
 from runner.contract.loading import load_contract
 from runner.data.splits import make_splits
 
-WORD, NUMBER, SHARED_WORD = "Zyxwqv", 918273645, "Kqjvxz"
+WORD = "Zyxwqv"
+NUMBER = 918273645
+"""The word and the number are each in 15 rows, which is too few to be shown."""
+SHARED_WORD = "Kqjvxz"
+"""It is in one row of a related table, which a third of the rows see."""
 MARKERS = (WORD, str(NUMBER), "9.18e+08", "9.2e+08", SHARED_WORD)
 RARE = "rare = tables['base'].filter(pl.col('kind').str.len_chars() > 1)['kind'].max()"
 
 
 def python(body):
+    """Return a proposal in Python whose body may use `base`, and the planted word as `rare`."""
     return {"python": f"import polars as pl\ndef build(tables):\n    base = tables['base']\n    {RARE}\n    {body}\n"}
 
 
@@ -55,6 +60,7 @@ PROPOSALS = [
 
 
 def at_once(tries):
+    """Return a reply that makes all these tool calls in one turn."""
     return Reply([block for tool, given in tries for block in call(tool, **given).content], "tool_use")
 
 
@@ -63,7 +69,8 @@ class Prying(Diligent):
 
     def __init__(self, project):
         super().__init__()
-        self.project, self.has_planned = project, False
+        self.project = project
+        self.has_planned = False
 
     def planner(self, asked):
         if self.has_planned:
@@ -84,6 +91,7 @@ class Prying(Diligent):
 
 
 def planted(root, redraw=False):
+    """Return a project with the markers in its data. `redraw` flips every label of the holdout."""
     project = Project(root)
     train = simulated.flat(project, rows=1500)
     rare = pl.col("id") % 100 == 7
@@ -107,9 +115,10 @@ def planted(root, redraw=False):
 
 
 def answers(server):
-    """The tools' answers to the first Planner, in order."""
-    last = max((a for a in server.asked if a.role == "planner"), key=lambda asked: asked.turn)
-    return [b["content"] for m in last.body["messages"] for b in m["content"] if b["type"] == "tool_result"]
+    """Return the tools' answers to the first Planner, in order."""
+    last = max((asked for asked in server.asked if asked.role == "planner"), key=lambda asked: asked.turn)
+    blocks = [block for message in last.body["messages"] for block in message["content"]]
+    return [block["content"] for block in blocks if block["type"] == "tool_result"]
 
 
 def test_no_marker_reaches_the_server(tmp_path):
@@ -128,7 +137,8 @@ def test_no_marker_reaches_the_server(tmp_path):
 @pytest.mark.slow
 def test_other_holdout_labels_change_no_request_even_after_the_opening(tmp_path):
     encode = {"tool": "target_encoding", "args": {"columns": ["kind"]}}
-    sent, holdouts = [], []
+    sent = []
+    holdouts = []
     for redraw in (False, True):
         project = planted(tmp_path / str(redraw), redraw)
 

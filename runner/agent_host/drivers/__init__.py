@@ -1,0 +1,33 @@
+"""Drivers, through which the supervisor's loop asks an agent for its next proposal.
+
+`base` says what the loop may ask. `immediate` drives an agent that answers at once, and `claude` one that works in
+threads while rounds run.
+"""
+
+from runner.agent_host.discovery_tools import AgentView
+from runner.agent_host.drivers.base import AgentDriver
+from runner.agent_host.drivers.claude import ClaudeDriver
+from runner.agent_host.drivers.immediate import ImmediateDriver
+from runner.agents.builtin.agent import BuiltinAgent
+from runner.agents.files import FilesAgent
+from runner.evaluation.evaluator import Evaluator
+from runner.journal.recorder import Recorder
+from runner.records.workspace import RunPaths
+from runner.rounds.limits import RunLimits
+
+__all__ = ["AgentDriver", "start_driver"]
+
+_LONGEST_WAIT = 300
+"""The most seconds for which the workers wait for Claude before the built-in agent stands in."""
+
+
+def start_driver(
+    view: AgentView, evaluator: Evaluator, recorder: Recorder, limits: RunLimits, paths: RunPaths
+) -> AgentDriver:
+    """Return a driver for the agent that the contract names."""
+    kind = recorder.state.contract.agent.resolved
+    if kind == "claude":
+        return ClaudeDriver(view, evaluator, recorder, limits, paths, _LONGEST_WAIT)
+    if kind == "files":
+        return ImmediateDriver(FilesAgent(), recorder.state, limits)
+    return ImmediateDriver(BuiltinAgent(), recorder.state, limits)

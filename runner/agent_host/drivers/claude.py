@@ -1,0 +1,152 @@
+"""The driver of Claude, which drafts proposals in threads of its own while rounds run."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from runner.agent_host.discovery_tools import AgentView, DiscoveryTools
+from runner.agent_host.drivers.base import AgentDriver
+from runner.agent_host.drivers.immediate import ImmediateDriver, entry_for_screen_winners, entry_for_wish
+from runner.agent_host.run_service import AUTHOR, RunService
+from runner.agents import Wish
+from runner.agents.builtin.agent import BuiltinAgent
+from runner.evaluation.evaluator import Evaluator
+from runner.inbox.entry import Entry, Provenance
+from runner.journal.recorder import Recorder
+from runner.records import events as ev
+from runner.records.brief import Brief
+from runner.records.workspace import RunPaths
+from runner.referee import plateau, stopping
+from runner.rounds.limits import RunLimits
+from runner.workers.crew import Workers
+
+_LONGEST_WAIT_SHARE = 0.25
+"""The share of `max_time` after which the built-in agent stands in, in a run that is short."""
+_LONGEST_IDLE_SECONDS = 1
+"""Of the time between two requests for an entry, no more than this counts as waiting. The rest went on other work."""
+
+
+class ClaudeDriver(AgentDriver):
+    """Takes entries from Claude's queue. While Claude is away or slow, the built-in agent stands in."""
+
+    activity = "waiting for Claude"
+
+    def __init__(
+        self,
+        view: AgentView,
+        evaluator: Evaluator,
+        recorder: Recorder,
+        limits: RunLimits,
+        paths: RunPaths,
+        longest_wait: float,
+    ) -> None:
+        # Imported here, since the SDK takes seconds to load.
+        from runner.agents.claude.researcher import Researcher
+
+        contract = recorder.state.contract
+        self._recorder = recorder
+        self._state = recorder.state
+        self._limits = limits
+        self._builtin = BuiltinAgent()
+        self._stand_in = ImmediateDriver(self._builtin, recorder.state, limits)
+        workers = Workers(contract, evaluator.workers.sandbox.protected, 1)
+        tools = DiscoveryTools(evaluator, contract, workers, paths)
+        self._service = RunService(view, tools, recorder, limits, paths)
+        self._researcher = Researcher(self._service, contract.agent)
+        self._brief_without_ideas: Brief | None = None
+        """The brief for which the stand-in had nothing to propose, so that it is not asked about it again."""
+        self._longest_wait = longest_wait
+        self._seconds_waited = 0.0
+        self._last_asked_at = 0.0
+
+    def see(self, view: AgentView) -> None:
+        if demand := plateau.demand(self._state):
+            self._recorder.commit(demand)
+        self._service.view = view
+        self._researcher.start()
+
+    def least_seconds(self) -> float:
+        return self._limits.round_seconds
+
+    def next_entry(self, brief: Brief) -> Entry | Wish | None:
+        self._researcher.raise_fault()
+        if entry := self._next_from_queue(brief):
+            self._seconds_waited = 0
+            return entry
+        if absence := self._researcher.absence():
+            return self._next_from_stand_in(brief, absence)
+        if self._has_waited_long(brief):
+            return self._next_from_stand_in(brief, "Claude was slow to bring a proposal")
+        return None
+
+    def given_up(self, brief: Brief) -> stopping.Stop | None:
+        if self._researcher.is_out_of_money() and not self._service.waiting():
+            return stopping.out_of_money(self._state)
+        return None  # However long Claude is away, it may come back before `max_time`.
+
+    def read_nudge(self, text: str, brief: Brief) -> tuple[tuple[str, ...], str]:
+        recognised, _ = self._builtin.read_nudge(text, brief)
+        return recognised, "Claude plans with it next, and its answers go first."
+
+    def close(self) -> None:
+        self._researcher.stop()
+        self._service.close()
+        self._researcher.join()
+
+    def _next_from_queue(self, brief: Brief) -> Entry | Wish | None:
+        """Return the oldest draft that can have a round. Answers to nudges go first."""
+        with self._recorder.lock:
+            queue = sorted(self._state.queue.values(), key=lambda drafted: not drafted.proposal.get("answers"))
+        for drafted in queue:
+            if drafted.handed is None:
+                return _entry_for_draft(drafted, brief)
+            if entry := self._entry_for_handover(drafted, drafted.handed, brief):
+                return entry
+            text = f'Claude handed over "{drafted.handed}", and the built-in agent has no such idea left.'
+            self._recorder.commit(ev.Noted(text=text, draft=drafted.draft))
+            self._researcher.came_to_nothing("its work for the built-in agent was done already")
+        return None
+
+    def _entry_for_handover(self, drafted: ev.Drafted, work: str, brief: Brief) -> Entry | Wish | None:
+        """Return the built-in agent's proposal for work that Claude handed over to it, if it has one."""
+        entry: Entry | Wish | None = entry_for_screen_winners(self._state)
+        if entry is None:
+            entry = entry_for_wish(self._builtin.take_over(work, brief), self._builtin.name)
+        if not isinstance(entry, Entry):
+            return entry
+        written = entry.written | {"answers": drafted.proposal.get("answers", [])}
+        notes = [*entry.provenance.notes, f'Claude handed over "{work}".']
+        return Entry(written, self._builtin.name, provenance=_provenance(drafted, notes))
+
+    def _next_from_stand_in(self, brief: Brief, absence: str) -> Entry | Wish | None:
+        """Return the built-in agent's next entry, with a note of `absence`, which says why Claude has none."""
+        if brief is self._brief_without_ideas or self._state.stale_stand_ins >= brief.contract.stopping.patience:
+            return None
+        entry = self._stand_in.next_entry(brief)
+        if not isinstance(entry, Entry):
+            self._brief_without_ideas = brief if entry is None else None
+            return entry
+        notes = (*entry.provenance.notes, f"The built-in agent stood in, since {absence}.")
+        return replace(entry, provenance=replace(entry.provenance, stand_in=True, notes=notes))
+
+    def _has_waited_long(self, brief: Brief) -> bool:
+        """Count the time since it was last asked, and return whether the wait for Claude has grown too long.
+
+        A model that answers all the time, but slowly and to no purpose, must not leave the workers idle.
+        """
+        now = time.monotonic()
+        self._seconds_waited += min(now - self._last_asked_at, _LONGEST_IDLE_SECONDS)
+        self._last_asked_at = now
+        return self._seconds_waited > min(brief.contract.stopping.max_time * _LONGEST_WAIT_SHARE, self._longest_wait)
+
+
+def _entry_for_draft(drafted: ev.Drafted, brief: Brief) -> Entry:
+    notes = []
+    if drafted.against != brief.champion.round:
+        notes.append(f"Drafted against round {drafted.against}, and judged against round {brief.champion.round}.")
+    return Entry(drafted.proposal, AUTHOR, provenance=_provenance(drafted, notes))
+
+
+def _provenance(drafted: ev.Drafted, more_notes: Sequence[str]) -> Provenance:
+    notes = (*drafted.notes, *more_notes)
+    return Provenance(drafted.family, notes, draft=drafted.draft, cost_usd=drafted.cost_usd, tokens=drafted.tokens)

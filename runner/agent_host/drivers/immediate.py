@@ -1,0 +1,70 @@
+"""The driver of an agent that answers at once: the built-in agent, or the one that only waits for the inbox."""
+
+import math
+
+from runner.agent_host.discovery_tools import AgentView
+from runner.agent_host.drivers.base import AgentDriver
+from runner.agents import Agent, Wish
+from runner.agents.builtin.agent import BuiltinAgent
+from runner.inbox.entry import Entry, Provenance
+from runner.records.brief import Brief
+from runner.records.state import RunState
+from runner.referee import stopping
+from runner.rounds.limits import RunLimits
+
+_SHORTEST_ROUND_SECONDS = 0.3
+
+
+class ImmediateDriver(AgentDriver):
+    """Calls its agent from the loop's own thread, whenever an entry is wanted."""
+
+    def __init__(self, agent: Agent, state: RunState, limits: RunLimits) -> None:
+        self._agent = agent
+        self._state = state
+        self._limits = limits
+
+    def see(self, view: AgentView) -> None:
+        """Do nothing, since the agent is handed the brief with each question."""
+
+    def least_seconds(self) -> float:
+        if self._agent.waits:
+            return self._limits.round_seconds
+        # The built-in agent is told the time that is left, and knows better what each of its own rounds needs.
+        return _SHORTEST_ROUND_SECONDS
+
+    def next_entry(self, brief: Brief) -> Entry | Wish | None:
+        if winners := entry_for_screen_winners(self._state):
+            return winners
+        wish = self._agent.propose(brief, self._limits.spare(brief.contract))
+        return entry_for_wish(wish, self._agent.name)
+
+    def given_up(self, brief: Brief) -> stopping.Stop | None:
+        if self._agent.waits:
+            return None
+        # An agent that would have a proposal if time had no end is short of time, and not of ideas.
+        if not stopping.on_plateau(self._state) and self._agent.propose(brief, math.inf):
+            return stopping.out_of_time(self._state)
+        return stopping.NO_IDEAS
+
+    def read_nudge(self, text: str, brief: Brief) -> tuple[tuple[str, ...], str]:
+        return self._agent.read_nudge(text, brief)
+
+    def close(self) -> None:
+        """Do nothing, since the agent does no work between questions."""
+
+
+def entry_for_screen_winners(state: RunState) -> Entry | None:
+    """Return an entry for the candidates that won the latest screen, if they still wait for their round."""
+    screen = state.chosen
+    if screen is None or screen.proposal is None:
+        return None
+    note = f"The best of {screen.candidates:,} candidates on discovery rows."
+    return Entry(screen.proposal, BuiltinAgent.name, provenance=Provenance(screen.family, (note,)))
+
+
+def entry_for_wish(wish: Wish | None, author: str) -> Entry | Wish | None:
+    """Turn a wish into an entry. One that has candidates to screen first is returned as it is."""
+    if wish is None or wish.candidates:
+        return wish
+    ahead = tuple(proposal.as_json() for proposal in wish.ahead)
+    return Entry(wish.proposal.as_json(), author, provenance=Provenance(wish.family), ahead=ahead)
