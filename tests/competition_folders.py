@@ -9,9 +9,12 @@ from runner.competitions.drafting import draft
 
 
 def competition(public, private, answers="submission_test.csv", train="train.csv", test="test.csv"):
+    """Write the public files and the answers, and return the test rows with their labels."""
     random = np.random.RandomState(0)
     x = random.normal(size=400).round(3)
-    frame = pl.DataFrame({"id": random.permutation(400), "x": x, "bad": 1 * (random.rand(400) < expit(2 * x))})
+    ids = random.permutation(400)
+    is_bad = random.rand(400) < expit(2 * x)
+    frame = pl.DataFrame({"id": ids, "x": x, "bad": is_bad.astype(int)})
     files = {
         public / train: frame.head(300),
         public / test: frame.tail(100).drop("bad"),
@@ -26,5 +29,6 @@ def competition(public, private, answers="submission_test.csv", train="train.csv
 
 
 def drafted(project, folder, *targets, metric=None):
-    path = draft(folder, project.rules.parent, None, list(targets), metric, None)[0]
+    """Draft a contract for the folder, and return its path and what it holds."""
+    path, _ = draft(folder, project.rules.parent, None, list(targets), metric, None)
     return path, yaml.safe_load(path.read_text())

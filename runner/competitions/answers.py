@@ -1,14 +1,16 @@
-"""A submission checked against its sample, and scored against the answers by the contract's metric."""
+"""Checks a submission against its sample, and scores it against the answers by the contract's metric."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from runner.contract.data_section import BASE, Spelling
 from runner.contract.loading import ContractFile
 from runner.data.columns import ColumnType, Typer, as_text
-from runner.data.dataset import load_dataset
+from runner.data.dataset import Dataset, load_dataset
 from runner.data.files import RawTable, read_table
 from runner.data.labels import Floats
 from runner.data.layout import match_column
@@ -17,105 +19,163 @@ from runner.fitting.own_metric import MetricFunction, OwnMetric
 from runner.metrics.metric import Metric
 from runner.metrics.registry import METRICS
 
+_FLAGS = {"0": 0, "1": 1, "false": 0, "true": 1}
+"""Two classes may be spelled so, whatever the training file calls them."""
+_UNSEEN_CLASS = -1
+
+
+class CheckedSubmission(NamedTuple):
+    """A submission's table, which is None if it cannot be read, and a sentence for each way in which it is invalid."""
+
+    table: RawTable | None
+    faults: list[str]
+
+
+class ScoredSubmission(NamedTuple):
+    """A submission's score, which is NaN if the answers do not define it, and what to bear in mind about it."""
+
+    score: float
+    warnings: list[str]
+
 
 class Examiner:
+    """Knows the form and the rows that a contract's submission must have, and checks and scores submissions."""
+
     def __init__(self, file: ContractFile) -> None:
-        self._file, contract = file, file.contract
-        rows_alone = contract.model_copy(
-            update={"data": contract.data.model_copy(update={"tables": {}, "history": None})}
-        )
-        with file.locating():
-            dataset = load_dataset(rows_alone, file.data_dir)
-        dataset.related.close()
-        self._form, self._target = dataset.form, dataset.target
-        ids, self._rows = dataset.test_ids, dataset.heights[1]
-        self._ids = None if ids is None else ids.gather(dataset.test_order or np.arange(len(ids))).to_list()
-        self.warnings: list[str] = []
+        dataset = _load_without_related_tables(file)
+        self._file = file
+        self._form = dataset.form
+        self._target = dataset.target
+        self._test_rows = dataset.heights[1]
+        self._ids: list[str] | None = None
+        """The test rows' ids, in the sample's order."""
+        if dataset.test_ids is not None:
+            order = dataset.test_order or np.arange(len(dataset.test_ids))
+            self._ids = dataset.test_ids.gather(order).to_list()
 
-    def read(self, path: Path) -> tuple[RawTable | None, list[str]]:
-        """The submission and its faults. Its rows may come in any order."""
+    def read(self, path: Path) -> CheckedSubmission:
+        """Read a submission and find its faults. Its rows may come in any order."""
         try:
-            raw = read_table(str(path), Path(), Spelling())
+            submission = read_table(str(path), Path(), Spelling())
         except FileNotFoundError:
-            return None, [f"There is no file {path}."]
+            return CheckedSubmission(None, [f"There is no file {path}."])
         except RunnerError as error:
-            return None, [str(error)]
-        ids, form = self._ids, self._form
-        if ids and form.id in raw.frame.columns:
-            own = as_text(raw.frame[form.id]).to_list()
-            ids = own if len(own) == len(ids) and set(own) == set(ids) else ids
-        faults = form.faults(
-            raw.frame, ids or [""] * self._rows or None, self._target, self._file.contract.evaluation.metric
-        )
-        return raw, faults
+            return CheckedSubmission(None, [str(error)])
+        metric = self._file.contract.evaluation.metric
+        faults = self._form.faults(submission.frame, self._expected_ids(submission), self._target, metric)
+        return CheckedSubmission(submission, faults)
 
-    def in_order(self, submission: RawTable) -> bytes | None:
-        """A valid submission in the sample's order, where it is in another. A grader may compare by position."""
-        if (
-            not (self._ids and self._form.id)
-            or (own := as_text(submission.frame[self._form.id]).to_list()) == self._ids
-        ):
+    def in_sample_order(self, submission: RawTable) -> bytes | None:
+        """Return a valid submission as CSV in the sample's order, or None if it has that order already.
+
+        A grader may compare rows by position.
+        """
+        if not self._ids or not self._form.id:
             return None
-        place = {name: row for row, name in enumerate(own)}
-        return submission.frame[[place[name] for name in self._ids]].write_csv().encode()
+        submitted_ids = as_text(submission.frame[self._form.id]).to_list()
+        if submitted_ids == self._ids:
+            return None
+        row_of = {row_id: row for row, row_id in enumerate(submitted_ids)}
+        return submission.frame[[row_of[row_id] for row_id in self._ids]].write_csv().encode()
 
-    def score(self, submission: RawTable, path: Path) -> float:
-        contract, form = self._file.contract, self._form
+    def score(self, submission: RawTable, answers_path: Path) -> ScoredSubmission:
+        """Score a valid submission on the rows that the answers cover."""
+        data = self._file.contract.data
         try:
-            answers = read_table(str(path), Path(), contract.data.spelling_of(BASE))
+            answers = read_table(str(answers_path), Path(), data.spelling_of(BASE))
         except FileNotFoundError:
-            raise RunnerError(f"{path}: there is no such file. Check the path.") from None
-        rows = np.arange(answers.frame.height)
-        if form.id and (name := match_column(form.id, answers.frame.columns)):
-            given = as_text(submission.frame[form.id])
-            places = as_text(answers.frame[name]).replace_strict(given, range(len(given)), default=None)
-            if places.has_nulls():
-                raise RunnerError(f"{path}: {counted(places.null_count(), 'id')} in it are not among the test rows'.")
-            if repeats := len(places) - places.n_unique():
-                raise RunnerError(f"{path}: its ids repeat, {counted(repeats, 'time')} in all. Keep one row for each.")
-            if len(places) < len(given):
-                self.warnings.append(f"The answers cover only {len(places):,} of the {len(given):,} test rows.")
-            rows = places.to_numpy()
-        elif answers.frame.height != submission.frame.height:
-            raise RunnerError(f"{path}: it has no id, and not one row for each of the submission's.")
-        weight = match_column(contract.data.weight or "", answers.frame.columns)
-        weights = _numbers(answers, weight) if weight else np.ones(len(rows))
-        metric: Metric
+            raise RunnerError(f"{answers_path}: there is no such file. Check the path.") from None
+        rows = self._answered_rows(submission, answers, answers_path)
+        warnings = []
+        if len(rows) < submission.frame.height:
+            warnings.append(f"The answers cover only {len(rows):,} of the {submission.frame.height:,} test rows.")
+        weight_column = match_column(data.weight or "", answers.frame.columns)
+        weights = _numbers(answers, weight_column) if weight_column else np.ones(len(rows))
         try:
-            if contract.evaluation.is_own:
-                source = MetricFunction.load(contract.evaluation.metric, self._file.path.parent)
-                metric = OwnMetric.of(contract.evaluation.traits, source, self._target)
-            else:
-                metric = METRICS[contract.evaluation.metric]
-            return metric.measure(self._labels(answers), self._predictions(submission)[rows], weights)[0]
+            score = self._metric().measure(self._labels(answers), self._predictions(submission)[rows], weights)
         except RoundEnded as ended:
             raise RunnerError(f"{ended.reason} {ended.log}") from None
+        return ScoredSubmission(score.value, warnings)
+
+    def _expected_ids(self, submission: RawTable) -> list[str] | None:
+        """Return the ids that the submission should have, in its own order if it has the right ones."""
+        if not self._ids:
+            # Test rows that have no ids can only be counted.
+            return ["" for _ in range(self._test_rows)] or None
+        if self._form.id in submission.frame.columns:
+            submitted_ids = as_text(submission.frame[self._form.id]).to_list()
+            if len(submitted_ids) == len(self._ids) and set(submitted_ids) == set(self._ids):
+                return submitted_ids
+        return self._ids
+
+    def _answered_rows(self, submission: RawTable, answers: RawTable, answers_path: Path) -> NDArray[np.int64]:
+        """Return the submission's row for each row of the answers: by id, or by position if they have none."""
+        submitted_id = self._form.id
+        answers_id = match_column(submitted_id, answers.frame.columns) if submitted_id else None
+        if not submitted_id or not answers_id:
+            if answers.frame.height != submission.frame.height:
+                raise RunnerError(f"{answers_path}: it has no id, and not one row for each of the submission's.")
+            return np.arange(answers.frame.height)
+        submitted_ids = as_text(submission.frame[submitted_id])
+        rows = as_text(answers.frame[answers_id]).replace_strict(submitted_ids, range(len(submitted_ids)), default=None)
+        if rows.has_nulls():
+            unknown = counted(rows.null_count(), "id")
+            raise RunnerError(f"{answers_path}: {unknown} in it are not among the test rows'.")
+        if repeats := len(rows) - rows.n_unique():
+            times = counted(repeats, "time")
+            raise RunnerError(f"{answers_path}: its ids repeat, {times} in all. Keep one row for each.")
+        return rows.to_numpy()
+
+    def _metric(self) -> Metric:
+        evaluation = self._file.contract.evaluation
+        if not evaluation.is_own:
+            return METRICS[evaluation.metric]
+        function = MetricFunction.load(evaluation.metric, self._file.path.parent)
+        return OwnMetric.of(evaluation.traits, function, self._target)
 
     def _predictions(self, submission: RawTable) -> Floats:
-        target, form = self._target, self._form
-        each = np.column_stack([(self._classes if form.as_labels else _numbers)(submission, n) for n in form.outputs])
-        if form.as_labels and target.task == "multiclass":
-            return np.asarray(np.eye(target.outputs)[each[:, 0].astype(int)])
-        return each[:, -target.outputs :]
+        """Return a submission's predictions as rows × outputs, as a model would give them."""
+        outputs = self._target.outputs
+        read_column = self._class_numbers if self._form.as_labels else _numbers
+        columns = np.column_stack([read_column(submission, name) for name in self._form.outputs])
+        if self._form.as_labels and self._target.task == "multiclass":
+            return np.asarray(np.eye(outputs)[columns[:, 0].astype(int)])
+        # Where each of two classes has a column, the positive one's is the last.
+        return columns[:, -outputs:]
 
     def _labels(self, answers: RawTable) -> Floats:
-        target, header = self._target, answers.frame.columns
-        for names in (target.names, self._form.outputs):
-            found = [own for name in names if (own := match_column(name, header))]
-            if len(found) == len(names) > len(target.names):  # A flag for each class.
-                return np.asarray(np.argmax([_numbers(answers, name) for name in found], axis=0), np.float64)
-            if len(found) == len(names):
-                each = [(_numbers if target.task == "regression" else self._classes)(answers, name) for name in found]
-                return np.column_stack(each) if len(each) > 1 else each[0]
-        raise RunnerError(f"{answers.label}: the answers lack {listed(target.names)}. They have {listed(header)}.")
+        """Return the answers' labels, whose columns may be named as in the training file or as in the sample."""
+        header = answers.frame.columns
+        for names in (self._target.names, self._form.outputs):
+            matches = [match_column(name, header) for name in names]
+            columns = [column for column in matches if column]
+            if len(columns) == len(names):
+                return self._labels_in(answers, columns)
+        targets = listed(self._target.names)
+        raise RunnerError(f"{answers.label}: the answers lack {targets}. They have {listed(header)}.")
 
-    def _classes(self, table: RawTable, name: str) -> Floats:
-        """A class that training never saw is matched by no prediction."""
-        classes = [label.lower().removesuffix(".0") for label in self._target.classes]
+    def _labels_in(self, answers: RawTable, columns: list[str]) -> Floats:
+        has_a_flag_for_each_class = len(columns) > len(self._target.names)
+        if has_a_flag_for_each_class:
+            return np.asarray(np.argmax([_numbers(answers, name) for name in columns], axis=0), np.float64)
+        read_column = _numbers if self._target.task == "regression" else self._class_numbers
+        labels = [read_column(answers, name) for name in columns]
+        return np.column_stack(labels) if len(labels) > 1 else labels[0]
+
+    def _class_numbers(self, table: RawTable, name: str) -> Floats:
+        """Return a column's labels as the numbers of their classes.
+
+        Where one label of many is to be submitted, a class that training never saw is allowed, and no prediction
+        matches it.
+        """
+        is_binary = self._target.task == "binary"
+        number_of = dict(_FLAGS) if is_binary else {}
+        for number, label in enumerate(self._target.classes):
+            number_of[label.lower().removesuffix(".0")] = number
         cells = as_text(table.frame[name]).str.to_lowercase().str.strip_suffix(".0")
-        flags = {"0": 0, "1": 1, "false": 0, "true": 1} if self._target.task == "binary" else {}
-        numbers = cells.replace_strict(flags | {label: k for k, label in enumerate(classes)}, default=-1).to_numpy()
-        if (numbers < 0).any() and (flags or not self._form.as_labels):
+        numbers = cells.replace_strict(number_of, default=_UNSEEN_CLASS).to_numpy()
+        allows_unseen = self._form.as_labels and not is_binary
+        if not allows_unseen and (numbers == _UNSEEN_CLASS).any():
             row = int(np.argmin(numbers))
             raise RunnerError(
                 f'{table.place(row)}: "{name}" holds {cells[row]!r}, which is no label of the training file.'
@@ -123,8 +183,19 @@ class Examiner:
         return numbers.astype(np.float64)
 
 
+def _load_without_related_tables(file: ContractFile) -> Dataset:
+    data = file.contract.data.model_copy(update={"tables": {}, "history": None})
+    contract = file.contract.model_copy(update={"data": data})
+    with file.locating():
+        dataset = load_dataset(contract, file.data_dir)
+    dataset.related.close()
+    return dataset
+
+
 def _numbers(table: RawTable, name: str) -> Floats:
+    """Return a column as numbers, none of which may be blank."""
     values = Typer(table, Spelling(), None).convert(name, ColumnType(kind="number"))
     if values.has_nulls():
-        raise RunnerError(f'{table.place(int(values.is_null().arg_true()[0]))}: "{name}" is blank. Fill it in.')
+        row = int(values.is_null().arg_true()[0])
+        raise RunnerError(f'{table.place(row)}: "{name}" is blank. Fill it in.')
     return values.cast(pl.Float64).to_numpy()

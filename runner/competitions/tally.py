@@ -3,67 +3,116 @@
 import contextlib
 import json
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
-from runner.competitions.folders import competition_name
+from runner.competitions.data_folder import competition_name
 from runner.competitions.grading import Marking, grade
 from runner.errors import RunnerError
 from runner.journal.replay import load_state, recorded_contract
 from runner.records.workspace import RunPaths, Workspace, digest
 
-_COUNTS = ("any_medal", "gold_medal", "silver_medal", "bronze_medal", "above_median")
+_RunReport = Mapping[str, Any]
+"""A `GradeReport`. That of a run which could not be graded has only its competition, score, validity and faults."""
+
+
+class _Totals(TypedDict):
+    """The figures of a group of runs."""
+
+    runs: int
+    valid_rate: float
+    mean_score: float | None
+    any_medal: int
+    gold_medal: int
+    silver_medal: int
+    bronze_medal: int
+    above_median: int
+    normalised_score: float | None
+    """The mean score, with each turned so that higher is better."""
+    comprehensive_score: float | None
+    """The mean of `valid_rate` and `normalised_score`."""
 
 
 def summarise(folders: Sequence[Path]) -> dict[str, Any]:
-    runs = [{"run": str(paths.folder), **_report(paths)} for paths in dict.fromkeys(_runs(folders))]
-    if not runs:
+    """Grade every run in these folders, and return the totals of each competition, those of all, and each grade."""
+    reports = [{"run": str(paths.folder), **_report_of(paths)} for paths in _find_runs(folders)]
+    if not reports:
         raise RunnerError(f"{', '.join(map(str, folders))}: there is no run here. Name workspaces, or folders of them.")
-    names = sorted({run["competition_id"] for run in runs})
-    each = [{"competition_id": n} | _tally([run for run in runs if run["competition_id"] == n]) for n in names]
-    overall = _tally(runs) | {"mean_score": None}
-    for key in ("normalised_score", "comprehensive_score"):  # Each competition counts once, however often it was run.
-        overall[key] = _mean([own[key] for own in each])
-    return {"competitions": each, "overall": overall, "runs": runs}
+    by_competition = {}
+    for name in sorted({report["competition_id"] for report in reports}):
+        by_competition[name] = _totals([report for report in reports if report["competition_id"] == name])
+    overall = _totals(reports)
+    overall["mean_score"] = None
+    # Each competition counts once, however often it was run.
+    overall["normalised_score"] = _mean(totals["normalised_score"] for totals in by_competition.values())
+    overall["comprehensive_score"] = _mean(totals["comprehensive_score"] for totals in by_competition.values())
+    competitions = [{"competition_id": name, **totals} for name, totals in by_competition.items()]
+    return {"competitions": competitions, "overall": overall, "runs": reports}
 
 
-def _runs(folders: Sequence[Path]) -> Iterator[RunPaths]:
+def _find_runs(folders: Sequence[Path]) -> list[RunPaths]:
+    """Return each run once, from the workspaces that are these folders or lie up to two levels below them."""
+    runs = []
     for folder in folders:
         for pattern in ("journal", "*/journal", "*/*/journal"):
-            for workspace in (Workspace(path.parent.resolve()) for path in sorted(folder.glob(pattern))):
-                yield from (RunPaths(workspace, name) for name in workspace.run_names())
+            for journal_folder in sorted(folder.glob(pattern)):
+                workspace = Workspace(journal_folder.parent.resolve())
+                runs += [RunPaths(workspace, name) for name in workspace.run_names()]
+    return list(dict.fromkeys(runs))
 
 
-def _report(paths: RunPaths) -> dict[str, Any]:
-    """The stored grade, if it is of this very submission; or else a new one."""
+def _report_of(paths: RunPaths) -> _RunReport:
+    """Return the run's stored grade if that is of its present submission, or else grade it anew."""
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        stored: dict[str, Any] = json.loads(paths.grade.read_bytes())
+        stored: _RunReport = json.loads(paths.grade.read_bytes())
         if stored["submission_sha256"] == digest(paths.submission.read_bytes()):
             return stored
-    name = paths.name
+    competition = paths.name
     try:
         file = recorded_contract(paths, load_state(paths))
-        name = competition_name(file.data_dir)
+        competition = competition_name(file.data_dir)
         return grade(file, paths.submission, Marking(), needs_answers=False)
     except RunnerError as error:
-        return {"competition_id": name, "score": None, "valid_submission": False, "faults": [str(error)]}
+        return {"competition_id": competition, "score": None, "valid_submission": False, "faults": [str(error)]}
 
 
-def _tally(runs: list[dict[str, Any]]) -> dict[str, Any]:
-    scored = [run for run in runs if run["score"] is not None]
-    valid = statistics.fmean(run["valid_submission"] for run in runs)
-    normalised = _mean([1 / (1 + max(r["score"], 0)) if r["is_lower_better"] else r["score"] for r in scored])
-    return {
-        "runs": len(runs),
-        "valid_rate": valid,
-        "mean_score": _mean([run["score"] for run in scored]),
-        **{name: sum(bool(run.get(name)) for run in runs) for name in _COUNTS},
-        "normalised_score": normalised,
-        "comprehensive_score": None if valid and normalised is None else (valid + (normalised or 0)) / 2,
-    }
+def _totals(reports: Sequence[_RunReport]) -> _Totals:
+    def count(field: str) -> int:
+        return sum(1 for report in reports if report.get(field))
+
+    scored = [report for report in reports if report["score"] is not None]
+    valid_rate = statistics.fmean(report["valid_submission"] for report in reports)
+    normalised_score = _mean(_normalised_score(report) for report in scored)
+    return _Totals(
+        runs=len(reports),
+        valid_rate=valid_rate,
+        mean_score=_mean(report["score"] for report in scored),
+        any_medal=count("any_medal"),
+        gold_medal=count("gold_medal"),
+        silver_medal=count("silver_medal"),
+        bronze_medal=count("bronze_medal"),
+        above_median=count("above_median"),
+        normalised_score=normalised_score,
+        comprehensive_score=_comprehensive_score(valid_rate, normalised_score),
+    )
 
 
-def _mean(values: list[float | None]) -> float | None:
+def _normalised_score(report: _RunReport) -> float:
+    score: float = report["score"]
+    if report["is_lower_better"]:
+        return 1 / (1 + max(score, 0))
+    return score
+
+
+def _comprehensive_score(valid_rate: float, normalised_score: float | None) -> float | None:
+    """Return the mean of the two. With no score it is 0 if no submission was valid, and else unknown."""
+    if normalised_score is None:
+        return None if valid_rate else 0.0
+    return (valid_rate + normalised_score) / 2
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    """Return the mean of the values that are known, if any is."""
     known = [value for value in values if value is not None]
     return statistics.fmean(known) if known else None

@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 
 import runner
 from runner import RunnerError
-from runner.competitions import standings
+from runner.competitions import medals
 from runner.competitions.grading import Marking, grade
 from runner.competitions.tally import summarise
 from runner.contract.loading import load_contract
@@ -51,21 +51,21 @@ def test_an_rd_agent_folder_runs_and_grades_unchanged(project):
     assert "data.tensors.tensor_X: {train: train/X.npy, test: test/X.npy}" in project.cli("init", "data/loans").stdout
     runner.start(project.root / "rules/loans.yaml", workspace=project.root, max_rounds=0)
     graded = project.cli("grade")
-    report, written = json.loads(graded.stdout), pl.read_csv(project.root / "experiments/loans/submission.csv")
+    report = json.loads(graded.stdout)
+    written = pl.read_csv(project.root / "experiments/loans/submission.csv")
     both = answers.join(written, on="id")
     assert report["score"] == pytest.approx(roc_auc_score(both["bad"], both["bad_right"]))
-    assert [report[key] for key in ("valid_submission", "is_lower_better", "gold_medal", "silver_medal")] == [
-        1,
-        0,
-        0,
-        1,
-    ]
+    assert report["valid_submission"] is True
+    assert report["is_lower_better"] is False
+    assert report["gold_medal"] is False
+    assert report["silver_medal"] is True
     assert "grade.py says that lower is better" in graded.stderr
     assert {path: path.read_bytes() for path in project.data.rglob("*.*")} == before
     assert f"{(1 + report['score']) / 2:.4f}" in project.cli("summary").stdout.splitlines()[-1]
     written.head(50).write_csv(project.root / "experiments/loans/submission.csv")
-    found = summarise([project.root])
-    assert (found["overall"]["comprehensive_score"], "rows are missing" in found["runs"][0]["faults"][-1]) == (0, True)
+    summary = summarise([project.root])
+    assert summary["overall"]["comprehensive_score"] == 0
+    assert "rows are missing" in summary["runs"][0]["faults"][-1]
 
 
 def test_an_mle_bench_folder_is_graded_against_its_leaderboard(project):
@@ -73,21 +73,24 @@ def test_an_mle_bench_folder_is_graded_against_its_leaderboard(project):
     answers = competition(home / "prepared/public", home / "prepared/private", "test.csv")
     pl.DataFrame({"team": range(20), "Score": np.linspace(0.99, 0.04, 20)}).write_csv(home / "leaderboard.csv")
     path, contract = drafted(project, home)
-    assert (contract["name"], contract["evaluation"], contract["agent"]) == (
-        "loans",
-        {"metric": "auc"},
-        {"kind": "builtin"},
-    )
-    file, submission = load_contract(path), project.root / "mine.csv"
+    assert contract["name"] == "loans"
+    assert contract["evaluation"] == {"metric": "auc"}
+    assert contract["agent"] == {"kind": "builtin"}
+    file = load_contract(path)
+    submission = project.root / "mine.csv"
 
-    def report(frame):
+    def graded(frame):
         frame.write_csv(submission)
         return grade(file, submission, Marking())
 
     honest = answers.select("id", bad=expit(answers["x"]))
-    found, score = report(honest), roc_auc_score(answers["bad"], answers["x"])
-    assert (found["competition_id"], found["score"], found["above_median"]) == ("loans", pytest.approx(score), True)
-    assert (found["gold_threshold"], found["percentile"]) == (0.94, 5 * (np.linspace(0.99, 0.04, 20) < score).sum())
+    report = graded(honest)
+    score = roc_auc_score(answers["bad"], answers["x"])
+    assert report["competition_id"] == "loans"
+    assert report["score"] == pytest.approx(score)
+    assert report["above_median"] is True
+    assert report["gold_threshold"] == 0.94
+    assert report["percentile"] == 5 * (np.linspace(0.99, 0.04, 20) < score).sum()
     for broken, fault in [
         (honest.rename({"bad": "p"}), "columns"),
         (honest.head(99), "99 rows"),
@@ -95,8 +98,10 @@ def test_an_mle_bench_folder_is_graded_against_its_leaderboard(project):
         (honest.with_columns(bad=2), "from 0 to 1"),
         (honest.with_columns(bad=pl.lit("yes")), "from 0 to 1"),
     ]:
-        found = report(broken)
-        assert (found["valid_submission"], found["score"], fault in found["faults"][0]) == (False, None, True)
+        report = graded(broken)
+        assert report["valid_submission"] is False
+        assert report["score"] is None
+        assert fault in report["faults"][0]
 
 
 @pytest.mark.parametrize("path", ["../private/test.csv", "../priv*/*.csv"])
@@ -112,7 +117,7 @@ def test_no_run_reads_the_answers(project, path):
     [(5, [1, 1, 2]), (99, [9, 19, 39]), (200, [10, 40, 80]), (999, [11, 50, 100]), (5000, [20, 250, 500])],
 )
 def test_medals_follow_the_number_of_teams(teams, places):
-    assert list(standings.thresholds_of(list(range(1, teams + 1)), -1).values()) == [*places, (teams + 1) / 2]
+    assert list(medals.thresholds_of(list(range(1, teams + 1)), -1).values()) == [*places, (teams + 1) / 2]
 
 
 def test_init_never_calls_a_dated_table_timeless(project):
@@ -152,16 +157,19 @@ def test_a_killed_run_leaves_its_champions_submission(project):
     with project.live():
         wait_for(lambda: "slow" in project.activity())
     written = pl.read_csv(project.folder / "submission.csv")
-    assert (written["id"].to_list(), written["bad"].n_unique() > 20) == (list(range(1500, 1550)), True)
+    assert written["id"].to_list() == list(range(1500, 1550))
+    assert written["bad"].n_unique() > 20
 
 
 def test_the_home_credit_contract_on_a_simulated_fixture(project):
-    random, contract = np.random.RandomState(0), yaml.safe_load((REPOSITORY / "rules/home-credit.yaml").read_text())
-    habit, owner = random.normal(size=900), np.repeat(np.arange(900), 3)
+    random = np.random.RandomState(0)
+    contract = yaml.safe_load((REPOSITORY / "rules/home-credit.yaml").read_text())
+    habit = random.normal(size=900)
+    owner = np.repeat(np.arange(900), 3)
     rows = pl.DataFrame(
         {"SK_ID_CURR": range(900), "CODE_GENDER": ["F", "M"] * 450, "DAYS_EMPLOYED": [365243, -9] * 450}
     )
-    rows = rows.with_columns(TARGET=1 * (random.rand(900) < expit(2 * habit - 1)))
+    rows = rows.with_columns(TARGET=(random.rand(900) < expit(2 * habit - 1)).astype(int))
     ago = -random.randint(1, 30, len(owner))
 
     def events(**columns):

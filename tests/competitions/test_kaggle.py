@@ -19,6 +19,7 @@ HOUSES = "house-prices-advanced-regression-techniques"
 
 
 def archive():
+    """Return a simulated competition as the zip file that Kaggle would send."""
     files = {
         "train.csv": "Id,Area,SalePrice\n"
         + "".join(f"{n},{n * 7 % 50},{100 + n * 7 % 50 + n % 9}\n" for n in range(99)),
@@ -33,14 +34,18 @@ def archive():
 
 
 class Handler(BaseHTTPRequestHandler):
+    """Records each call, and answers it as Kaggle would, or else with the status that the test has set."""
+
     def answer(self):
-        body, call = self.rfile.read(int(self.headers.get("Content-Length", 0))), self.path.rpartition("/")[2]
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        call = self.path.rpartition("/")[2]
         self.server.calls.append((call, body))
         replies = {
             "StartSubmissionUpload": {"token": "upload", "createUrl": f"{self.server.address}/blob"},
             "CreateSubmission": {"message": "Successfully submitted", "ref": 7},
         }
-        is_file, is_moved = call == "files.zip", call == "DownloadDataFiles" and self.server.status == 200
+        is_file = call == "files.zip"
+        is_moved = call == "DownloadDataFiles" and self.server.status == 200
         content = archive() if is_file else json.dumps(replies.get(call, {})).encode()
         self.send_response(302 if is_moved else self.server.status)
         self.send_header("Location", f"{self.server.address}/files.zip")
@@ -66,7 +71,9 @@ def kaggle(project, monkeypatch):
     for name, value in {"HOME": home, "KAGGLE_CONFIG_DIR": home, "KAGGLE_USERNAME": "a", "KAGGLE_KEY": "dummy"}.items():
         monkeypatch.setenv(name, value)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.calls, server.status, server.address = [], 200, f"http://127.0.0.1:{server.server_port}"
+        server.calls = []
+        server.status = 200
+        server.address = f"http://127.0.0.1:{server.server_port}"
         for environment in list(kaggle_env._env_to_endpoint):
             monkeypatch.setitem(kaggle_env._env_to_endpoint, environment, server.address)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
@@ -79,13 +86,10 @@ def kaggle(project, monkeypatch):
 def test_a_run_downloads_once_and_submits_only_when_asked(project, kaggle):
     project.start()
     project.start()
-    assert [call for call, _ in kaggle.calls] == ["DownloadDataFiles", "files.zip"] and HOUSES in kaggle.calls[0][
-        1
-    ].decode()
-    command, submission = (
-        ["submit", "--workspace", str(project.root), "--message", "hello"],
-        project.folder / "submission.csv",
-    )
+    assert [call for call, _ in kaggle.calls] == ["DownloadDataFiles", "files.zip"]
+    assert HOUSES in dict(kaggle.calls)["DownloadDataFiles"].decode()
+    command = ["submit", "--workspace", str(project.root), "--message", "hello"]
+    submission = project.folder / "submission.csv"
     assert "Successfully submitted" in CliRunner().invoke(app, command).output
     sent = dict(kaggle.calls)
     assert sent["blob"] == submission.read_bytes() and b"hello" in sent["CreateSubmission"]

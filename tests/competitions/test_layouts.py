@@ -7,8 +7,8 @@ from competition_folders import competition, drafted
 from simulated import days
 
 from runner import RunnerError
-from runner.competitions.goals import find_metric
 from runner.competitions.grading import Marking, grade
+from runner.competitions.guess_metric import guess_metric
 from runner.contract.loading import load_contract
 from runner.data.dataset import load_dataset
 
@@ -19,6 +19,7 @@ print('{"score": %d}' % same)
 
 
 def with_sample(project, test, sample):
+    """Write this test file and this sample, and a training file that repeats the test rows with labels."""
     train = pl.concat([test] * 20).with_columns(bad=pl.int_range(pl.len()) % 2)
     project.amend(data={"test": "test.csv", "sample_submission": "sample.csv"})
     return project.write(train=train, test=test, sample=sample)
@@ -84,19 +85,23 @@ def test_labels_in_a_file_of_their_own(project):
     ],
 )
 def test_the_metric_is_the_one_under_the_heading_and_a_variant_is_called_one(description, metric, why):
-    found = find_metric(pl.Series([0, 1, 2]), 1, None, description)
-    assert (found[0], why in found[1]) == (metric, True)
+    guess = guess_metric(pl.Series([0, 1, 2]), 1, None, description)
+    assert guess.value == metric
+    assert why in guess.why
 
 
 def test_a_lax_grader_gets_rows_in_order_and_its_lapses_are_warned_of(project):
-    public, private, mine = project.data / "loans", project.data / "eval/loans", project.root / "mine.csv"
+    public = project.data / "loans"
+    private = project.data / "eval/loans"
+    mine = project.root / "mine.csv"
     answers = competition(public, private).drop("x")
     answers.sort("id").write_csv(private / "submission_test.csv")
     (private / "grade.py").write_text(BY_POSITION)
     file = load_contract(drafted(project, public)[0])
     answers.write_csv(mine)
     assert grade(file, mine, Marking())["score"] == 1
-    pl.concat([answers, answers]).write_csv(twice := project.root / "twice.csv")
+    twice = project.root / "twice.csv"
+    pl.concat([answers, answers]).write_csv(twice)
     with pytest.raises(RunnerError, match="ids repeat"):
         grade(file, mine, Marking(answers=twice))
     answers.with_columns(bad=7).write_csv(mine)

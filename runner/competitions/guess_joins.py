@@ -1,0 +1,188 @@
+"""Guesses how a folder's other tables join to the rows, and when their rows became known.
+
+A table that may hold the future, and that the draft cannot cut in time, is written as a comment for the user to mend.
+"""
+
+import re
+from collections import deque
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import polars as pl
+
+from runner.competitions.contract_draft import ContractDraft
+from runner.competitions.data_folder import DataFolder, table_stem
+from runner.competitions.guess_time import likeliest_time
+from runner.competitions.typed_table import MainTables, TypedTable, looks_like_a_key
+from runner.contract.data_section import BASE, FEATURES, HISTORY
+from runner.data.columns import as_text
+from runner.data.layout import match_column
+
+_UNIT_IN_NAME = re.compile(r"(?i)(?:^|_)(days|months|weeks|hours|years)(?:_|$)")
+_NAMED_LIKE_A_DATE = re.compile(
+    r"(?i:(^|[_ .])(date|datetime|timestamp|epoch|dt|ts)([_ .]|$)|^time$|_at$)|[a-z](Date|DT)$"
+)
+_DIGITS_OF_A_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d(\d{6}Z?)?)?$"
+"""A year and a month, then perhaps a day, then perhaps a time."""
+_LEAST_SHARE_IN_THE_PAST = 0.9
+"""A column counts from the decision if more than this share of its values are at most zero."""
+
+
+@dataclass(frozen=True)
+class _Join:
+    """A table, and the column by which it joins its parent."""
+
+    table: TypedTable
+    parent: str
+    key: str
+
+
+@dataclass(frozen=True)
+class _Timing:
+    """When a table's rows became known."""
+
+    why: str
+    contract_keys: dict[str, str | bool] = field(default_factory=dict)
+    """The keys of the contract that say so. A table that has none is left out."""
+
+
+class _KeyCandidate(NamedTuple):
+    """A column that could join two tables. The greatest is chosen, so the fields are in order of weight."""
+
+    is_not_the_tables_own_id: bool
+    looks_like_a_key: bool
+    matched_values: int
+    name: str
+
+
+def draft_related_tables(
+    draft: ContractDraft,
+    folder: DataFolder,
+    tables: MainTables,
+    others: list[TypedTable],
+    targets: list[str],
+    has_time: bool,
+) -> None:
+    """Draft `data.tables`. Those that join to the rows come first, and then those that join to them."""
+    joined = {BASE: tables.train}
+    unjoined = list(others)
+    parents = deque([BASE])
+    while parents:
+        parent = parents.popleft()
+        for table in list(unjoined):
+            key = _guess_key(joined[parent], table, targets, parent == BASE)
+            if not key:
+                continue
+            unjoined.remove(table)
+            name = _table_name(table.file, joined)
+            join = _Join(table, parent, key)
+            timing = _guess_timing(join, folder, tables, has_time)
+            _put_table(draft, folder, name, join, timing)
+            if timing.contract_keys:
+                joined[name] = table
+                parents.append(name)
+    for table in unjoined:
+        draft.ask_to_check("data", f"{table.file} is left out, since no column was found that joins it to the rows.")
+
+
+def _put_table(draft: ContractDraft, folder: DataFolder, name: str, join: _Join, timing: _Timing) -> None:
+    file = join.table.file
+    source = {
+        "path": folder.pattern_with_counterpart(file) or file,
+        "parent": None if join.parent == BASE else join.parent,
+        "key": join.key,
+        "encoding": join.table.encoding,
+        **timing.contract_keys,
+    }
+    why = f"joined by {join.key}; {timing.why}"
+    draft.put(f"data.tables.{name}", source, why, commented_out=not timing.contract_keys)
+
+
+def _table_name(file: str, taken: Collection[str]) -> str:
+    """Return a name for a file's table that SQL takes as it is, and that is neither taken nor reserved."""
+    name = re.sub(r"\W+", "_", table_stem(file))
+    name = re.sub(r"(?i)^train_|_train$", "", name).strip("_")
+    if not name[:1].isalpha() or name.lower() in (*taken, FEATURES, HISTORY):
+        return f"table_{name}"
+    return name
+
+
+def _guess_key(parent: TypedTable, table: TypedTable, targets: list[str], parent_is_base: bool) -> str | None:
+    """Return the table's column that most likely joins it to the parent, if any shares a name and values with it."""
+    candidates = []
+    for name in table.columns:
+        in_parent = match_column(name, parent.columns)
+        if in_parent is None or in_parent in targets or table.typed[name].dtype in (pl.Float64, pl.Boolean):
+            continue
+        # Many rows on both sides make sense for the events of a customer, and seldom further out.
+        may_repeat_on_both_sides = parent_is_base and looks_like_a_key(name)
+        may_repeat = name not in table.date_columns and (may_repeat_on_both_sides or parent.is_unique(in_parent))
+        if not table.is_unique(name) and not may_repeat:
+            continue
+        parent_values = as_text(parent.cells[in_parent]).drop_nulls().unique()
+        matched_values = int(parent_values.is_in(as_text(table.cells[name]).unique().implode()).sum())
+        if matched_values:
+            is_own_id = name.lower() == "id" and table.is_unique(name)
+            candidates.append(_KeyCandidate(not is_own_id, looks_like_a_key(name), matched_values, name))
+    return max(candidates).name if candidates else None
+
+
+def _guess_timing(join: _Join, folder: DataFolder, tables: MainTables, has_time: bool) -> _Timing:
+    """Return when a table's rows became known, or why the table must be left out."""
+    train = tables.train
+    file = join.table.file
+    is_per_decision = join.parent != BASE or train.is_unique(str(match_column(join.key, train.columns)))
+    if counterpart := folder.test_counterpart(file):
+        if folder.pattern_with_counterpart(file) is None:
+            return _Timing(f"left out, since no pattern reads it and {counterpart} alone. Rename them")
+        if join.parent == BASE and is_per_decision and tables.test and _share_values(train, tables.test, join.key):
+            return _Timing(f"left out, since training and test rows share values of {join.key}, and would mix")
+    if time := likeliest_time(join.table):
+        return _timing_by_date(time, join.key, has_time)
+    if offset := _offset_column(join.table):
+        if not is_per_decision:
+            return _Timing(f"left out, since {offset} counts from a decision and several rows share its key")
+        unit = _UNIT_IN_NAME.findall(offset)[0].lower()
+        return _Timing(f"{offset} counts from the decision", {"offset": offset, "unit": unit})
+    if unread := _unread_date_column(join.table, join.key):
+        return _Timing(f"left out, since {unread} may hold dates. Add `time` and `date_format`, or timeless: true")
+    return _Timing("it holds no date, so it is taken as known before every decision", {"timeless": True})
+
+
+def _timing_by_date(time: str, key: str, has_time: bool) -> _Timing:
+    if time == key:
+        return _Timing(
+            "left out, since no decision sees a row of its own day. If all is known ahead, add timeless: true"
+        )
+    if not has_time:
+        return _Timing(f"left out, since it holds dates ({time}) and there is no `data.time` to cut them at")
+    return _Timing(f"each row is known from its {time}", {"time": time})
+
+
+def _share_values(train: TypedTable, test: TypedTable, key: str) -> bool:
+    """Return whether any value of the key occurs in both tables, as when the test rows' ids begin anew."""
+
+    def values(table: TypedTable) -> set[str | None]:
+        column = match_column(key, table.columns)
+        return set(as_text(table.cells[column])) if column else set()
+
+    return not values(train).isdisjoint(values(test))
+
+
+def _offset_column(table: TypedTable) -> str | None:
+    """Return the first column that has a unit of time in its name and counts back from zero, as `DAYS_CREDIT` does."""
+    for column in table.typed:
+        is_duration = _UNIT_IN_NAME.search(column.name) and column.dtype.is_numeric()
+        if is_duration and (column <= 0).sum() > _LEAST_SHARE_IN_THE_PAST * len(column):
+            return column.name
+    return None
+
+
+def _unread_date_column(table: TypedTable, key: str) -> str | None:
+    """Return a column that is no date as it stands, though its name or its digits are those of one."""
+    for column in table.cells:
+        has_digits_of_dates = column.name != key and as_text(column).str.contains(_DIGITS_OF_A_DATE).all()
+        if column.count() and (has_digits_of_dates or _NAMED_LIKE_A_DATE.search(column.name)):
+            return column.name
+    return None

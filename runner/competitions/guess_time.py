@@ -1,0 +1,136 @@
+"""Guesses whether the rows have a decision time, and whether they are series to forecast."""
+
+import itertools
+import math
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+from runner.competitions.contract_draft import ContractDraft
+from runner.competitions.typed_table import MainTables, TypedTable
+from runner.contract.units import DAYS_PER_MONTH
+
+_NOT_A_DECISION = re.compile(r"(?i)birth|dob|clos|end|due|matur|expir|last|updat|settl|since")
+"""Words in the name of a date that is seldom the time of a decision."""
+_LEAST_SHARE_LATER = 0.9
+"""The test rows come later if more than this share of them do."""
+_MOST_KEY_CANDIDATES = 8
+_MOST_KEY_COLUMNS = 3
+_STEP_TOLERANCE = 0.15
+"""A step between two times is even if it is within this share of the median step."""
+_LEAST_SHARE_EVEN = 0.7
+_SECONDS_PER_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class _LaterTest:
+    """What is known of test rows that come after the training rows."""
+
+    days_ahead: pl.Series
+    """How far each test row lies past the last training row of its series."""
+    series_key: list[str] | None
+    """The columns that tell series apart. It is empty for a single series, and None if the rows are not series."""
+
+
+def likeliest_time(table: TypedTable) -> str | None:
+    """Return the date column that most likely says when a row became known: by its name, then by its blanks."""
+
+    def unlikelihood(name: str) -> tuple[bool, int]:
+        return _NOT_A_DECISION.search(name) is not None, table.cells[name].null_count()
+
+    return min(table.date_columns, key=unlikelihood, default=None)
+
+
+def draft_time(
+    draft: ContractDraft, tables: MainTables, *, has_dated_tables: bool, not_keys: list[str], is_one_amount: bool
+) -> bool:
+    """Draft `data.time` and the keys that follow from it, and return whether the draft has a decision time.
+
+    Related tables that hold dates need one, to be cut at. Only a target that is one amount can be a series, and the
+    columns in `not_keys` cannot tell its series apart.
+    """
+    train = tables.train
+    test = tables.test
+    time = likeliest_time(train)
+    if time is None or train.cells[time].has_nulls() or (test and time not in test.columns):
+        return False
+    later = _later_test(train, test, time, not_keys, is_one_amount) if test else None
+    is_suggested_by_name = test is None and not _NOT_A_DECISION.search(time)
+    if not (later or has_dated_tables or is_suggested_by_name):
+        note = "If rows are decided in this order. The test rows are no later."
+        draft.put("data.time", time, note=note, commented_out=True)
+        return False
+    draft.put("data.time", time, "the test rows come later" if later else "it may be when each row was decided")
+    if later and later.series_key is not None:
+        draft.put("data.history", {"key": later.series_key or None}, "these are series, with one row for each time")
+        horizon = _horizon(train.typed[time], max(later.days_ahead.to_list()))
+        draft.put("evaluation.horizon", horizon, "the test rows lie up to this far past the last label")
+    elif test and not later:
+        scheme = "plain" if is_one_amount else "stratified"
+        draft.put("evaluation.cv", scheme, "the test rows are mixed in time with the others")
+    else:
+        note = "Set it to how long an outcome takes to be known."
+        draft.put("evaluation.label_delay", "30d", note=note, commented_out=True)
+    return True
+
+
+def _later_test(
+    train: TypedTable, test: TypedTable, time: str, not_keys: list[str], may_be_series: bool
+) -> _LaterTest | None:
+    """Compare the test rows' times with the training rows', and return None unless nearly all come later."""
+    if not train.typed[time].dtype.is_temporal() or not test.typed[time].dtype.is_temporal():
+        return None
+    series_key = _series_key(train, time, not_keys) if may_be_series else None
+    days_ahead = _days_ahead(train, test, time, series_key or [])
+    if days_ahead is None or (days_ahead >= 0).sum() <= _LEAST_SHARE_LATER * len(days_ahead):
+        return None
+    return _LaterTest(days_ahead, series_key)
+
+
+def _series_key(train: TypedTable, time: str, not_keys: list[str]) -> list[str] | None:
+    """Return the fewest columns within which no time repeats, if that leaves long and evenly spaced series."""
+    frame = train.typed
+    candidates = [
+        column.name
+        for column in frame
+        if column.name not in (time, *not_keys) and (column.dtype == pl.String or column.dtype.is_integer())
+    ]
+    for size in range(_MOST_KEY_COLUMNS + 1):
+        for key in itertools.combinations(candidates[:_MOST_KEY_CANDIDATES], size):
+            if frame.select(*key, time).is_unique().all():
+                return list(key) if _is_evenly_spaced(frame, time, key) else None
+    return None
+
+
+def _is_evenly_spaced(frame: pl.DataFrame, time: str, key: tuple[str, ...]) -> bool:
+    """Return whether most rows follow their series' previous row by the usual step. A first row follows none."""
+    step_seconds = pl.col(time).diff().over(key or pl.lit(0)).dt.total_seconds()
+    steps = frame.sort(time).select(step_seconds).to_series()
+    is_even = (steps / (steps.median() or 1) - 1).abs() < _STEP_TOLERANCE
+    return bool(is_even.sum() > _LEAST_SHARE_EVEN * len(steps))
+
+
+def _days_ahead(train: TypedTable, test: TypedTable, time: str, key: list[str]) -> pl.Series | None:
+    """Return how far each test row lies past the end of its series in training, if any is of such a series."""
+    if not set(key) <= set(test.columns):
+        return None
+
+    def keys_and_times(table: TypedTable) -> pl.DataFrame:
+        # The constant gives a single series a key too. Its name is reserved, so no column of the user's has it.
+        return table.cells.select(pl.lit(0).alias("_row"), *key, table.typed[time].cast(pl.Datetime))
+
+    ends = keys_and_times(train).group_by("_row", *key).agg(pl.col(time).max().alias("_runner_end"))
+    days = (pl.col(time) - pl.col("_runner_end")).dt.total_seconds() / _SECONDS_PER_DAY
+    gaps = keys_and_times(test).join(ends, ["_row", *key]).select(days)
+    return gaps.to_series().drop_nulls() if gaps.height else None
+
+
+def _horizon(times: pl.Series, days: float) -> str:
+    """Spell a number of days as the contract does: in months for monthly times, and in hours for part of a day."""
+    is_monthly = times.dt.truncate("1mo").n_unique() == times.n_unique()
+    if is_monthly:
+        return f"{round(days / DAYS_PER_MONTH)}mo"
+    if days % 1:
+        return f"{math.ceil(24 * days)}h"
+    return f"{days:.0f}d"
