@@ -1,1 +1,5 @@
-"""A final model as a folder that scores by itself, and the feature matrix."""
+"""`runner export`: a final model as a folder that scores by itself, and the feature matrix.
+
+`folder` writes the folder. In it, `score` is the script, `feature_sql` gives the features' SQL, and `runtime` copies
+whatever the script uses of this package, which `references` finds. `matrix` writes the matrix.
+"""

@@ -7,29 +7,30 @@ import re
 import shutil
 import sys
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 
 from runner.commands.predict import doubts, stored_model
-from runner.contract.data_section import BASE, FEATURES, ROW
-from runner.data.layout import Layout
-from runner.data.point_in_time import DECISION, ROWS, Compiler
+from runner.contract.data_section import BASE
 from runner.errors import RunnerError, listed
-from runner.export.runtime import COPY, Runtime
-from runner.families.registry import (
-    FAMILIES,
-)
-from runner.features.confined import sql_type
+from runner.export.feature_sql import feature_script
+from runner.export.runtime import RUNTIME_PACKAGE, RuntimeCopier
+from runner.export.score import ExportPlan
+from runner.families.registry import FAMILIES
 from runner.features.new_rows import columns_read
 from runner.journal.replay import load_state
-from runner.metrics.registry import (
-    METRICS,
-)
-from runner.records.recipe import FeatureSet, qualified
-from runner.records.text import one_line, sql_name
+from runner.metrics.registry import METRICS
+from runner.records.recipe import Recipe
 from runner.records.workspace import RunPaths, digest, write_whole
 from runner.serving.final_model import FinalModel
 
-_SCRIPT, _WHOLE, _LISTING = "runner.export.score", "_runner_whole_", "checksums.json"
+_SCRIPT_MODULE = "runner.export.score"
+_SCRIPT_PATH = "export/score.py"
+_PYTHON_CALLER_MODULE = "runner.workers.sandbox.guest"
+"""The script imports it only to run an agent's Python."""
+_CHECKSUMS_FILE = "checksums.json"
+_ROWS_AT_ONCE = 2000
+_LONGEST_SET_NAME = 60
 _README = """\
 # The model of run {run}, round {round}
 
@@ -53,7 +54,7 @@ In the SQL, `_runner_rows` are the rows to score and `_runner_whole_NAME` is a t
 
 
 def export(paths: RunPaths, out: Path) -> tuple[FinalModel, list[str]]:
-    """The model that was written, and warnings."""
+    """Write a run's final model as a folder that scores by itself, and return the model and any warnings about it."""
     state = load_state(paths)
     model = stored_model(paths, state)
     if embedded := model.layout.data.embedded.keys() & columns_read(model.layout, model.recipe)[BASE]:
@@ -63,15 +64,7 @@ def export(paths: RunPaths, out: Path) -> tuple[FinalModel, list[str]]:
     _check_replaceable(out)
     contents = _contents(model, (paths.workspace.root / state.opened.data_dir).resolve())
     try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".export-", dir=out.parent) as scratch:
-            model.save((partial := Path(scratch, "new")) / "model")
-            for name, text in contents.items():
-                write_whole(partial / name, text)
-            write_whole(partial / _LISTING, json.dumps(_checksums(partial), indent=1))
-            if out.exists():
-                shutil.move(out, Path(scratch, "old"))
-            partial.replace(out)
+        _write_folder(out, model, contents)
     except OSError as error:
         raise RunnerError(
             f"{out}: the export cannot be written here ({error.strerror}). Choose another --out."
@@ -79,83 +72,120 @@ def export(paths: RunPaths, out: Path) -> tuple[FinalModel, list[str]]:
     return model, doubts(model, state)
 
 
-def _checksums(folder: Path) -> dict[str, str]:
-    own = (path for path in sorted(folder.rglob("*")) if path.is_file() and "__pycache__" not in path.parts)
-    return {path.relative_to(folder).as_posix(): digest(path.read_bytes()) for path in own if path.name != _LISTING}
-
-
-def _check_replaceable(out: Path) -> None:
-    """An earlier export is replaced, if nothing in it was added or edited."""
-    if not out.exists() or (out.is_dir() and not any(out.iterdir()) and out.resolve() != Path.cwd()):
-        return
-    listing = out / _LISTING
-    if not listing.is_file() or listing.read_text(encoding="utf-8") != json.dumps(_checksums(out), indent=1):
-        raise RunnerError(f"{out}: it holds files that no export wrote. Choose another --out, or remove it.")
-
-
-def _contents(model: FinalModel, data_dir: Path) -> dict[str, str]:
-    recipe, contents, names = model.recipe, dict[str, str](), []
-    for number, group in enumerate(recipe.sets, start=1):
-        names.append(name := f"features/{number:02d}_{re.sub(r'[^A-Za-z0-9]+', '_', group.name)[:60]}")
-        contents |= {f"{name}.sql": _script(group, model.layout)} | (
-            {f"{name}.py": group.python} if group.python else {}
-        )
-    members = [f"model/member_{number}.py" * bool(own.python) for number, own in enumerate(recipe.models, start=1)]
-    contents |= {name: own.python for name, own in zip(members, recipe.models, strict=True) if name}
-    python = [text for name, text in contents.items() if name.endswith(".py")]
-    runtime = Runtime(set() if python else {"runner.workers.sandbox.guest"})
-    runtime.take(_SCRIPT, "main")
+def copy_runtime(families: Collection[str], has_python: bool) -> RuntimeCopier:
+    """Gather what the script needs of this package to apply models of these families, and perhaps an agent's Python."""
+    runtime = RuntimeCopier(skipped=[] if has_python else [_PYTHON_CALLER_MODULE])
+    runtime.take(_SCRIPT_MODULE, "main")
     # The registries import their entries by name, which following the script's names cannot see.
     for metric in METRICS:
         runtime.take(f"runner.metrics.{metric}", "METRIC")
     for family in FAMILIES.values():
         runtime.take(family.module, "FAMILY")
-        if family.name in recipe.families:
+        if family.name in families:
             runtime.take(family.module, "predict")
-    sources = runtime.sources()
-    contents["score.py"] = sources.pop(_SCRIPT) + '\n\nif __name__ == "__main__":\n    main()\n'
-    contents |= {f"{COPY}/{module.partition('.')[2].replace('.', '/')}.py": text for module, text in sources.items()}
-    contents[f"{COPY}/__init__.py"] = ""
-    plan = {"features": names, "models": members, "data": str(data_dir), "rows_at_once": 2000}
+    return runtime
+
+
+def _check_replaceable(out: Path) -> None:
+    """Allow a new or empty folder, and an earlier export in which nothing was added or edited."""
+    if not out.exists():
+        return
+    if out.is_dir() and not any(out.iterdir()) and out.resolve() != Path.cwd():
+        return
+    checksums = out / _CHECKSUMS_FILE
+    if not checksums.is_file() or checksums.read_text(encoding="utf-8") != _checksums_json(out):
+        raise RunnerError(f"{out}: it holds files that no export wrote. Choose another --out, or remove it.")
+
+
+def _checksums_json(folder: Path) -> str:
+    checksums = {}
+    for path in sorted(folder.rglob("*")):
+        if path.is_file() and "__pycache__" not in path.parts and path.name != _CHECKSUMS_FILE:
+            checksums[path.relative_to(folder).as_posix()] = digest(path.read_bytes())
+    return json.dumps(checksums, indent=1)
+
+
+def _write_folder(out: Path, model: FinalModel, contents: dict[str, str]) -> None:
+    """Write the export beside its place and then move it in, so that a failure leaves no half of one."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".export-", dir=out.parent) as scratch:
+        new = Path(scratch, "new")
+        model.save(new / "model")
+        for name, text in contents.items():
+            write_whole(new / name, text)
+        write_whole(new / _CHECKSUMS_FILE, _checksums_json(new))
+        if out.exists():
+            shutil.move(out, Path(scratch, "old"))
+        new.replace(out)
+
+
+def _contents(model: FinalModel, data_dir: Path) -> dict[str, str]:
+    """Return the text of each file of the export by its path, but for the files that the model saves itself."""
+    recipe = model.recipe
+    plan = _plan(recipe, data_dir)
+    agent_python = _agent_python(recipe, plan)
+    runtime = copy_runtime(recipe.families, has_python=bool(agent_python))
+    # Time zones are looked up in tzdata, which no code imports.
+    libraries = runtime.libraries | {"tzdata"}
+    for source in agent_python.values():
+        libraries |= _imported_libraries(source)
+
+    contents = agent_python | _runtime_files(runtime)
+    for name, feature_set in zip(plan["features"], recipe.sets, strict=True):
+        contents[f"{name}.sql"] = feature_script(feature_set, model.layout)
+    contents["model/plan.json"] = json.dumps(plan, indent=1)
+    contents["requirements.txt"] = _requirements(libraries)
     tables = "".join(f" --table {name}=FILE" for name in columns_read(model.layout, recipe) if name != BASE)
-    return contents | {
-        "model/plan.json": json.dumps(plan, indent=1),
-        "requirements.txt": _requirements(runtime.libraries.union(*map(_imported, python), {"tzdata"})),
-        "README.md": _README.format(run=model.manifest.run, round=model.manifest.round, tables=tables),
+    contents["README.md"] = _README.format(run=model.manifest.run, round=model.manifest.round, tables=tables)
+    return contents
+
+
+def _plan(recipe: Recipe, data_dir: Path) -> ExportPlan:
+    features = []
+    for number, feature_set in enumerate(recipe.sets, start=1):
+        name = re.sub(r"[^A-Za-z0-9]+", "_", feature_set.name)[:_LONGEST_SET_NAME]
+        features.append(f"features/{number:02d}_{name}")
+    models = []
+    for number, member in enumerate(recipe.models, start=1):
+        models.append(f"model/member_{number}.py" if member.python else "")
+    return ExportPlan(features=features, models=models, data=str(data_dir), rows_at_once=_ROWS_AT_ONCE)
+
+
+def _agent_python(recipe: Recipe, plan: ExportPlan) -> dict[str, str]:
+    """Return the source of each set of features and each model that is written in Python, by its path."""
+    sources = {}
+    for name, feature_set in zip(plan["features"], recipe.sets, strict=True):
+        if feature_set.python:
+            sources[f"{name}.py"] = feature_set.python
+    for path, member in zip(plan["models"], recipe.models, strict=True):
+        if member.python:
+            sources[path] = member.python
+    return sources
+
+
+def _runtime_files(runtime: RuntimeCopier) -> dict[str, str]:
+    """Return the script, at the top of the export, and the package of copies that it imports."""
+    sources = runtime.sources()
+    contents = {
+        "score.py": sources.pop(_SCRIPT_PATH) + '\n\nif __name__ == "__main__":\n    main()\n',
+        f"{RUNTIME_PACKAGE}/__init__.py": "",
     }
+    return contents | {f"{RUNTIME_PACKAGE}/{path}": text for path, text in sources.items()}
 
 
-def _script(group: FeatureSet, layout: Layout) -> str:
-    compiler, time = Compiler(layout, _WHOLE), layout.data.time
-    lines = [f"-- {one_line(f'Round {group.round}, {group.name}: {group.hypothesis}')}"]
-    decision = f"{sql_name(time) if time else 'NULL'}::TIMESTAMP AS {DECISION}"
-    for table, names in group.reads.items():
-        if table in (BASE, FEATURES):
-            source, fixed = ROWS if table == BASE else "_runner_features", [ROW]
-        else:
-            source, fixed = f"(\n  {compiler.cut(table, group.open_reads(table), group.oldest)}\n)", [ROW, "_age_days"]
-            source = source.replace(f"FROM {ROWS}", f"FROM (SELECT *, {decision} FROM {ROWS})")
-            for word in (" FROM (SELECT _row", " FROM (SELECT DISTINCT", " JOIN ", " WHERE "):
-                source = re.sub(rf'{re.escape(word)}(?=(?:[^"]*"[^"]*")*[^"]*$)', f"\n {word}", source)
-            links = (f"{own}.{listed(layout.data.tables[own].key)}" for own in layout.data.lineage(table))
-            lines.append(f"\n-- {one_line(f'{table} as each row could know it, joined through {listed(links)}.')}")
-        withheld = {name: group.withheld.get(qualified(table, name)) for name in names}
-        cells = [f"NULL::{sql_type(kind)} AS {sql_name(n)}" if kind else sql_name(n) for n, kind in withheld.items()]
-        order = ROW if table in (BASE, FEATURES) else "ALL"
-        lines.append(
-            f"CREATE TEMP TABLE {sql_name(table)} AS SELECT {', '.join(fixed + cells)} FROM {source} ORDER BY {order};"
-        )
-    return "\n".join([*lines, "", group.sql])
-
-
-def _imported(source: str) -> set[str]:
-    nodes = list(ast.walk(ast.parse(source)))
-    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
-    return {name.partition(".")[0] for name in names} - sys.stdlib_module_names
+def _imported_libraries(source: str) -> set[str]:
+    """Return the top-level names of all that Python code imports, but for the standard library."""
+    modules = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            modules += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            modules.append(node.module or "")
+    return {module.partition(".")[0] for module in modules} - sys.stdlib_module_names
 
 
 def _requirements(libraries: set[str]) -> str:
-    owners = importlib.metadata.packages_distributions()
-    names = sorted({owners[library][0] for library in libraries if library in owners})
+    """Return a requirements file that pins each library's distribution to the version that is installed here."""
+    distributions = importlib.metadata.packages_distributions()
+    names = sorted({distributions[library][0] for library in libraries if library in distributions})
     return "".join(f"{name}=={importlib.metadata.version(name)}\n" for name in names)

@@ -5,16 +5,18 @@ import json
 import sys
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypedDict
 
 import duckdb
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from runner.contract.data_section import BASE, ROW, Data
 from runner.data.files import check_spared, read_table
 from runner.data.labels import Floats
 from runner.data.layout import Layout
+from runner.data.point_in_time import ROWS
 from runner.data.tensors import read_tensor
 from runner.errors import RoundEnded, RunnerError
 from runner.features.confined import connect, typed
@@ -24,9 +26,7 @@ from runner.features.python_calls import conformed
 from runner.fitting.inputs import as_input
 from runner.fitting.python_model import checked, named
 from runner.fitting.scorer import Scorer
-from runner.metrics.registry import (
-    traits_of,
-)
+from runner.metrics.registry import traits_of
 from runner.records.recipe import FeatureSet, Recipe
 from runner.records.text import sql_name
 from runner.serving.manifest import Manifest
@@ -34,91 +34,161 @@ from runner.workers.messages import INPUTS, Message
 
 HERE = Path(__file__).parent
 
+FEATURES_SO_FAR = "_runner_features"
+"""The SQL's name for the features that earlier sets gave the rows."""
+WHOLE_TABLE_PREFIX = "_runner_whole_"
+"""The SQL's name for a related table, before it is cut in time, begins with this."""
 
-def stored(name: str) -> Any:
+
+class ExportPlan(TypedDict):
+    """What `model/plan.json` holds. Its paths are relative to the export's folder, but for `data`."""
+
+    features: list[str]
+    """The path of each set of features, without `.sql` or `.py`."""
+    models: list[str]
+    """The path of each member's Python, which is empty for a member that has none."""
+    data: str
+    """The folder that the run read its data from."""
+    rows_at_once: int
+
+
+class ExportedModel:
+    """The model in this folder."""
+
+    def __init__(self) -> None:
+        self.manifest = Manifest(**read_json("manifest"))
+        self.recipe = Recipe(**read_json("recipe"))
+        self.layout = Layout(**read_json("schema"))
+        self.state = read_json("state")
+        self.plan: ExportPlan = read_json("plan")
+
+    def score(self, input_file: str, table_files: dict[str, str], data_dir: Path) -> pl.DataFrame:
+        """Score a file's rows. A related table that is not among `table_files` is read from `data_dir`."""
+        target = self.manifest.target
+        new_rows = open_rows(self.layout.data, input_file, table_files, data_dir)
+        warnings: list[str] = []
+        rows, related = new_rows.read(self.layout, self.recipe, target, warnings)
+        for warning in warnings:
+            print(f"Warning: {warning}", file=sys.stderr)
+        predictions = self.predict(rows, self.compute_features(rows, related))
+        return self.manifest.form.fill(target, new_rows.ids(self.manifest.form), predictions)
+
+    def compute_features(self, rows: pl.DataFrame, related: dict[str, pl.DataFrame]) -> pl.DataFrame:
+        """Compute each set of features in turn, since a set may read those before it."""
+        whole_tables = {WHOLE_TABLE_PREFIX + name: frame.to_arrow() for name, frame in related.items()}
+        # A feature may depend on the other rows of its cohort, which batches would part.
+        batch_size = rows.height if self.layout.data.cohort else self.plan["rows_at_once"]
+        features = rows.select(ROW)
+        for path, feature_set in zip(self.plan["features"], self.recipe.sets, strict=True):
+            fitted_state = self.state["features"].get(feature_set.definition)
+            results = []
+            for batch, so_far in zip(rows.iter_slices(batch_size), features.iter_slices(batch_size), strict=True):
+                tables = whole_tables | {ROWS: batch.to_arrow(), FEATURES_SO_FAR: so_far.to_arrow()}
+                results.append(compute_set(path, feature_set, tables, fitted_state))
+            values = pl.concat(results, how="vertical_relaxed")
+            features = features.with_columns(
+                values[feature.output].alias(feature.name) for feature in feature_set.features
+            )
+        return features
+
+    def predict(self, rows: pl.DataFrame, features: pl.DataFrame) -> Floats:
+        """Apply the fitted models to the rows' own columns and their features."""
+        recipe = self.recipe
+        target = self.manifest.target
+        objective = traits_of(self.manifest.metric).objective
+        time = self.layout.data.time
+        decision_times = rows[time] if time else None
+        inputs = {}
+        for name in recipe.inputs:
+            column = features[name] if name in recipe.features else rows[name]
+            inputs[name] = as_input(column, decision_times)
+
+        def run_python_model(member: Recipe, member_inputs: pa.Table, fitted_state: Any) -> Floats:
+            path = self.plan["models"][recipe.parts().index(member)]
+            result = call_python(path, "predict", {INPUTS: named(member, member_inputs)}, fitted_state)
+            return np.asarray(checked(result, member_inputs.num_rows, target, objective))
+
+        return Scorer(recipe, self.state, target, objective, run_python_model).predict(inputs, rows.height)
+
+
+def read_json(name: str) -> Any:
+    """Return what one of the JSON files in `model/` holds."""
     return json.loads((HERE / "model" / f"{name}.json").read_bytes())
 
 
-def call(file: str, function: str, tables: dict[str, pa.Table], state: Any) -> pl.DataFrame:
+def open_rows(data: Data, input_file: str, table_files: dict[str, str], data_dir: Path) -> NewRows:
+    """Read the rows to score, and the related tables that were given with them."""
+    if unknown := table_files.keys() - {*data.tables, *data.tensors}:
+        raise RunnerError(f'The model has no table "{unknown.pop()}".')
+    tables = {}
+    tensors = {}
+    for name, file in table_files.items():
+        if name in data.tables:
+            tables[name] = read_table(file, Path(), data.spelling_of(name))
+        if name in data.tensors:
+            tensors[name] = Path(file)
+
+    def read_stored_tensor(name: str, part: str, rows: int) -> Any:
+        path = data_dir / getattr(data.tensors[name], part)
+        return SimpleNamespace(column=read_tensor(path, rows, name)[0])
+
+    # It stands in for the run's reader of media, which would bring workers and pretrained backbones with it.
+    media: Any = SimpleNamespace(data=data, folder=data_dir, tensor=read_stored_tensor)
+    return NewRows(read_table(input_file, Path(), data.spelling_of(BASE)), tables, tensors, media)
+
+
+def compute_set(path: str, feature_set: FeatureSet, tables: dict[str, pa.Table], fitted_state: Any) -> pl.DataFrame:
+    """Compute one set of features for some rows.
+
+    The set's SQL file cuts each table at each row's decision time. It ends with the set's query, or else the set's
+    Python is called on the tables that were cut.
+    """
+    row_numbers = tables[ROWS][ROW].to_numpy()
+    with connect(tables, None, read_only=False) as database:
+        result = database.sql((HERE / f"{path}.sql").read_text(encoding="utf-8"))
+        if feature_set.sql:
+            return aligned(pl.DataFrame(typed(result, len(row_numbers) + 1)), row_numbers, "sql")
+        cut_tables = {name: database.sql(f"FROM {sql_name(name)}").to_arrow_table() for name in feature_set.reads}
+    function = "transform" if feature_set.learns else "build"
+    values = call_python(f"{path}.py", function, cut_tables, fitted_state)
+    return aligned(conformed(values, feature_set), row_numbers, "python")
+
+
+def call_python(path: str, function: str, tables: dict[str, pa.Table], fitted_state: Any) -> pl.DataFrame:
+    """Call a function in the Python of a set of features or of a model. It runs in this process, unconfined."""
     from runner.workers.sandbox.guest import answer
 
-    source = (HERE / file).read_text(encoding="utf-8")
-    reply = answer(Message({"source": source, "calls": [function], "state": state}, tables))
+    source = (HERE / path).read_text(encoding="utf-8")
+    reply = answer(Message({"source": source, "calls": [function], "state": fitted_state}, tables))
     if "error" in reply.values:
-        raise RunnerError(f"{file} failed on these rows.")
+        raise RunnerError(f"{path} failed on these rows.")
     return pl.DataFrame(reply.tables["result"])
 
 
-def feature_set(file: str, group: FeatureSet, tables: dict[str, pa.Table], state: Any) -> pl.DataFrame:
-    """The set's SQL file cuts each table at each row's decision time, and then holds the query if there is one."""
-    numbers = tables["_runner_rows"]["_row"].to_numpy()
-    with connect(tables, None, read_only=False) as database:
-        result = database.sql((HERE / f"{file}.sql").read_text(encoding="utf-8"))
-        if group.sql:
-            return aligned(pl.DataFrame(typed(result, len(numbers) + 1)), numbers, "sql")
-        given = {name: database.sql(f"FROM {sql_name(name)}").to_arrow_table() for name in group.reads}
-    return aligned(
-        conformed(call(f"{file}.py", "transform" if group.learns else "build", given, state), group), numbers, "python"
-    )
-
-
-def score(file: str, given: dict[str, str], folder: Path) -> pl.DataFrame:
-    manifest, recipe, layout = Manifest(**stored("manifest")), Recipe(**stored("recipe")), Layout(**stored("schema"))
-    state, plan, data, notes = stored("state"), stored("plan"), layout.data, list[str]()
-    if unknown := given.keys() - {*data.tables, *data.tensors}:
-        raise RunnerError(f'The model has no table "{unknown.pop()}".')
-
-    def tensor(name: str, part: str, rows: int) -> Any:
-        return SimpleNamespace(column=read_tensor(folder / getattr(data.tensors[name], part), rows, name)[0])
-
-    tables = {name: read_table(given[name], Path(), data.spelling_of(name)) for name in given if name in data.tables}
-    place: Any = SimpleNamespace(data=data, folder=folder, tensor=tensor)
-    arrays = {name: Path(given[name]) for name in given if name in data.tensors}
-    new = NewRows(read_table(file, Path(), data.spelling_of("base")), tables, arrays, place)
-    rows, frames = new.read(layout, recipe, manifest.target, notes)
-    for note in notes:
-        print(f"Warning: {note}", file=sys.stderr)
-
-    sources = {f"_runner_whole_{name}": frame.to_arrow() for name, frame in frames.items()}
-    features, size = rows.select("_row"), rows.height if data.cohort else plan["rows_at_once"]
-    for name, group in zip(plan["features"], recipe.sets, strict=True):
-        learned, parts = state["features"].get(group.definition), []
-        for some, known in zip(rows.iter_slices(size), features.iter_slices(size), strict=True):
-            own = {"_runner_rows": some.to_arrow(), "_runner_features": known.to_arrow()}
-            parts.append(feature_set(name, group, sources | own, learned))
-        values = pl.concat(parts, how="vertical_relaxed")
-        features = features.with_columns(values[feature.output].alias(feature.name) for feature in group.features)
-
-    def run_python(part: Recipe, inputs: pa.Table, learned: Any) -> Floats:
-        result = call(plan["models"][recipe.parts().index(part)], "predict", {INPUTS: named(part, inputs)}, learned)
-        return np.asarray(checked(result, inputs.num_rows, manifest.target, traits_of(manifest.metric).objective))
-
-    decisions = rows[data.time] if data.time else None
-    inputs = {
-        name: as_input((features if name in recipe.features else rows)[name], decisions) for name in recipe.inputs
-    }
-    predictions = Scorer(recipe, state, manifest.target, traits_of(manifest.metric).objective, run_python).predict(
-        inputs, rows.height
-    )
-    return manifest.form.fill(manifest.target, new.ids(manifest.form), predictions)
-
-
 def main() -> None:
+    """Score the file that the command line names. A fault in the input ends it with status 2."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--input", required=True, metavar="FILE", help="the rows to score")
     parser.add_argument("--out", required=True, type=Path, metavar="FILE", help="CSV, or .parquet")
     parser.add_argument("--table", action="append", default=[], metavar="NAME=FILE", help="a related table")
-    parser.add_argument("--data", type=Path, default=stored("plan")["data"], metavar="DIR", help="holds the others")
+    parser.add_argument("--data", type=Path, default=read_json("plan")["data"], metavar="DIR", help="holds the others")
     options = parser.parse_args()
-    given = dict(pair.partition("=")[::2] for pair in options.table)
+    table_files = {}
+    for pair in options.table:
+        name, _, file = pair.partition("=")
+        table_files[name] = file
     try:
-        check_spared(options.out, [options.input, *given.values()], Path())
-        check_spared(options.out, Layout(**stored("schema")).data.files, options.data)
+        check_spared(options.out, [options.input, *table_files.values()], Path())
+        check_spared(options.out, Layout(**read_json("schema")).data.files, options.data)
         check_spared(options.out, ["score.py", "model/*", "features/*"], HERE)
-        found = score(options.input, given, options.data)
-        found.write_parquet(options.out) if options.out.suffix == ".parquet" else found.write_csv(options.out)
+        scores = ExportedModel().score(options.input, table_files, options.data)
+        if options.out.suffix == ".parquet":
+            scores.write_parquet(options.out)
+        else:
+            scores.write_csv(options.out)
     except (RunnerError, RoundEnded, OSError, duckdb.Error) as error:
-        parser.exit(2, f"{type(error).__name__ * isinstance(error, OSError)} {error}".strip() + "\n")
+        message = f"{type(error).__name__} {error}" if isinstance(error, OSError) else str(error)
+        parser.exit(2, message.strip() + "\n")
 
 
 if __name__ == "__main__":
