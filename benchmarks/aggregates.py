@@ -36,13 +36,14 @@ SQL = {
 
 
 def queries(names: list[str]) -> list[str]:
-    """One for each table, from names such as `MEAN(results.grid)`."""
+    """Return a query for each table, from Featuretools' names such as `MEAN(results.grid)`."""
     items: dict[str, list[str]] = {}
     for name in names:
-        if found := re.fullmatch(r"(\w+)\((\w+)\.?(\w*)\)", name):
-            expression = SQL[found[1]].format(f'"{found[3]}"')
-            items.setdefault(found[2], []).append(f'{expression} AS "{name}"')
-    return [f"SELECT _row, {', '.join(own)} FROM {table} GROUP BY _row" for table, own in items.items()]
+        if match := re.fullmatch(r"(\w+)\((\w+)\.?(\w*)\)", name):
+            aggregate, table, column = match.groups()
+            expression = SQL[aggregate].format(f'"{column}"')
+            items.setdefault(table, []).append(f'{expression} AS "{name}"')
+    return [f"SELECT _row, {', '.join(columns)} FROM {table} GROUP BY _row" for table, columns in items.items()]
 
 
 def main() -> None:
@@ -51,23 +52,28 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="as for peers.py")
     add_peers_option(parser)
     options = parser.parse_args()
-    file, limits = load_contract(options.shared / "rules" / "f1-dnf.yaml"), Limits()
+    file = load_contract(options.shared / "rules" / "f1-dnf.yaml")
+    limits = Limits()
     with tempfile.TemporaryDirectory() as scratch, open_evaluator(file, Workspace(Path(scratch))) as evaluator:
         out = (options.keep or Path(scratch)) / "f1-dnf-peers" / "rows.parquet"
-        slow = peer(options.peers, out, "aggregates", file.path)
-        theirs, tables = pl.read_parquet(out), Visibility(evaluator.dataset, file.contract, []).tables_over(Recipe())
+        their_seconds = peer(options.peers, out, "aggregates", file.path)
+        theirs = pl.read_parquet(out)
+        tables = Visibility(evaluator.dataset, file.contract, []).tables_over(Recipe())
         evaluator.workers.sql.run([], limits)  # Waits for the workers, as Featuretools' time leaves out its import.
-        began, ours = time.monotonic(), {}
+        began = time.monotonic()
+        ours = {}
         for sql in queries(theirs.columns):
             group = describe_sql(evaluator.store.engine, sql, tables, Recipe(), limits)
             ours |= evaluator.store.admit(group, Recipe(), evaluator.secret, limits).to_dict()
-        quick = time.monotonic() - began
+        our_seconds = time.monotonic() - began
     checked = [name for name in ours if name.startswith(("MEAN", "MIN", "MAX", "STD"))]
     for name in checked:
         ordered = (np.sort(column.drop_nulls().to_numpy()) for column in (ours[name], theirs[name]))
         np.testing.assert_allclose(*ordered, rtol=1e-5, atol=1e-5, err_msg=name)
     print(f"{len(ours)} aggregates for {theirs.height:,} rows; the {len(checked)} that were compared agree.")
-    print(f"Featuretools {slow:.1f} s, runner {quick:.2f} s: {slow / quick:.0f} times faster.")
+    print(
+        f"Featuretools {their_seconds:.1f} s, runner {our_seconds:.2f} s: {their_seconds / our_seconds:.0f} times faster."
+    )
 
 
 if __name__ == "__main__":

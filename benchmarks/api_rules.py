@@ -21,17 +21,19 @@ _BLOCKS = {
 
 
 def blocks_of(message: Json) -> list[Json]:
+    """Return a message's content as blocks, even if it is plain text."""
     content = message["content"]
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
 def signature(request: Json, turns: int) -> str:
-    """Binds a thinking block to all that came before it, so that an edit of any of that shows."""
+    """Return a hash that binds a thinking block to all that came before it, so that any edit shows."""
     before = [request.get("system"), request.get("tools"), request["messages"][:turns]]
     return hashlib.sha256(json.dumps(before, sort_keys=True).encode()).hexdigest()
 
 
 def faults(request: Json) -> Iterator[str]:
+    """Yield each reason for which the API would refuse the request."""
     yield from (f"{name}: extra inputs are not permitted" for name in request.keys() - _FIELDS)
     if not 0 < request["max_tokens"] <= (128_000 if request.get("stream") else 21_333):
         yield "max_tokens is out of range"
@@ -61,10 +63,12 @@ def _tool_faults(tools: list[Json]) -> Iterator[str]:
 
 
 def _message_faults(request: Json) -> Iterator[str]:
-    messages, awaited = request["messages"], []
+    messages = request["messages"]
+    awaited = []
     if messages[0]["role"] != "user":
         yield "the first message must be the user's"
-    if messages[-1]["role"] != "user" and not any(b["type"] == "server_tool_use" for b in blocks_of(messages[-1])):
+    is_paused_search = any(block["type"] == "server_tool_use" for block in blocks_of(messages[-1]))
+    if messages[-1]["role"] != "user" and not is_paused_search:
         yield "this model does not take a prefilled answer"
     for turn, message in enumerate(messages):
         blocks = blocks_of(message)

@@ -10,6 +10,7 @@ import tempfile
 import time
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -24,6 +25,15 @@ agent: {kind: files}
 """
 
 
+class Sample(NamedTuple):
+    """What the supervisor and its workers used after so many rounds. Memory and disk are in bytes."""
+
+    rounds: int
+    memory: int
+    open_files: int
+    disk: int
+
+
 def timed(root: Path, *arguments: str) -> float:
     began = time.monotonic()
     subprocess.run([sys.executable, "-m", "runner", *arguments], cwd=root, check=True, stdout=subprocess.DEVNULL)
@@ -36,10 +46,12 @@ def start(root: Path, rounds: int) -> psutil.Popen:
 
 
 def to_resume(root: Path, rounds: int) -> float:
-    """From the command to its waiting for the inbox."""
-    pulse, began = root / "experiments/long/pulse.json", time.monotonic()
+    """Resume the run and stop it once it waits for the inbox. Return the seconds until its first new event."""
+    pulse = root / "experiments/long/pulse.json"
+    began = time.monotonic()
     journal = root / "journal/long.jsonl"
-    size, process = journal.stat().st_size, start(root, rounds)
+    size = journal.stat().st_size
+    process = start(root, rounds)
     while journal.stat().st_size == size:
         time.sleep(0.01)
     took = time.monotonic() - began
@@ -51,33 +63,39 @@ def to_resume(root: Path, rounds: int) -> float:
 
 
 def run(root: Path, rounds: int) -> None:
-    (inbox := root / "experiments/inbox").mkdir(parents=True)
+    inbox = root / "experiments/inbox"
+    inbox.mkdir(parents=True)
     (root / "rules.yaml").write_text(CONTRACT)
     start(root, 0).wait()
-    short = timed(root, "status"), to_resume(root, rounds)
+    early_status = timed(root, "status")
+    early_resume = to_resume(root, rounds)
     for number in range(rounds):
-        (path := inbox / f"{number:05d}.sql").write_text(
-            f"SELECT _row, hash(income + {number}) % 99 AS n{number} FROM base"
-        )
+        path = inbox / f"{number:05d}.sql"
+        path.write_text(f"SELECT _row, hash(income + {number}) % 99 AS n{number} FROM base")
         os.utime(path, (0, 0))
-    process, folder, samples = start(root, rounds), root / "experiments/long/rounds", []
+    process = start(root, rounds)
+    folder = root / "experiments/long/rounds"
+    samples = []
     while (done := len(os.listdir(folder))) < rounds - 20:
         family = [process, *process.children()]
         stored = [*folder.glob("*/predictions.npy"), *root.glob("feature_cache/*")]
         disk = sum(path.stat().st_size for path in stored if path.exists())
-        samples.append((done, sum(p.memory_info().rss for p in family), sum(p.num_fds() for p in family), disk))
+        memory = sum(member.memory_info().rss for member in family)
+        samples.append(Sample(done, memory, sum(member.num_fds() for member in family), disk))
         time.sleep(2)
     process.wait()
     lines = map(json.loads, (root / "journal/long.jsonl").read_text().splitlines())
     times = [datetime.fromisoformat(line["at"]).timestamp() for line in lines if line["event"] == "round"]
     for low in (rounds // 10, rounds // 2, rounds * 9 // 10 - 20):
         high = low + rounds // 10
-        _, memory, files, _ = map(statistics.median, zip(*(s for s in samples if low <= s[0] < high), strict=True))
+        window = [sample for sample in samples if low <= sample.rounds < high]
+        memory = statistics.median(sample.memory for sample in window)
+        files = statistics.median(sample.open_files for sample in window)
         pace = (times[high] - times[low]) / (high - low)
         print(f"Rounds {low} to {high}: {pace:.3f} s each, {memory / 1e6:.0f} MB, {files:.0f} open files")
-    print(f"Cache and predictions took at most {max(sample[3] for sample in samples) / 1e6:.0f} MB of the 64 allowed")
-    print(f"status: {timed(root, 'status'):.2f} s, and {short[0]:.2f} s after round 0")
-    print(f"resume: {to_resume(root, rounds + 1):.2f} s, and {short[1]:.2f} s after round 0")
+    print(f"Cache and predictions took at most {max(sample.disk for sample in samples) / 1e6:.0f} MB of the 64 allowed")
+    print(f"status: {timed(root, 'status'):.2f} s, and {early_status:.2f} s after round 0")
+    print(f"resume: {to_resume(root, rounds + 1):.2f} s, and {early_resume:.2f} s after round 0")
 
 
 def main() -> None:

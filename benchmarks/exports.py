@@ -11,12 +11,14 @@ from competitions import runner
 
 
 def gap(workspace: Path, python: Path, rows: Path) -> tuple[float, pl.Series]:
-    ours, theirs = workspace / "predict.parquet", workspace / "export.parquet"
+    """Return the largest difference between the export's scores and those of `predict`, and the export's scores."""
+    ours = workspace / "predict.parquet"
+    theirs = workspace / "export.parquet"
     runner(workspace, "predict", "--input", rows, "--out", ours)
     command = [python, "score.py", "--input", rows, "--out", theirs]
     subprocess.run(command, check=True, cwd=workspace / "export")
-    wanted, found = (pl.read_parquet(path).to_series(-1) for path in (ours, theirs))
-    return (wanted - found).abs().max(), found
+    predicted, exported = (pl.read_parquet(path).to_series(-1) for path in (ours, theirs))
+    return (predicted - exported).abs().max(), exported
 
 
 def measure(shared: Path, task: str, workspace: Path, seconds: int) -> None:
@@ -25,14 +27,17 @@ def measure(shared: Path, task: str, workspace: Path, seconds: int) -> None:
     )
     runner(workspace, "export", "--out", workspace / "export")
     subprocess.run([sys.executable, "-m", "venv", workspace / "clean"], check=True)
-    python, test = workspace / "clean/bin/python", shared / "data" / task / "test.csv"
+    python = workspace / "clean/bin/python"
+    test = shared / "data" / task / "test.csv"
     install = [python, "-m", "pip", "install", "--no-compile", "-r", workspace / "export/requirements.txt"]
     subprocess.run(install, check=True, capture_output=True)
-    (batch, scores), alone, lines = gap(workspace, python, test), [], test.read_text().splitlines(keepends=True)
+    batch, scores = gap(workspace, python, test)
+    alone = []
+    lines = test.read_text().splitlines(keepends=True)
     for row in (0, len(scores) // 2, len(scores) - 1):
         (workspace / "one.csv").write_text(lines[0] + lines[row + 1])
-        own, found = gap(workspace, python, workspace / "one.csv")
-        alone += [own, abs(found[0] - scores[row])]
+        from_predict, exported = gap(workspace, python, workspace / "one.csv")
+        alone += [from_predict, abs(exported[0] - scores[row])]
     print(f"{task}: largest gap {batch:.1e} in the batch, {max(alone):.1e} for a row alone")
     print(runner(workspace, "verify"), flush=True)
 
@@ -46,7 +51,8 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for task in options.tasks:
-            (workspace := (options.keep or Path(scratch)).resolve() / task).mkdir(parents=True)
+            workspace = (options.keep or Path(scratch)).resolve() / task
+            workspace.mkdir(parents=True)
             measure(options.shared.resolve(), task, workspace, options.seconds)
 
 

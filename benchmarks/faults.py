@@ -46,7 +46,8 @@ def prepared(root: Path) -> Path:
     (root / "experiments/inbox").mkdir(parents=True)
     (root / "rules.yaml").write_text(CONTRACT)
     for name, text in INBOX.items():
-        (path := root / "experiments/inbox" / name).write_text(text)
+        path = root / "experiments/inbox" / name
+        path.write_text(text)
         os.utime(path, (0, 0))
     return root
 
@@ -69,8 +70,9 @@ def is_gone(process: psutil.Process) -> bool:
 
 
 def disturb(root: Path, rounds: int, chance: random.Random, most: int, pace: float) -> Counter:
-    """Runs to the end, with up to `most` kills that come `pace` seconds apart on average."""
-    kills, process = Counter(), start(root, rounds)
+    """Run to the end, with up to `most` kills that come `pace` seconds apart on average."""
+    kills = Counter()
+    process = start(root, rounds)
     while kills.total() < most:
         with contextlib.suppress(psutil.TimeoutExpired):
             process.wait(chance.uniform(0, 2 * pace))
@@ -94,6 +96,8 @@ def disturb(root: Path, rounds: int, chance: random.Random, most: int, pace: flo
 
 
 def compare(calm: Path, killed: Path) -> None:
+    """Assert that a disturbed run decided and wrote all that the calm one did."""
+
     def decided(root: Path, kind: str) -> list[dict]:
         clock = ("at", "prev", "seq", "seconds")
         return [{k: v for k, v in event.items() if k not in clock} for event in events(root) if event["event"] == kind]
@@ -111,13 +115,16 @@ def compare(calm: Path, killed: Path) -> None:
 
 
 def trial(folder: Path, total: int, rounds: int, seed: int, pace: float) -> tuple[Counter, int]:
-    """The kills, and the runs that they were spread over."""
+    """Disturb runs until `total` processes are killed, and return the kills and the number of runs."""
     calm = prepared(folder / "calm")
     assert start(calm, rounds).wait() == 0
-    kills, runs, chance = Counter(), 0, random.Random(seed)
+    kills = Counter()
+    runs = 0
+    chance = random.Random(seed)
     while kills.total() < total:
         runs += 1
-        kills += disturb(root := prepared(folder / f"killed-{runs}"), rounds, chance, total - kills.total(), pace)
+        root = prepared(folder / f"killed-{runs}")
+        kills += disturb(root, rounds, chance, total - kills.total(), pace)
         compare(calm, root)
     return kills, runs
 

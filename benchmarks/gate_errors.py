@@ -23,7 +23,7 @@ _INTERCEPT = -2.0
 
 
 def judged(rules: Path, queries: list[str]) -> list[dict]:
-    """The rounds of a run that is given these queries and nothing else."""
+    """Return the rounds of a run that is given these queries and nothing else."""
     inbox = rules.parent / "experiments" / "inbox"
     inbox.mkdir(parents=True)
     for number, query in enumerate(queries):
@@ -33,7 +33,7 @@ def judged(rules: Path, queries: list[str]) -> list[dict]:
 
 
 def noise_rounds(rules: Path, folder: Path, proposals: int) -> list[dict]:
-    """Each proposal is a hash of the row's id: a legal row feature that knows nothing."""
+    """Return the rounds of proposals that each hash the row's id: a legal row feature that knows nothing."""
     identity = yaml.safe_load(rules.read_text())["data"]["id"]
     changed = with_changes(rules, folder, scope={"use_id": True}, stopping={"patience": proposals + 1})
     noise = "SELECT _row, md5_number_lower({0} || ' ' || \"{1}\") / 1e19 AS noise_{0} FROM base"
@@ -41,15 +41,16 @@ def noise_rounds(rules: Path, folder: Path, proposals: int) -> list[dict]:
 
 
 def _true_auc(margin: np.ndarray, chance: np.ndarray) -> float:
-    """The AUC of a margin over a population whose true chances are known, with no labels drawn."""
+    """Return the AUC of a margin over a population whose true chances are known, with no labels drawn."""
     ordered = chance[np.argsort(margin)]
     return float(ordered @ (np.cumsum(1 - ordered) - (1 - ordered) / 2) / ordered.sum() / (1 - ordered).sum())
 
 
 def planted_effect() -> float:
-    """The coefficient at which knowing one more normal column adds WORTH to the best possible AUC."""
+    """Return the coefficient at which knowing one more normal column adds WORTH to the best possible AUC."""
     random = np.random.RandomState(0)
-    known, planted = _INTERCEPT + np.linalg.norm(_EFFECTS) * random.normal(size=10**6), random.normal(size=10**6)
+    known = _INTERCEPT + np.linalg.norm(_EFFECTS) * random.normal(size=10**6)
+    planted = random.normal(size=10**6)
 
     def worth(effect: float) -> float:
         chance = expit(known + effect * planted)
@@ -59,9 +60,10 @@ def planted_effect() -> float:
 
 
 def planted_round(folder: Path, effect: float, seed: int, rows: int = 25_000) -> dict:
-    """Simulated rows, with the planted column in a related table so that the baseline lacks it."""
+    """Return the round of a planted column of simulated rows. A related table keeps it from the baseline."""
     random = np.random.RandomState(1000 + seed)
-    known, planted = random.normal(size=(rows, len(_EFFECTS))), random.normal(size=rows)
+    known = random.normal(size=(rows, len(_EFFECTS)))
+    planted = random.normal(size=rows)
     bad = random.rand(rows) < expit(_INTERCEPT + known @ _EFFECTS + effect * planted)
     folder.mkdir(parents=True)
     columns = {f"x{i}": column for i, column in enumerate(known.T)}
@@ -75,9 +77,12 @@ def planted_round(folder: Path, effect: float, seed: int, rows: int = 25_000) ->
 
 
 def report(name: str, rounds: list[dict]) -> None:
-    assert all(r["verdict"] in ("promoted", "rejected") for r in rounds), "every proposal must have been measured"
-    promoted = sum(r["verdict"] == "promoted" for r in rounds)
-    gain, stderr = np.mean([r["gain"] for r in rounds]), np.mean([r["stderr"] for r in rounds])
+    assert all(round_["verdict"] in ("promoted", "rejected") for round_ in rounds), (
+        "every proposal must have been measured"
+    )
+    promoted = sum(round_["verdict"] == "promoted" for round_ in rounds)
+    gain = np.mean([round_["gain"] for round_ in rounds])
+    stderr = np.mean([round_["stderr"] for round_ in rounds])
     print(f"| {name} | {promoted} of {len(rounds)} | {gain:+.4f} | {stderr:.4f} |", flush=True)
 
 
@@ -89,7 +94,8 @@ def main() -> None:
     options = parser.parse_args()
     print("| Proposals | Promoted | Mean gain | Mean standard error |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
-        scratch, effect = Path(name), planted_effect()
+        scratch = Path(name)
+        effect = planted_effect()
         planted = [planted_round(scratch / str(seed), effect, seed) for seed in range(options.trials)]
         report(f"Planted, worth {WORTH} AUC (simulated)", planted)
         for task in TASKS:

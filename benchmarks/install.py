@@ -27,15 +27,18 @@ JOB = [
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--python", default=sys.executable)
-    python, user = parser.parse_args().python, "nobody" if os.getuid() == 0 else None
+    python = parser.parse_args().python
+    user = "nobody" if os.getuid() == 0 else None
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch)
         subprocess.run(["git", "clone", "--quiet", "--no-hardlinks", REPOSITORY, home / "clone"], check=True)
-        for path in [home, *home.rglob("*")] * bool(user):
-            shutil.chown(path, user)
+        if user:
+            for path in [home, *home.rglob("*")]:
+                shutil.chown(path, user)
 
         def run(*command: object, cwd: Path = home) -> float:
-            began, variables = time.monotonic(), os.environ | {"HOME": scratch, "PYTHONDONTWRITEBYTECODE": ""}
+            began = time.monotonic()
+            variables = os.environ | {"HOME": scratch, "PYTHONDONTWRITEBYTECODE": ""}
             done = subprocess.run(
                 [*map(str, command)], cwd=cwd, user=user, env=variables, capture_output=True, text=True
             )
@@ -44,15 +47,19 @@ def main() -> None:
 
         for way in ("wheel", "git"):
             run(python, "-m", "venv", way)
-            pip, runner, source = home / way / "bin/pip", home / way / "bin/runner", f"git+file://{home}/clone"
+            pip = home / way / "bin/pip"
+            runner = home / way / "bin/runner"
+            source = f"git+file://{home}/clone"
             if way == "wheel":
                 run(pip, "wheel", "--no-deps", "./clone")
             run(pip, "install", source if way == "git" else next(home.glob("*.whl")))
-            run("mkdir", work := home / f"{way}-work")
+            work = home / f"{way}-work"
+            run("mkdir", work)
             for command in JOB:
                 run(runner, *command.split(), cwd=work)
             peer = [home / way / "bin/python", "-c", "pass"]
-            ours, bare = (statistics.median(run(*own) for _ in range(9)) for own in ([runner, "--help"], peer))
+            ours = statistics.median(run(runner, "--help") for _ in range(9))
+            bare = statistics.median(run(*peer) for _ in range(9))
             print(f"{way}: the job ran as {user or 'you'}. --help: {ours:.2f} s, {ours / bare:.0f}× a bare Python.")
 
 

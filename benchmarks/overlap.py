@@ -32,15 +32,17 @@ def noise(name: str) -> str:
 
 
 class Slow:
-    """Each proposal takes a Developer's call and a Reviewer's, and a share of a Planner's."""
+    """A scripted Claude that is slow. A proposal takes a Developer's call, a Reviewer's and part of a Planner's."""
 
     def __init__(self, seconds: float) -> None:
-        self.seconds, self.numbers = seconds, itertools.count(1)
+        self.seconds = seconds
+        self.numbers = itertools.count(1)
 
     def __call__(self, asked: Asked) -> Reply:
         time.sleep(self.seconds)
         if asked.role == "planner":
-            count, closed = int(re.findall(r"up to (\d+)", asked.task)[0]), asked.task.partition("these families")[2]
+            count = int(re.findall(r"up to (\d+)", asked.task)[0])
+            closed = asked.task.partition("these families")[2]
             idea = {"hypothesis": "It matters.", "family": next(name for name in FAMILIES if name not in closed)}
             return call("plan", hypotheses=[idea | {"name": f"idea_{next(self.numbers)}"} for _ in range(count)])
         if asked.role == "developer":
@@ -54,7 +56,7 @@ class Slow:
 
 @dataclass
 class Timing:
-    """From the end of the baseline to the end of the last round, so the wait for the first draft counts."""
+    """A run's seconds, from the end of the baseline to that of the last round, so the wait for the first draft counts."""
 
     rounds: list[float]
     wall: float
@@ -65,9 +67,11 @@ class Timing:
         return f"| {name} | {self.wall:.0f} s | " + " | ".join(f"{share:.0%}" for share in shares) + " |"
 
 
-def limits(rules: Path, rounds: int) -> Timing:
+def timed_run(rules: Path, rounds: int) -> Timing:
+    """Run a contract, and note the clock and the workers' CPU time as each round ends."""
     command = [sys.executable, "-m", "runner", "start", "--rules", str(rules), "--max-rounds", str(rounds)]
-    journal, environment = rules.parent / "journal" / f"{rules.stem}.jsonl", os.environ | {"ANTHROPIC_API_KEY": KEY}
+    journal = rules.parent / "journal" / f"{rules.stem}.jsonl"
+    environment = os.environ | {"ANTHROPIC_API_KEY": KEY}
     cpu: dict[int, float] = {}
     marks: list[tuple[float, float]] = []
     with subprocess.Popen(command, cwd=rules.parent, env=environment, stdout=subprocess.DEVNULL) as process:
@@ -76,7 +80,8 @@ def limits(rules: Path, rounds: int) -> Timing:
             with contextlib.suppress(psutil.Error, FileNotFoundError):
                 cpu |= {child.pid: sum(child.cpu_times()[:2]) for child in psutil.Process(process.pid).children()}
                 done = len(re.findall(rb'"event": ?"round"', journal.read_bytes()))
-                marks += [(time.monotonic(), sum(cpu.values()))] * (done - len(marks))
+                while len(marks) < done:
+                    marks.append((time.monotonic(), sum(cpu.values())))
     judged = [event for event in map(json.loads, journal.read_text().splitlines()) if event["event"] == "round"][1:]
     if len(judged) != rounds or any(round_["score"] is None or round_["stand_in"] for round_ in judged):
         raise SystemExit("Not every round measured one of the scripted proposals.")
@@ -92,14 +97,15 @@ def main() -> None:
     public = options.shared / "rules" / f"{options.task}.yaml"
     limits = {"stopping": {"max_time": "2h", "patience": 2 * options.rounds}, "resources": {"workers": WORKERS}}
     with tempfile.TemporaryDirectory() as scratch:
-        (inbox := Path(scratch, "peer/experiments/inbox")).mkdir(parents=True)
+        inbox = Path(scratch, "peer/experiments/inbox")
+        inbox.mkdir(parents=True)
         for number in range(1, options.rounds + 1):
             (inbox / f"{number:04d}.sql").write_text(noise(f"idea_{number}"))
-        peer = limits(with_changes(public, Path(scratch, "peer"), agent={"kind": "files"}, **limits), options.rounds)
+        peer = timed_run(with_changes(public, Path(scratch, "peer"), agent={"kind": "files"}, **limits), options.rounds)
         delay = statistics.median(peer.rounds)
         with Server(Slow(delay)) as server:
             agent = {"kind": "claude", "base_url": server.url}
-            ours = limits(with_changes(public, Path(scratch, "claude"), agent=agent, **limits), options.rounds)
+            ours = timed_run(with_changes(public, Path(scratch, "claude"), agent=agent, **limits), options.rounds)
     print(f"{len(server.asked)} answers of {delay:.1f} s each, for {options.rounds} rounds.\n")
     print("| Proposals from | Time | A round is under way | Workers' CPU | Pace of the inbox |\n|---|---|---|---|---|")
     print(peer.row("The inbox", peer), ours.row("The server", peer), sep="\n")

@@ -21,7 +21,7 @@ def read(rules: Path, name: str) -> pd.DataFrame:
 
 
 def aggregates(rules: Path, out: Path) -> float:
-    """The training and test rows, with depth-1 aggregates of each directly linked table before each row's time."""
+    """Write all rows with depth-1 aggregates of each linked table before their times, and return the seconds taken."""
     data = yaml.safe_load(rules.read_text())["data"]
     rows = pd.concat([read(rules, data["train"]), read(rules, data["test"])], ignore_index=True)
     linked = {name: table for name, table in data.get("tables", {}).items() if "parent" not in table}
@@ -31,7 +31,8 @@ def aggregates(rules: Path, out: Path) -> float:
 
         (key,) = {table["key"] for table in linked.values()}
         frames = {name: read(rules, table["path"]).dropna(subset=key) for name, table in linked.items()}
-        rows[data["time"]], began = pd.to_datetime(rows[data["time"]]), time.monotonic()
+        rows[data["time"]] = pd.to_datetime(rows[data["time"]])
+        began = time.monotonic()
         keys = pd.concat([frame[[key]].astype("int64") for frame in (rows, *frames.values())]).drop_duplicates()
         entities = featuretools.EntitySet().add_dataframe(keys, "entity", index=key)
         for name, frame in frames.items():
@@ -56,15 +57,19 @@ def aggregates(rules: Path, out: Path) -> float:
 
 
 def fit(rules: Path, rows_file: Path, seed: int, seconds: int, out: Path) -> float:
+    """Fit AutoGluon, write its submission, and return the seconds taken."""
     import numpy as np
     from autogluon.tabular import TabularPredictor
 
-    contract, rows = yaml.safe_load(rules.read_text()), pd.read_parquet(rows_file)
-    data, metric = contract["data"], contract["evaluation"]["metric"]
+    contract = yaml.safe_load(rules.read_text())
+    rows = pd.read_parquet(rows_file)
+    data = contract["data"]
+    metric = contract["evaluation"]["metric"]
     labels = read(rules, data["train"])[data["target"]]
     inputs = rows.drop(columns=[data["id"], data["target"]])
     train = inputs[: len(labels)].assign(**{data["target"]: np.log1p(labels) if metric == "rmsle" else labels})
-    began, test = time.monotonic(), inputs[len(labels) :]
+    began = time.monotonic()
+    test = inputs[len(labels) :]
     with tempfile.TemporaryDirectory() as folder:
         predictor = TabularPredictor(
             data["target"],
@@ -84,10 +89,10 @@ def fit(rules: Path, rows_file: Path, seed: int, seconds: int, out: Path) -> flo
             excluded_model_types=["FASTAI"] if labels.nunique() > 2 and metric == "accuracy" else [],
             ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},  # Its other way needs Ray.
         )
-        found = predictor.predict_proba(test, as_multiclass=False) if metric == "auc" else predictor.predict(test)
+        predictions = predictor.predict_proba(test, as_multiclass=False) if metric == "auc" else predictor.predict(test)
     answers = {
         data["id"]: rows[data["id"]][len(labels) :],
-        data["target"]: np.expm1(found) if metric == "rmsle" else found,
+        data["target"]: np.expm1(predictions) if metric == "rmsle" else predictions,
     }
     pd.DataFrame(answers).to_csv(out, index=False)
     return time.monotonic() - began

@@ -27,9 +27,11 @@ def add_peers_option(parser: argparse.ArgumentParser) -> None:
 
 
 def peer(environment: Path, out: Path, *arguments: object) -> float:
-    """The seconds that the peer took to write `out`, which is kept if it is there already."""
-    python, took = environment / "bin" / "python", out.with_suffix(".seconds")
-    if not (installed := environment / "installed").exists():
+    """Return the seconds that the peer took to write `out`, which is kept if it is there already."""
+    python = environment / "bin" / "python"
+    took = out.with_suffix(".seconds")
+    installed = environment / "installed"
+    if not installed.exists():
         venv.create(environment, with_pip=True)
         subprocess.run([python, "-m", "pip", "install", "--quiet", *REQUIREMENTS], check=True)
         installed.touch()
@@ -41,9 +43,10 @@ def peer(environment: Path, out: Path, *arguments: object) -> float:
 
 
 def scorer(rules: Path, submissions: list[Path]) -> Callable[[np.ndarray], float]:
-    """The mean score of these submissions on some of the test rows."""
+    """Return a function that gives the mean score of these submissions on some of the test rows."""
     contract = yaml.safe_load(rules.read_text())
-    data, metric = contract["data"], contract["evaluation"]["metric"]
+    data = contract["data"]
+    metric = contract["evaluation"]["metric"]
     folder = (rules.parent / data["dir"]).resolve()
     answers = pd.read_csv(folder.parent / "eval" / folder.name / "submission_test.csv", index_col=data["id"])
     truth = answers.iloc[:, 0].to_numpy()
@@ -52,11 +55,11 @@ def scorer(rules: Path, submissions: list[Path]) -> Callable[[np.ndarray], float
     def score(known: np.ndarray, guess: np.ndarray) -> float:
         if metric == "auc":
             return (rankdata(guess)[known == 1].mean() - (known.sum() + 1) / 2) / (known == 0).sum()
-        return (
-            (known == guess).mean() if metric == "accuracy" else np.mean(np.log((1 + known) / (1 + guess)) ** 2) ** 0.5
-        )
+        if metric == "accuracy":
+            return (known == guess).mean()
+        return np.mean(np.log((1 + known) / (1 + guess)) ** 2) ** 0.5
 
-    return lambda draw: float(np.mean([score(truth[draw], g[draw]) for g in guesses]))
+    return lambda draw: float(np.mean([score(truth[draw], guess[draw]) for guess in guesses]))
 
 
 def main() -> None:
@@ -68,25 +71,38 @@ def main() -> None:
         "Task", "runner", "AutoGluon", "Lead", "In standard errors", "Seconds: runner", "AutoGluon", "Featuretools"
     )
     with tempfile.TemporaryDirectory() as scratch:
-        folder, seconds, leads = (options.keep or Path(scratch)).resolve(), options.seconds, []
+        folder = (options.keep or Path(scratch)).resolve()
+        seconds = options.seconds
+        leads = []
         for task in options.tasks:
-            rules, rows = options.shared / "rules" / f"{task}.yaml", folder / f"{task}-peers" / "rows.parquet"
-            feeding, ours, theirs = peer(options.peers, rows, "aggregates", rules), {}, {}
+            rules = options.shared / "rules" / f"{task}.yaml"
+            rows = folder / f"{task}-peers" / "rows.parquet"
+            feeding = peer(options.peers, rows, "aggregates", rules)
+            ours = {}
+            theirs = {}
             for seed in range(options.seeds):
                 result = run(options.shared, task, seed, f"{seconds}s", folder / f"{task}-{seconds}s-tree" / str(seed))
                 ours[Path(result["submission"])] = result["seconds"]
             for seed in range(options.peer_seeds or options.seeds):
                 out = rows.with_name(f"{seconds}s-{seed}.csv")
                 theirs[out] = peer(options.peers, out, "fit", rules, rows, seed, seconds)
-            us, them = scorer(rules, list(ours)), scorer(rules, list(theirs))
+            our_score = scorer(rules, list(ours))
+            their_score = scorer(rules, list(theirs))
             count = len(pd.read_csv(out))
             sign = -1 if yaml.safe_load(rules.read_text())["evaluation"]["metric"] == "rmsle" else 1
-            draws, everything = np.random.RandomState(0).randint(count, size=(500, count)), np.arange(count)
-            lead, error = sign * (us(everything) - them(everything)), np.nanstd([us(d) - them(d) for d in draws])
+            draws = np.random.RandomState(0).randint(count, size=(500, count))
+            everything = np.arange(count)
+            lead = sign * (our_score(everything) - their_score(everything))
+            error = np.nanstd([our_score(draw) - their_score(draw) for draw in draws])
             leads.append(lead / error)
-            scores = (f"{us(everything):.4f}", f"{them(everything):.4f}", f"{lead:+.4f}", f"{lead / error:+.1f}")
-            print_row(task, *scores, *(f"{s:.0f}" for s in (max(ours.values()), max(theirs.values()), feeding)))
-    print(f"\nAhead on {sum(z > 0 for z in leads)} of {len(leads)}; at worst {min(leads):+.1f} standard errors.")
+            scores = (
+                f"{our_score(everything):.4f}",
+                f"{their_score(everything):.4f}",
+                f"{lead:+.4f}",
+                f"{lead / error:+.1f}",
+            )
+            print_row(task, *scores, *(f"{took:.0f}" for took in (max(ours.values()), max(theirs.values()), feeding)))
+    print(f"\nAhead on {sum(lead > 0 for lead in leads)} of {len(leads)}; at worst {min(leads):+.1f} standard errors.")
 
 
 if __name__ == "__main__":

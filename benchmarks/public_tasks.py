@@ -21,7 +21,7 @@ TASKS += ["spaceship-titanic", "obesity"]
 
 
 def with_changes(rules: Path, folder: Path, **sections: dict) -> Path:
-    """A copy of a public contract in `folder`, with some keys changed."""
+    """Copy a public contract into `folder` with some keys changed, and return the copy's path."""
     contract = yaml.safe_load(rules.read_text())
     contract["data"]["dir"] = str((rules.parent / contract["data"]["dir"]).resolve())
     for name, changes in sections.items():
@@ -36,8 +36,9 @@ def output_of(*command: object) -> str:
 
 
 def run(shared: Path, task: str, seed: int, max_time: str, workspace: Path, search: str = "tree") -> dict:
-    """A workspace that holds a finished run is read, and not run again."""
-    public, result = shared / "rules" / f"{task}.yaml", workspace / "result.json"
+    """Run a task and return its figures. A workspace that holds a finished run is read, and not run again."""
+    public = shared / "rules" / f"{task}.yaml"
+    result = workspace / "result.json"
     if not result.exists():
         shutil.rmtree(workspace, ignore_errors=True)
         rules = with_changes(public, workspace, evaluation={"seed": seed}, agent={"kind": "builtin", "search": search})
@@ -46,9 +47,9 @@ def run(shared: Path, task: str, seed: int, max_time: str, workspace: Path, sear
         seconds = time.monotonic() - began
         status = json.loads(output_of("-m", "runner", "status", "--json", "--workspace", workspace))
         submission = workspace / status["stopped"]["submission"]
-        found = {"seconds": seconds, "rounds": status["rounds"], "holdout": status["holdout"]["score"]}
-        found |= {"submission": str(submission), "score": float(output_of(shared / "score.py", public, submission))}
-        result.write_text(json.dumps(found))
+        figures = {"seconds": seconds, "rounds": status["rounds"], "holdout": status["holdout"]["score"]}
+        figures |= {"submission": str(submission), "score": float(output_of(shared / "score.py", public, submission))}
+        result.write_text(json.dumps(figures))
     return json.loads(result.read_text())
 
 
@@ -86,10 +87,10 @@ def main() -> None:
             print_row(
                 task,
                 search,
-                *(f"{statistics.mean(r[name] for r in runs):.4f}" for name in ("holdout", "score")),
-                ", ".join(f"{r['score']:.4f}" for r in runs),
-                ", ".join(str(r["rounds"]) for r in runs),
-                f"{max(r['seconds'] for r in runs):.0f} s",
+                *(f"{statistics.mean(result[name] for result in runs):.4f}" for name in ("holdout", "score")),
+                ", ".join(f"{result['score']:.4f}" for result in runs),
+                ", ".join(str(result["rounds"]) for result in runs),
+                f"{max(result['seconds'] for result in runs):.0f} s",
             )
 
 

@@ -29,17 +29,20 @@ RULES = Path(__file__).parent.parent / "rules" / "credit.yaml"
 def prepared(folder: Path, rows: int) -> Path:
     contract = yaml.safe_load(RULES.read_text())
     contract["data"] |= {"dir": "data", "source": f"example:loan-book?rows={rows}&columns=140&months=30"}
-    contract["resources"]["experiment_timeout"], contract["stopping"]["max_time"] = "20m", "8h"
+    contract["resources"]["experiment_timeout"] = "20m"
+    contract["stopping"]["max_time"] = "8h"
     fill_folder(contract["data"]["source"], folder / "data")
     (folder / "rules.yaml").write_text(yaml.safe_dump(contract))
     return folder / "rules.yaml"
 
 
 def plain_cv(folder: Path) -> float:
-    """Seconds, on both cores: LightGBM's defaults, with up to 1,000 trees at a rate of 0.05 and early stopping."""
+    """Return the seconds on two cores of LightGBM's defaults, with up to 1,000 trees at a rate of 0.05 and early stopping."""
     train = pl.read_csv(folder / "data" / "train.csv").drop("application_id", "customer_id", "collection_calls", "sex")
     inputs = train.drop("defaulted").with_columns(pl.col(pl.String).rank("dense")).to_numpy()
-    labels, fold, began = train["defaulted"].to_numpy(), np.arange(train.height) % 5, time.monotonic()
+    labels = train["defaulted"].to_numpy()
+    fold = np.arange(train.height) % 5
+    began = time.monotonic()
     params = {"objective": "binary", "learning_rate": 0.05, "num_threads": 2, "verbosity": -1}
     for held in (fold == number for number in range(5)):
         known = lightgbm.Dataset(inputs[~held], labels[~held])
@@ -52,21 +55,24 @@ def plain_cv(folder: Path) -> float:
 
 
 def watched(rules: Path, rounds: int) -> dict:
-    """Samples the whole tree of processes. The supervisor's overhead is the time in which no worker runs."""
+    """Run, and sample the whole tree of processes. The supervisor's overhead is the time in which no worker runs."""
     command = [sys.executable, "-m", "runner", "start", "--rules", rules, "--max-rounds", str(rounds)]
-    began, peak, samples = time.monotonic(), 0, []
+    began = time.monotonic()
+    peak = 0
+    samples = []
     with psutil.Popen(command, cwd=rules.parent, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 workers = process.children(recursive=True)
-                peak = max(peak, sum(each.memory_info().rss for each in (process, *workers)))
-                samples.append((time.time(), any(each.status() == psutil.STATUS_RUNNING for each in workers)))
+                peak = max(peak, sum(member.memory_info().rss for member in (process, *workers)))
+                samples.append((time.time(), any(member.status() == psutil.STATUS_RUNNING for member in workers)))
             time.sleep(0.1)
     assert process.returncode == 0
     events = [json.loads(line) for line in (rules.parent / "journal" / "credit.jsonl").read_text().splitlines()]
     for event in events:
         event["at"] = datetime.fromisoformat(event["at"]).timestamp()
-    judged, screens = ([e for e in events if e["event"] == kind] for kind in ("round", "screened"))
+    judged = [event for event in events if event["event"] == "round"]
+    screens = [event for event in events if event["event"] == "screened"]
     return {
         "seconds": time.monotonic() - began,
         "peak": peak / 1e9,
@@ -81,14 +87,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, default=300_000)
     parser.add_argument("--rounds", type=int, default=8)
-    options, runs = parser.parse_args(), []
+    options = parser.parse_args()
+    runs = []
     print_heading("Rows", "Events", "Plain CV", "Mean verdict", "A candidate", "No worker runs", "Run", "Peak memory")
     for rows in (options.rows // 10, options.rows):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            runs.append(run := watched(prepared(folder, rows), options.rounds))
+            run = watched(prepared(folder, rows), options.rounds)
+            runs.append(run)
             tables = (pl.scan_csv(folder / "data" / f"{table}.csv") for table in ("bureau", "payments"))
-            events, plain = sum(table.select(pl.len()).collect().item() for table in tables), plain_cv(folder)
+            events = sum(table.select(pl.len()).collect().item() for table in tables)
+            plain = plain_cv(folder)
         print_row(
             f"{rows:,}",
             f"{events:,}",

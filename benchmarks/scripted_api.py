@@ -12,12 +12,15 @@ from typing import Any
 
 from api_rules import Json, blocks_of, faults, signature
 
-KEY, MODELS = "dummy-key-for-loopback", ("claude-opus-5-6", "claude-sonnet-5-6")
+KEY = "dummy-key-for-loopback"
+MODELS = ("claude-opus-5-6", "claude-sonnet-5-6")
 DOLLARS = {"input_tokens": 5, "output_tokens": 25, "cache_creation_input_tokens": 6.25, "cache_read_input_tokens": 0.5}
 
 
 @dataclass
 class Reply:
+    """An answer that the server streams."""
+
     content: list[Json] = field(default_factory=list)
     stop: str | None = "end_turn"
     """None closes the stream early."""
@@ -28,6 +31,8 @@ class Reply:
 
 @dataclass
 class Refusal:
+    """An HTTP error that the server sends in place of an answer."""
+
     status: int
     """0 drops the connection."""
     kind: str = "api_error"
@@ -46,6 +51,8 @@ def say(text: str, stop: str | None = "end_turn") -> Reply:
 
 @dataclass
 class Asked:
+    """A request that the server got."""
+
     body: Json
 
     @property
@@ -71,16 +78,20 @@ class Asked:
 
     @property
     def last(self) -> str:
-        """What it was last told."""
-        return "\n".join(str(b.get("content") or b.get("text")) for b in blocks_of(self.body["messages"][-1]))
+        """The text of the last message, or of the tool results in it."""
+        blocks = blocks_of(self.body["messages"][-1])
+        return "\n".join(str(block.get("content") or block.get("text")) for block in blocks)
 
 
 class Server(ThreadingHTTPServer):
+    """Answers each valid request by its script, and keeps the requests, their faults and the bill."""
+
     daemon_threads = True
 
     def __init__(self, script: Callable[[Asked], Reply | Refusal]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.script, self.closing = script, threading.Event()
+        self.script = script
+        self.closing = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.asked: list[Asked] = []
         self.faults: list[str] = []
@@ -98,13 +109,16 @@ class Server(ThreadingHTTPServer):
         self.server_close()
 
     def usage_for(self, body: Json, reply: Reply) -> Json:
-        """Four characters to a token. The longest marked prefix that was sent before is read from the cache."""
-        prefix, marked = json.dumps([body.get("tools"), body.get("system")]), []
+        """Bill a request at four characters to a token. The longest marked prefix seen before is a cache read."""
+        prefix = json.dumps([body.get("tools"), body.get("system")])
+        marked = []
         for message in body["messages"]:
             for block in blocks_of(message):
                 prefix += json.dumps(block)
-                marked += [prefix] * ("cache_control" in block)
-        marked += [prefix] * ("cache_control" in body)
+                if "cache_control" in block:
+                    marked.append(prefix)
+        if "cache_control" in body:
+            marked.append(prefix)
         with self.lock:
             read = max((len(known) for known in self.cached if marked and marked[-1].startswith(known)), default=0)
             written = len(marked[-1]) - read if marked else 0
@@ -127,7 +141,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        self.server.asked.append(asked := Asked(body))
+        asked = Asked(body)
+        self.server.asked.append(asked)
         answer: Reply | Refusal
         if self.headers["authorization"] != f"Bearer {KEY}":
             answer = Refusal(401, "authentication_error", f"invalid key: {self.headers['authorization']}")
@@ -139,7 +154,10 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             answer = say("OK") if asked.role == "greeting" else self.server.script(asked)
         with contextlib.suppress(ConnectionError):
-            self._refuse(answer) if isinstance(answer, Refusal) else self._stream(body, answer)
+            if isinstance(answer, Refusal):
+                self._refuse(answer)
+            else:
+                self._stream(body, answer)
 
     def _refuse(self, refusal: Refusal) -> None:
         if not refusal.status:
@@ -169,9 +187,11 @@ class _Handler(BaseHTTPRequestHandler):
                 start = {"id": f"toolu_{time.monotonic_ns()}"} | block | {"input": {}}
                 deltas = [{"type": "input_json_delta", "partial_json": part} for part in (text[:9], text[9:])]
             elif block["type"] == "text":
-                start, deltas = block | {"text": ""}, [{"type": "text_delta", "text": block["text"]}]
+                start = block | {"text": ""}
+                deltas = [{"type": "text_delta", "text": block["text"]}]
             else:
-                start, deltas = block, []
+                start = block
+                deltas = []
             yield {"type": "content_block_start", "index": index, "content_block": start}
             yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
             yield {"type": "content_block_stop", "index": index}

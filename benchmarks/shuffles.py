@@ -26,21 +26,26 @@ def main() -> None:
     parser.add_argument("shared", type=Path, help="the folder with rules/ and data/")
     parser.add_argument("--shuffles", type=int, default=20)
     parser.add_argument("--rounds", type=int, default=30)
-    options, rows = parser.parse_args(), []
+    options = parser.parse_args()
+    rows = []
     print_heading("Shuffle", "Rounds", "Candidates", "Promotions", "With screened features", "Holdout shows a gain")
     for seed in range(options.shuffles):
         with tempfile.TemporaryDirectory() as folder:
             events = shuffled_run(options.shared, Path(folder), seed, options.rounds)
-        rounds, screens = ([e for e in events if e["event"] == kind] for kind in ("round", "screened"))
+        rounds = [event for event in events if event["event"] == "round"]
+        screens = [event for event in events if event["event"] == "screened"]
         winners = {screen["name"] for screen in screens}
         # However it got in: by its own round, or on the branch of a later one.
-        waiting = {name for r in rounds if r["proposal"]["name"] in winners for name in r["added"]}
-        promotions, admissions = [r for r in rounds[1:] if r["verdict"] == "promoted"], 0
+        waiting = {name for round_ in rounds if round_["proposal"]["name"] in winners for name in round_["added"]}
+        promotions = [round_ for round_ in rounds[1:] if round_["verdict"] == "promoted"]
+        admissions = 0
         for round_ in promotions:
-            admissions += bool(waiting & set(round_["champion"]["features"]))
+            if waiting & set(round_["champion"]["features"]):
+                admissions += 1
             waiting -= set(round_["champion"]["features"])
-        has_gain = next(e for e in events if e["event"] == "holdout")["interval"][0] > 0
-        rows.append([len(rounds) - 1, sum(s["candidates"] for s in screens), len(promotions), admissions, +has_gain])
+        has_gain = next(event for event in events if event["event"] == "holdout")["interval"][0] > 0
+        candidates = sum(screen["candidates"] for screen in screens)
+        rows.append([len(rounds) - 1, candidates, len(promotions), admissions, int(has_gain)])
         print_row(seed, *rows[-1])
     print_row("All", *map(sum, zip(*rows, strict=True)))
 
