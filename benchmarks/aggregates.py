@@ -71,9 +71,8 @@ def main() -> None:
         ordered = (np.sort(column.drop_nulls().to_numpy()) for column in (ours[name], theirs[name]))
         np.testing.assert_allclose(*ordered, rtol=1e-5, atol=1e-5, err_msg=name)
     print(f"{len(ours)} aggregates for {theirs.height:,} rows; the {len(checked)} that were compared agree.")
-    print(
-        f"Featuretools {their_seconds:.1f} s, runner {our_seconds:.2f} s: {their_seconds / our_seconds:.0f} times faster."
-    )
+    ratio = their_seconds / our_seconds
+    print(f"Featuretools {their_seconds:.1f} s, runner {our_seconds:.2f} s: {ratio:.0f} times faster.")
 
 
 if __name__ == "__main__":

@@ -56,7 +56,7 @@ class Slow:
 
 @dataclass
 class Timing:
-    """A run's seconds, from the end of the baseline to that of the last round, so the wait for the first draft counts."""
+    """A run's seconds, from the baseline's end to the last round's, so the wait for the first draft counts."""
 
     rounds: list[float]
     wall: float

@@ -37,7 +37,7 @@ def prepared(folder: Path, rows: int) -> Path:
 
 
 def plain_cv(folder: Path) -> float:
-    """Return the seconds on two cores of LightGBM's defaults, with up to 1,000 trees at a rate of 0.05 and early stopping."""
+    """Time LightGBM's defaults on two cores, with up to 1,000 trees at a rate of 0.05 and early stopping."""
     train = pl.read_csv(folder / "data" / "train.csv").drop("application_id", "customer_id", "collection_calls", "sex")
     inputs = train.drop("defaulted").with_columns(pl.col(pl.String).rank("dense")).to_numpy()
     labels = train["defaulted"].to_numpy()

@@ -34,7 +34,7 @@ def lender_paths(lender_copy):
 @pytest.fixture
 def assert_reasons_add_up():
     def check(run, rows, raw):
-        """Assert that each row's contributions sum to `raw` of its score, alone as in a batch, and return the scores."""
+        """Assert that each row's contributions sum to `raw` of its score, alone or not, and return the scores."""
         told = run.predict(rows, reasons=2)
         parts = told[["base_score", "reason_1_contribution", "reason_2_contribution", "other_contributions"]]
         np.testing.assert_allclose(parts.sum(axis=1), raw(told["bad"]), atol=1e-9)
