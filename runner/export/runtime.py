@@ -6,6 +6,7 @@ only annotations mention is left behind, unless pydantic reads them. Top-level s
 """
 
 import ast
+import re
 import sys
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -139,7 +140,7 @@ class RuntimeCopier:
         text = "\n\n\n".join(["\n".join(imports), *definitions]) + "\n"
         if module.statements and _is_docstring(module.statements[0]):
             text = f"{_text_of(module, 0)}\n\n{text}"
-        return text.replace(f"from {self._package}.", f"from {RUNTIME_PACKAGE}.")
+        return re.sub(rf"from {self._package}(?=\.| import )", f"from {RUNTIME_PACKAGE}", text)
 
 
 def _module_paths(folder: Traversable, package: str, prefix: str = "") -> dict[str, str]:
