@@ -1,23 +1,26 @@
-"""The errors that are a user's to fix, and the ones that end a round."""
+"""The errors that are a user's to fix, the ones that end a round, and the phrases that their messages share."""
 
 import difflib
 from collections.abc import Iterable
 from typing import Literal
 
 Key = tuple[str | int, ...]
+"""The path to a value in a contract or a proposal, such as `("data", "tables", "bureau")`. A number indexes a list."""
 VerdictName = Literal["promoted", "rejected", "refused", "quarantined", "duplicate", "failed"]
+
+_MOST_CHOICES_LISTED = 20
 
 
 class RunnerError(Exception):
-    """Bad contract or input. The message names the place, the cause and the fix."""
+    """The contract or another input is bad. The message names the place, the cause and the fix."""
 
 
 class DiskFull(RunnerError):
-    """Nothing is wrong with the input, so a command exits 1."""
+    """The disk has no room left. Nothing is wrong with the input, so a command exits 1."""
 
 
 class ContractError(RunnerError):
-    """A fault that belongs to one key of the contract; whoever holds the file adds its name and line."""
+    """A fault that belongs to one key of the contract. Whoever holds the file adds its name and the key's line."""
 
     def __init__(self, key: Key, message: str) -> None:
         super().__init__(message)
@@ -29,7 +32,10 @@ class RoundEnded(Exception):
 
     def __init__(self, verdict: VerdictName, rule: str, reason: str, log: str = "") -> None:
         super().__init__(reason)
-        self.verdict, self.rule, self.reason, self.log = verdict, rule, reason, log
+        self.verdict = verdict
+        self.rule = rule
+        self.reason = reason
+        self.log = log
 
 
 class UnknownName(RoundEnded):
@@ -41,19 +47,26 @@ class UnknownName(RoundEnded):
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or lists them where none is near."""
-    names = list(known)
-    by_case = {candidate.lower(): candidate for candidate in names}
-    if nearest := difflib.get_close_matches(name.lower(), by_case, n=1):
-        return f'Did you mean "{by_case[nearest[0]]}"?'
-    return f"Choose from: {listed(names, 20)}." if names else "There is none to choose from."
+    """Return a sentence that offers the nearest known name, or lists the known names where none is near."""
+    choices = list(known)
+    if not choices:
+        return "There is none to choose from."
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(name.lower(), by_lower_case, n=1):
+        return f'Did you mean "{by_lower_case[nearest[0]]}"?'
+    return f"Choose from: {listed(choices, _MOST_CHOICES_LISTED)}."
 
 
 def listed(names: Iterable[str], most: int = 8) -> str:
-    items = list(names)
-    rest = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + rest
+    """Return the first `most` names with commas between them, and a count of the rest: "a, b and 3 more"."""
+    all_names = list(names)
+    shown = ", ".join(all_names[:most])
+    if len(all_names) > most:
+        return f"{shown} and {len(all_names) - most} more"
+    return shown
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """Return a number with its noun, which takes an s unless there is just one: "1 row", "2,000 rows"."""
+    plural = "" if number == 1 else "s"
+    return f"{number:,} {noun}{plural}"

@@ -1,1 +1,1 @@
-"""The rules as typed values; loading and amending."""
+"""The contract as typed values: its sections, how it is read from YAML, and how it may be amended."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from runner.families.registry import PYTHON
 
-Given = Mapping[str, Any]
+GivenKeys = Mapping[str, Any]
 """The keys that a proposal sets, with their values."""
 
 
@@ -25,38 +25,40 @@ class Action:
     """The family of idea that its proposals belong to, where the action leaves no doubt."""
     is_search: bool = False
     """Whether it finds its challenger by a search, so that a dry run has nothing to show of it."""
-    find_fault: Callable[[Given], str | None] = lambda given: None
+    find_fault: Callable[[GivenKeys], str | None] = lambda given: None
     """Returns what is wrong with a proposal's combination of these keys, if anything is."""
 
 
-def _add_features_fault(given: Given) -> str | None:
+def _add_features_fault(given: GivenKeys) -> str | None:
     if len(given.keys() & {"sql", "python", "tool"}) != 1:
         return "add_features needs exactly one of `sql`, `python` and `tool`."
     return None
 
 
-def _drop_features_fault(given: Given) -> str | None:
+def _drop_features_fault(given: GivenKeys) -> str | None:
     if bool(given.get("features")) == bool(given.get("tool")):
         return "drop_features needs `features`, the names to drop, or else a `tool`."
     return None
 
 
-def _clean_fault(given: Given) -> str | None:
+def _clean_fault(given: GivenKeys) -> str | None:
     if not given.get("tool"):
         return "clean needs a `tool`. `runner tools` lists them."
     return None
 
 
-def _set_model_fault(given: Given) -> str | None:
+def _set_model_fault(given: GivenKeys) -> str | None:
     if not given.keys() & {"model", "params", "monotone", "python"}:
         return "set_model needs `model`, `params`, `monotone` or `python`."
-    is_python = given.get("python") or given.get("model") == PYTHON
-    if is_python and (not given.get("python") or given.get("params") or given.get("model", PYTHON) != PYTHON):
+    has_source = bool(given.get("python"))
+    is_python = has_source or given.get("model") == PYTHON
+    names_a_family = given.get("model", PYTHON) != PYTHON
+    if is_python and (not has_source or given.get("params") or names_a_family):
         return "a Python model needs `python`, and no `params` or other `model`."
     return None
 
 
-def _ensemble_fault(given: Given) -> str | None:
+def _ensemble_fault(given: GivenKeys) -> str | None:
     stray_keys = ("rounds", "models") if given.get("method") == "bag" else ("bags",)
     if any(given.get(key) for key in stray_keys):
         return "a blend or a stack takes `rounds` or `models`, and `method: bag` takes `bags`."
@@ -66,14 +68,40 @@ def _ensemble_fault(given: Given) -> str | None:
 _ALL = (
     Action(
         "add_features",
-        ("sql", "python", "tool", "args", "features", "replaces", "monotone"),
+        keys=("sql", "python", "tool", "args", "features", "replaces", "monotone"),
         find_fault=_add_features_fault,
     ),
-    Action("drop_features", ("features", "tool", "args"), "simplification", find_fault=_drop_features_fault),
-    Action("clean", ("tool", "args"), "cleaning", find_fault=_clean_fault),
-    Action("set_model", ("model", "params", "monotone", "python"), "model", find_fault=_set_model_fault),
-    Action("tune", ("model", "trials"), "model", is_search=True),
-    Action("ensemble", ("rounds", "models", "method", "bags"), "ensemble", is_search=True, find_fault=_ensemble_fault),
+    Action(
+        "drop_features",
+        keys=("features", "tool", "args"),
+        idea_family="simplification",
+        find_fault=_drop_features_fault,
+    ),
+    Action(
+        "clean",
+        keys=("tool", "args"),
+        idea_family="cleaning",
+        find_fault=_clean_fault,
+    ),
+    Action(
+        "set_model",
+        keys=("model", "params", "monotone", "python"),
+        idea_family="model",
+        find_fault=_set_model_fault,
+    ),
+    Action(
+        "tune",
+        keys=("model", "trials"),
+        idea_family="model",
+        is_search=True,
+    ),
+    Action(
+        "ensemble",
+        keys=("rounds", "models", "method", "bags"),
+        idea_family="ensemble",
+        is_search=True,
+        find_fault=_ensemble_fault,
+    ),
 )
 ACTIONS = {action.name: action for action in _ALL}
 

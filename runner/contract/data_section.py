@@ -1,4 +1,7 @@
-"""The contract's `data` section: the files, their roles, and when each row became known."""
+"""The contract's `data` section: the files, their roles, and when each row became known.
+
+docs/contract.md describes every key.
+"""
 
 import codecs
 import re
@@ -9,26 +12,37 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, SerializerFunctionWrapHandler, field_serializer, field_validator, model_validator
 
 from runner.contract import units
-from runner.contract.documents import fault_at
+from runner.contract.faults import fault_at
 from runner.contract.media import Images, Sentences, Tensor
 from runner.contract.sections import Section, Span, Text, Texts
 from runner.errors import suggestion
 
 BASE = "base"
+"""The table of the rows to predict, one for each decision."""
 FEATURES = "features"
+"""The table of the features that a recipe already has, on which new ones may build."""
 HISTORY = "history"
+"""The table of earlier rows of `base` and their known outcomes."""
 ROW = "_row"
+"""The column that says which decision a row belongs to."""
 AGE = "_age_days"
+"""The column that says how many days before its decision an event happened."""
 
 UNIT_DAYS = {
     "seconds": 1 / units.DAY,
-    "minutes": 1 / 1440,
+    "minutes": 1 / (24 * 60),
     "hours": 1 / 24,
     "days": 1.0,
     "weeks": 7.0,
     "months": units.DAYS_PER_MONTH,
-    "years": 365.25,
+    "years": units.DAYS_PER_YEAR,
 }
+"""The length in days of each unit that an `offset` may have."""
+
+_TABLE_NAME = r"[^\W\d]\w*"
+_MEDIA_NAME = r"[^\W\d_]\w*"
+_EXAMPLE_OPTION = r"(rows|seed|columns|months)=\d{1,9}"
+_SOURCE = rf"example:loan-book(\?{_EXAMPLE_OPTION}(&{_EXAMPLE_OPTION})*)?|kaggle:\w[\w-]*"
 
 
 class Spelling(Section):
@@ -42,8 +56,9 @@ class Spelling(Section):
 
     @field_validator("encoding")
     @classmethod
-    def _known_encoding(cls, name: str) -> str:
+    def _check_encoding(cls, name: str) -> str:
         try:
+            # The lookup alone would also accept codecs that are not for text, such as base64.
             "".encode(name)
             return codecs.lookup(name).name
         except LookupError:
@@ -51,29 +66,30 @@ class Spelling(Section):
 
     @field_validator("separator")
     @classmethod
-    def _one_character(cls, separator: str) -> str:
-        separator = "\t" if separator in ("\\t", "tab") else separator
+    def _check_separator(cls, separator: str) -> str:
+        if separator in ("\\t", "tab"):
+            return "\t"
         if len(separator.encode()) != 1 or separator in '"\r\n':
             raise ValueError('a separator is one character, such as ";" or "\\t".')
         return separator
 
     @field_validator("date_format")
     @classmethod
-    def _strftime(cls, pattern: str) -> str:
+    def _check_date_format(cls, pattern: str) -> str:
         if "%" not in pattern:
             raise ValueError('write the format with % codes and in quotes, such as "%d/%m/%Y".')
         return pattern
 
     @field_validator("timezone")
     @classmethod
-    def _known_zone(cls, name: str) -> str:
+    def _check_timezone(cls, name: str) -> str:
         if name not in zoneinfo.available_timezones():
             raise ValueError(f'"{name}" is not a time zone. Write one such as UTC or Europe/Prague.')
         return name
 
 
 class TableSource(Spelling):
-    """What the rows to predict and the related tables have in common."""
+    """The keys that the rows to predict and the related tables have in common."""
 
     where: Text | None = None
     columns: Texts | None = None
@@ -82,35 +98,44 @@ class TableSource(Spelling):
 
 
 class RelatedTable(TableSource):
+    """A table that joins to `base` or to another table, and the rules for when a decision may see its rows."""
+
     path: Text
     key: Annotated[Texts, Field(min_length=1)]
     parent: Text | None = None
     parent_key: Texts | None = None
     offset: Text | None = None
+    """A column of times relative to the decision, in `unit`."""
     unit: Literal["seconds", "minutes", "hours", "days", "weeks", "months", "years"] = "days"
     timeless: bool = False
     lag: Span | None = None
+    """How long after its time a row becomes known."""
     inclusive: bool = False
+    """Whether events at the decision time itself are visible."""
     max_age: Span | None = None
     known_at: dict[str, Text] = Field(default_factory=dict)
+    """For each column that is filled in later, the column or the fixed date that says when."""
 
     @model_validator(mode="after")
-    def _coherent(self) -> Self:
-        stated = [key for key in ("time", "offset", "timeless") if getattr(self, key)]
-        if len(stated) > 1:
-            raise fault_at(stated[1], message=f"a table states both `{stated[0]}` and `{stated[1]}`. Keep one.")
+    def _check_keys_fit_together(self) -> Self:
+        timings = [key for key in ("time", "offset", "timeless") if getattr(self, key)]
+        if len(timings) > 1:
+            raise fault_at(timings[1], message=f"a table states both `{timings[0]}` and `{timings[1]}`. Keep one.")
         if self.parent_key is not None and len(self.parent_key) != len(self.key):
             raise fault_at("parent_key", message="`parent_key` and `key` must name the same number of columns.")
         if self.unit != "days" and not self.offset:
             raise fault_at("unit", message="`unit` applies to `offset`, and this table has none. Remove it.")
         if not self.is_events:
-            for key in ("max_age", *(() if self.known_at else ("lag", "inclusive"))):
+            # `lag` and `inclusive` also apply to the moments in `known_at`.
+            keys_for_events = ["max_age"] if self.known_at else ["max_age", "lag", "inclusive"]
+            for key in keys_for_events:
                 if getattr(self, key):
                     raise fault_at(key, message=f"`{key}` needs a `time` or an `offset` to count from. Add one.")
         return self
 
     @property
     def is_events(self) -> bool:
+        """Whether each row happened at some time, which decides who may see it."""
         return bool(self.time or self.offset)
 
     @property
@@ -120,12 +145,16 @@ class RelatedTable(TableSource):
 
 
 class History(Section):
+    """Asks for earlier rows of `base`, with their known outcomes, as the related table `history`."""
+
     key: Texts = ()
-    """With none, all the rows are one series."""
+    """The columns that tell one series from another. With none, all the rows are one series."""
     max_age: Span | None = None
 
 
 class Data(TableSource):
+    """The rows to predict, the role of their columns, and the tables and media that go with them."""
+
     dir: Text = "."
     source: Text | None = None
     train: Text
@@ -137,21 +166,24 @@ class Data(TableSource):
     positive: Text | None = None
     unlabelled: Literal["refuse", "drop"] = "refuse"
     as_of: date | None = None
+    """The date of the extract. A row whose outcome was not yet known by then is left out."""
     group: Text | None = None
     cohort: Text | None = None
+    """The column that marks rows which are decided together, so that features may compare them."""
     scheduled: Texts = ()
+    """The date columns that lie in the future, but are known in advance."""
     weight: Text | None = None
     fold: Text | None = None
     history: History | None = None
     tables: dict[str, RelatedTable] = Field(default_factory=dict)
-    """With `history` among them, if it is asked for."""
+    """The related tables by name, with `history` among them if it is asked for."""
     tensors: dict[str, Tensor] = Field(default_factory=dict)
     images: dict[str, Images] = Field(default_factory=dict)
     sentences: dict[str, Sentences] = Field(default_factory=dict)
 
     @field_validator("target", mode="before")
     @classmethod
-    def _distinct_targets(cls, target: Any) -> Any:
+    def _check_target(cls, target: Any) -> Any:
         names = target if isinstance(target, list | tuple) else [target]
         if not names or any(isinstance(name, list | dict | None) for name in names):
             raise ValueError("name a column, or a list of columns.")
@@ -161,20 +193,21 @@ class Data(TableSource):
 
     @field_validator("tables")
     @classmethod
-    def _plain_names(cls, tables: dict[str, RelatedTable]) -> dict[str, RelatedTable]:
+    def _check_table_names(cls, tables: dict[str, RelatedTable]) -> dict[str, RelatedTable]:
         for name in tables:
-            if not re.fullmatch(r"[^\W\d]\w*", name) or name.lower() in (BASE, FEATURES, HISTORY):
+            if not re.fullmatch(_TABLE_NAME, name) or name.lower() in (BASE, FEATURES, HISTORY):
                 message = f'"{name}" cannot name a table. Use letters, digits and _, and not base, features or history.'
                 raise fault_at(name, message=message)
         return tables
 
     @field_serializer("tables", mode="wrap")
-    def _as_written(self, tables: dict[str, RelatedTable], serialise: SerializerFunctionWrapHandler) -> Any:
+    def _serialise_tables(self, tables: dict[str, RelatedTable], serialise: SerializerFunctionWrapHandler) -> Any:
+        """Serialise the tables as they were written. Validation adds `history` again when they are read back."""
         return serialise({name: table for name, table in tables.items() if name != HISTORY})
 
     @field_validator("as_of", mode="before")
     @classmethod
-    def _iso_date(cls, value: Any) -> date:
+    def _parse_as_of(cls, value: Any) -> date:
         try:
             return date.fromisoformat(str(value))
         except ValueError:
@@ -182,67 +215,89 @@ class Data(TableSource):
 
     @field_validator("source")
     @classmethod
-    def _known_source(cls, source: str) -> str:
-        option = r"(rows|seed|columns|months)=\d{1,9}"
-        if not re.fullmatch(rf"example:loan-book(\?{option}(&{option})*)?|kaggle:\w[\w-]*", source):
+    def _check_source(cls, source: str) -> str:
+        if not re.fullmatch(_SOURCE, source):
             examples = "kaggle:titanic, example:loan-book or example:loan-book?rows=5000&seed=1"
             raise ValueError(f'"{source}" is not known. Write one such as {examples}.')
         return source
 
     @model_validator(mode="after")
-    def _coherent(self) -> Self:
+    def _check_keys_and_add_history(self) -> Self:
         for key in ("as_of", "scheduled", "history"):
             if getattr(self, key) and not self.time:
                 raise fault_at(key, message=f"`{key}` needs `data.time`, the column of decision times. Add it.")
         if self.source and self.dir == ".":
             raise fault_at("source", message="`source` fills `dir`, which is not set. Add `dir: ../data/loan-book`.")
         if self.history:
-            own = {key: getattr(self, key) for key in ("time", "where", "columns")} | dict(self.history)
-            self.tables.setdefault(HISTORY, RelatedTable.model_construct(path=self.train, **own))
-        for kind in ("tensors", "images", "sentences"):
-            for name, spec in getattr(self, kind).items():
-                if not re.fullmatch(r"[^\W\d_]\w*", name) or self.media[name] is not spec:
-                    raise fault_at(kind, name, message=f'"{name}" names a column: use letters, digits and _, once.')
+            self.tables.setdefault(HISTORY, self._history_table(self.history))
+        self._check_media_names()
         for name in self.tables:
             self._check_table(name)
+            self._check_ancestors(name)
         return self
 
+    def _history_table(self, history: History) -> RelatedTable:
+        """Return the training file as a related table. It skips validation, which would refuse an empty `key`."""
+        return RelatedTable.model_construct(
+            path=self.train,
+            time=self.time,
+            where=self.where,
+            columns=self.columns,
+            key=history.key,
+            max_age=history.max_age,
+        )
+
+    def _check_media_names(self) -> None:
+        for kind in ("tensors", "images", "sentences"):
+            for name, spec in getattr(self, kind).items():
+                is_used_again = self.media[name] is not spec
+                if not re.fullmatch(_MEDIA_NAME, name) or is_used_again:
+                    raise fault_at(kind, name, message=f'"{name}" names a column: use letters, digits and _, once.')
+
     def _check_table(self, name: str) -> None:
-        table, taken = self.tables[name], [other.lower() for other in self.tables]
-        if taken.count(name.lower()) > 1:
+        if any(other != name and other.lower() == name.lower() for other in self.tables):
             raise fault_at("tables", name, message=f'two tables are named "{name}" but for case. Rename one.')
-        if table.time and not self.time:
+        if self.tables[name].time and not self.time:
             message = f'table "{name}" has times, but there is no decision time to cut them at. Add `data.time`.'
             raise fault_at("tables", name, "time", message=message)
+
+    def _check_ancestors(self, name: str) -> None:
+        """Raise unless following `parent` from this table leads to `base`."""
         chain = [name]
-        while (parent := self.tables[chain[-1]].parent) not in (None, BASE):
+        parent = self.tables[name].parent
+        while parent is not None and parent != BASE:
             if parent not in self.tables:
-                message = f'the parent "{parent}" is not a table. {suggestion(str(parent), self.tables)}'
+                message = f'the parent "{parent}" is not a table. {suggestion(parent, self.tables)}'
                 raise fault_at("tables", chain[-1], "parent", message=message)
             if parent in chain:
                 message = f"the tables {' → '.join([*chain, parent])} are their own ancestors. Remove one `parent`."
                 raise fault_at("tables", name, "parent", message=message)
             chain.append(parent)
+            parent = self.tables[parent].parent
 
     @property
     def targets(self) -> tuple[str, ...]:
+        """The columns to predict, be there one or several."""
         return (self.target,) if isinstance(self.target, str) else self.target
 
     @property
     def files(self) -> list[str]:
         """The paths and patterns that are read from `dir`, but for images."""
-        tensors = (path for tensor in self.tensors.values() for path in (tensor.train, tensor.test))
-        own = self.train, self.test, self.sample_submission, self.description
-        return [path for path in (*own, *(table.path for table in self.tables.values()), *tensors) if path]
+        paths = [self.train, self.test, self.sample_submission, self.description]
+        paths += [table.path for table in self.tables.values()]
+        for tensor in self.tensors.values():
+            paths += [tensor.train, tensor.test]
+        return [path for path in paths if path]
 
     @property
     def unseen(self) -> dict[str, str]:
-        """The columns that only the supervisor reads, and what each is."""
+        """The columns that only the supervisor reads, each with its role in words."""
         roles = {self.weight: "the weight", self.fold: "the fold column"} | dict.fromkeys(self.targets, "the target")
         return {name: role for name, role in roles.items() if name}
 
     @property
     def media(self) -> dict[str, Tensor | Images | Sentences]:
+        """The tensors, images and sentences, by the name of the column that each becomes."""
         return {**self.tensors, **self.images, **self.sentences}
 
     @property
@@ -251,24 +306,35 @@ class Data(TableSource):
         return {name: self.column_of(spec) for name, spec in self.media.items() if not isinstance(spec, Tensor)}
 
     def column_of(self, spec: Images | Sentences) -> str:
-        """For images it defaults to the id, which a folder of them is given where the contract names none."""
+        """Return the column that holds the sentences, or that names the images.
+
+        For images it defaults to the id. A folder of images is given the id `file` where the contract names none.
+        """
         return spec.column or self.id or "file"
 
     def parent_of(self, name: str) -> str:
+        """Return the table that this one joins to, which may be `base`."""
         return self.tables[name].parent or BASE
 
     def lineage(self, name: str) -> list[str]:
-        """The tables from the one linked to `base` down to this one."""
-        return [] if name == BASE else [*self.lineage(self.parent_of(name)), name]
+        """Return the tables from the one that is linked to `base` down to this one."""
+        if name == BASE:
+            return []
+        return [*self.lineage(self.parent_of(name)), name]
 
     def children_of(self, name: str) -> list[str]:
+        """Return the tables that join directly to this one."""
         return [child for child in self.tables if self.parent_of(child) == name]
 
     def lag_of(self, name: str) -> units.Span:
-        """A table's own lag, or else that of its nearest ancestor with one."""
-        lags = [self.tables[table].lag for table in reversed(self.lineage(name))]
-        return next((lag for lag in lags if lag is not None), units.Span())
+        """Return a table's own lag, or else that of its nearest ancestor with one, or else an empty span."""
+        for table in reversed(self.lineage(name)):
+            lag = self.tables[table].lag
+            if lag is not None:
+                return lag
+        return units.Span()
 
     def spelling_of(self, name: str) -> Spelling:
-        own: Spelling = self if name == BASE else self.tables[name]
-        return Spelling(**{key: getattr(own, key) or getattr(self, key) for key in Spelling.model_fields})
+        """Return how a table's file is written, taking from `data` whatever the table does not say."""
+        table: Spelling = self if name == BASE else self.tables[name]
+        return Spelling(**{key: getattr(table, key) or getattr(self, key) for key in Spelling.model_fields})

@@ -1,23 +1,45 @@
-"""YAML as people type it, with the line of every key. Serves contracts and proposals alike."""
+"""Reads YAML as people type it, and keeps the line of every key. It serves contracts and proposals alike."""
 
 import io
 import re
-import typing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import BaseModel, ValidationError
 
-from runner.errors import ContractError, Key, RunnerError, suggestion
+from runner.contract.faults import explain as explain
+from runner.errors import Key, RunnerError
 
 MAX_BYTES = 1_000_000
 _MAX_VALUES = 30_000
 _MAX_DEPTH = 20
 
+_NULLS = ("", "~", "null", "Null", "NULL")
+_INTEGER = r"-?(0|[1-9]\d{0,30})"
+_DECIMAL_OR_SCIENTIFIC = rf"{_INTEGER}?(\.\d+|(\.\d*)?(?<=[\d.])[eE][-+]?\d{{1,2}})"
+_MISPLACED_NO_BREAK_SPACE = r"(?m)(^ *|:)\xa0"
+"""A no-break space in the indentation or after a colon, where YAML needs a plain one."""
+
+
+@dataclass(frozen=True)
+class Document:
+    """A YAML file's values, and the line on which each key is written."""
+
+    label: str
+    """The file as messages name it."""
+    values: dict[str, Any]
+    lines: dict[Key, int]
+
+    def place(self, key: Key) -> str:
+        """Return the file, and the line of the key or of its nearest parent that is written there."""
+        while key and key not in self.lines:
+            key = key[:-1]
+        return f"{self.label}, line {self.lines[key]}" if key else self.label
+
 
 def read_text(path: Path, label: str) -> str:
+    """Return a small UTF-8 file's text, with plain newlines and no byte order mark. Errors call the file `label`."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -25,134 +47,128 @@ def read_text(path: Path, label: str) -> str:
             raise RunnerError(f"{label}: the file is larger than 1 MB. Shorten it.")
         return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError as error:
-        line = error.object.count(10, 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise RunnerError(f"{label}, line {line}: the file is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
         raise RunnerError(f"{label}: the file cannot be read ({error.strerror}). Check the path.") from None
 
 
-@dataclass(frozen=True)
-class Document:
-    label: str
-    values: dict[str, Any]
-    lines: dict[Key, int]
-
-    def place(self, key: Key) -> str:
-        """The file, and the line of the key or of its nearest parent that is written there."""
-        while key and key not in self.lines:
-            key = key[:-1]
-        return f"{self.label}, line {self.lines[key]}" if key else self.label
+def parse_document(text: str, label: str) -> Document:
+    """Parse YAML that holds lines of `key: value`. Errors call the file `label`."""
+    root = _compose_nodes(text, label)
+    if not isinstance(root, yaml.MappingNode):
+        raise RunnerError(f"{label}: expected lines of the form `key: value`, and found none.")
+    builder = _ValueBuilder(label)
+    values = builder.build(root, key=())
+    return Document(label, values, builder.lines)
 
 
-class _Counting(yaml.BaseLoader):
-    """Gives up as soon as there are too many values, and not after reading them all."""
+class _CountingLoader(yaml.BaseLoader):
+    """A loader that gives up as soon as there are too many values, and not after reading them all."""
 
-    values = 0
+    node_count = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        self.values += 1
-        if self.values > 2 * _MAX_VALUES:
+        self.node_count += 1
+        # A value's key is a node too.
+        if self.node_count > 2 * _MAX_VALUES:
             raise RecursionError
         return super().compose_node(parent, index)
 
 
-def parse_document(text: str, label: str) -> Document:
-    too_large = RunnerError(f"{label}: the file nests over {_MAX_DEPTH} deep or has over {_MAX_VALUES:,} values.")
+def _compose_nodes(text: str, label: str) -> Any:
+    """Return the root of YAML's own tree of nodes, which know their lines, or None for an empty text."""
     try:
-        root = yaml.compose(text, Loader=_Counting)
+        return yaml.compose(text, Loader=_CountingLoader)
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        tab = "'\\t'" in str(error.problem)
-        fix = "Use spaces, not tabs." if tab else "Check the indentation, and quote text that holds a colon."
-        if odd := re.search(r"(?m)(^ *|:)\xa0", text):
-            line, fix = f", line {text.count(chr(10), 0, odd.end()) + 1}", "It has a no-break space: type a plain one."
-        raise RunnerError(f"{label}{line}: this is not valid YAML ({error.problem}). {fix}") from None
+        raise _syntax_error(error, text, label) from None
     except yaml.reader.ReaderError as error:
-        line = f", line {text.count(chr(10), 0, error.position) + 1}"
-        raise RunnerError(f"{label}{line}: this is not valid YAML. It has a control character: remove it.") from None
+        place = f"{label}, line {_line_at(text, error.position)}"
+        raise RunnerError(f"{place}: this is not valid YAML. It has a control character: remove it.") from None
     except (ValueError, OverflowError):
-        raise RunnerError(
-            f"{label}: this is not valid YAML. A \\U in double quotes is no character: use single ones."
-        ) from None
+        cause = "A \\U in double quotes is no character: use single ones."
+        raise RunnerError(f"{label}: this is not valid YAML. {cause}") from None
     except RecursionError:
-        raise too_large from None
-    if not isinstance(root, yaml.MappingNode):
-        raise RunnerError(f"{label}: expected lines of the form `key: value`, and found none.")
-    lines: dict[Key, int] = {}
+        raise _too_large_error(label) from None
 
-    def build(node: yaml.Node, key: Key) -> Any:
-        if len(key) > _MAX_DEPTH or len(lines) > _MAX_VALUES:
-            raise too_large
+
+def _syntax_error(error: yaml.MarkedYAMLError, text: str, label: str) -> RunnerError:
+    """Return YAML's complaint with its line and the likeliest fix."""
+    place = f"{label}, line {error.problem_mark.line + 1}" if error.problem_mark else label
+    if no_break_space := re.search(_MISPLACED_NO_BREAK_SPACE, text):
+        place = f"{label}, line {_line_at(text, no_break_space.end())}"
+        fix = "It has a no-break space: type a plain one."
+    elif "'\\t'" in str(error.problem):
+        fix = "Use spaces, not tabs."
+    else:
+        fix = "Check the indentation, and quote text that holds a colon."
+    return RunnerError(f"{place}: this is not valid YAML ({error.problem}). {fix}")
+
+
+def _too_large_error(label: str) -> RunnerError:
+    return RunnerError(f"{label}: the file nests over {_MAX_DEPTH} deep or has over {_MAX_VALUES:,} values.")
+
+
+def _line_at(text: str, position: int) -> int:
+    return text.count("\n", 0, position) + 1
+
+
+class _ValueBuilder:
+    """Turns YAML's nodes into plain values, and notes in `lines` where each key and each item of a list is written."""
+
+    def __init__(self, label: str) -> None:
+        self._label = label
+        self.lines: dict[Key, int] = {}
+
+    def build(self, node: yaml.Node, key: Key) -> Any:
+        """Return the value of the node that stands at this key."""
+        if len(key) > _MAX_DEPTH or len(self.lines) > _MAX_VALUES:
+            raise _too_large_error(self._label)
         if isinstance(node, yaml.ScalarNode):
-            return _joined(node.value) if node.style else _plain_scalar(node.value)
+            is_quoted_or_block = bool(node.style)
+            return _join_surrogates(node.value) if is_quoted_or_block else _convert_bare_scalar(node.value)
         if isinstance(node, yaml.SequenceNode):
-            lines.update({(*key, i): item.start_mark.line + 1 for i, item in enumerate(node.value)})
-            return [build(item, (*key, i)) for i, item in enumerate(node.value)]
+            return self._build_list(node, key)
+        return self._build_mapping(node, key)
+
+    def _build_list(self, node: yaml.Node, key: Key) -> list[Any]:
+        for index, item in enumerate(node.value):
+            self.lines[(*key, index)] = item.start_mark.line + 1
+        return [self.build(item, (*key, index)) for index, item in enumerate(node.value)]
+
+    def _build_mapping(self, node: yaml.Node, key: Key) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
-        for name, value in node.value:
-            if not isinstance(name, yaml.ScalarNode):
-                raise RunnerError(f"{label}, line {name.start_mark.line + 1}: a key must be a word. Quote this text.")
-            here, line = (*key, str(name.value)), name.start_mark.line + 1
-            if here in lines:
-                raise RunnerError(f'{label}, line {line}: "{name.value}" is already on line {lines[here]}. Keep one.')
-            lines[here] = line
-            mapping[_joined(str(name.value))] = build(value, here)
+        for name_node, value_node in node.value:
+            line = name_node.start_mark.line + 1
+            place = f"{self._label}, line {line}"
+            if not isinstance(name_node, yaml.ScalarNode):
+                raise RunnerError(f"{place}: a key must be a word. Quote this text.")
+            name = str(name_node.value)
+            child_key = (*key, name)
+            if child_key in self.lines:
+                raise RunnerError(f'{place}: "{name}" is already on line {self.lines[child_key]}. Keep one.')
+            self.lines[child_key] = line
+            mapping[_join_surrogates(name)] = self.build(value_node, child_key)
         return mapping
 
-    return Document(label, build(root, ()), lines)
 
-
-def _joined(text: str) -> str:
-    """JSON writers escape an emoji as two halves, which YAML leaves apart and no file can hold."""
+def _join_surrogates(text: str) -> str:
+    """Join the two halves in which JSON writers escape an emoji. YAML leaves them apart, and no file can hold them."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _plain_scalar(text: str) -> Any:
-    # YAML 1.1 reads `no` as false, `007` as 7 and `1e-3` as text. Here only what is unmistakable is converted,
-    # and the schema converts the rest where it wants a flag or a date.
-    if text in ("", "~", "null", "Null", "NULL"):
+def _convert_bare_scalar(text: str) -> Any:
+    """Return unquoted text as the null, flag or number that it unmistakably is, or else as it stands.
+
+    YAML 1.1 reads `no` as false, `007` as 7 and `1e-3` as text. Here the schema converts what is left as text, where
+    it wants a flag or a date.
+    """
+    if text in _NULLS:
         return None
     if text in ("true", "false"):
         return text == "true"
-    if re.fullmatch(r"-?(0|[1-9]\d{0,30})", text):
+    if re.fullmatch(_INTEGER, text):
         return int(text)
-    if re.fullmatch(r"-?(0|[1-9]\d{0,30})?(\.\d+|(\.\d*)?(?<=[\d.])[eE][-+]?\d{1,2})", text) and text[0] != "e":
+    if re.fullmatch(_DECIMAL_OR_SCIENTIFIC, text) and text[0] != "e":
         return float(text)
     return text
-
-
-def explain(error: ValidationError, model: type[BaseModel]) -> ContractError:
-    """The first fault in words, with its key. A misspelt key comes first, since it also leaves one missing."""
-    fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-    key: Key = tuple(part for part in fault["loc"] if part != "[key]")
-    dotted = ".".join(part for part in key if isinstance(part, str))
-    if fault["type"] == "extra_forbidden":
-        return ContractError(key, f'"{dotted}" is not a known key. {suggestion(str(key[-1]), _keys(model, key[:-1]))}')
-    if fault["type"] == "missing":
-        return ContractError(key, f'"{dotted}" is missing. Add it.')
-    cause = fault.get("ctx", {}).get("error")
-    if isinstance(cause, _Located):
-        return ContractError((*key, *cause.key), str(cause))
-    if cause is not None and fault["type"] == "value_error":
-        return ContractError(key, f"{dotted}: {cause}" if dotted else str(cause))
-    wanted = "should hold `key: value` lines" if fault["type"] == "model_type" else fault["msg"].removeprefix("Input ")
-    return ContractError(key, f"{dotted} {wanted[0].lower()}{wanted[1:]}, and is {str(fault['input'])[:60]!r}.")
-
-
-class _Located(ValueError):
-    def __init__(self, key: Key, message: str) -> None:
-        super().__init__(message)
-        self.key = key
-
-
-def fault_at(*key: str, message: str) -> ValueError:
-    """For validators that look at several keys: an error that points at one of them."""
-    return _Located(key, message)
-
-
-def _keys(model: Any, path: Key) -> list[str]:
-    for part in path:
-        is_mapping = typing.get_origin(model) is dict
-        model = typing.get_args(model)[1] if is_mapping else model.model_fields[part].annotation
-        model = typing.get_args(model)[0] if type(None) in typing.get_args(model) else model
-    return list(model.model_fields)

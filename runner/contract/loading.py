@@ -1,4 +1,4 @@
-"""From a file and the command line's flags to a contract, with errors that name the line."""
+"""Makes a contract from a file and the command line's flags, with errors that name the line."""
 
 import copy
 from collections.abc import Iterator, Mapping
@@ -9,61 +9,90 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from runner.contract.documents import Document, explain, parse_document, read_text
+from runner.contract.documents import Document, parse_document, read_text
+from runner.contract.faults import explain
 from runner.contract.schema import Contract
-from runner.errors import ContractError, RunnerError
+from runner.errors import ContractError, Key, RunnerError
 
-_FLAGS = {
+_KEY_OF_FLAG = {
     "agent": ("agent", "kind"),
     "max_rounds": ("stopping", "max_rounds"),
     "max_time": ("stopping", "max_time"),
-    # No flags, but held the same way: what was found out about a metric of the user's own.
-    **{key: ("evaluation", key) for key in ("better", "task", "predictions")},
+    # These are no flags, but are held the same way: what was found out about a metric of the user's own.
+    "better": ("evaluation", "better"),
+    "task": ("evaluation", "task"),
+    "predictions": ("evaluation", "predictions"),
 }
 
 
 @dataclass(frozen=True)
 class ContractFile:
+    """A contract, with the file and the flags that it was made from."""
+
     path: Path
     flags: Mapping[str, Any]
+    """The values that stand in for keys of the file, by the flag's name."""
     document: Document
+    """The file as it is written, without the flags."""
     contract: Contract
 
     @property
     def data_dir(self) -> Path:
+        """The absolute path of `data.dir`, which the contract gives relative to its own file."""
         return (self.path.parent / Path(self.contract.data.dir).expanduser()).resolve()
 
     @contextmanager
     def locating(self) -> Iterator[None]:
-        """Gives file and line to the faults that only show once the data is read."""
+        """Add the file and the line to faults of the contract that only show once the data is read."""
         try:
             yield
         except ContractError as error:
             raise RunnerError(f"{self.document.place(error.key)}: {error}") from None
 
     def reread(self) -> "ContractFile":
-        """A flag stays in force until the key that it stands in for is edited, which is the later word."""
+        """Load the file again. A flag stays in force until its key is edited, since the edit is the later word."""
         edited = load_contract(self.path, self.flags, self.document.label)
-        flags = {flag: value for flag, value in self.flags.items() if edited._written(flag) == self._written(flag)}
-        return edited if flags == self.flags else load_contract(self.path, flags, self.document.label)
+        flags_in_force = {}
+        for flag, value in self.flags.items():
+            if edited._written_for(flag) == self._written_for(flag):
+                flags_in_force[flag] = value
+        if flags_in_force == self.flags:
+            return edited
+        return load_contract(self.path, flags_in_force, self.document.label)
 
-    def _written(self, flag: str) -> Any:
-        section, key = _FLAGS[flag]
+    def _written_for(self, flag: str) -> Any:
+        """Return what the file itself says for the key that a flag stands in for."""
+        section, key = _KEY_OF_FLAG[flag]
         return (self.document.values.get(section) or {}).get(key)
 
 
 def load_contract(path: Path, flags: Mapping[str, Any] | None = None, label: str | None = None) -> ContractFile:
+    """Read and validate a contract. Flags that are not None stand in for its keys, and errors call the file `label`."""
     label = label or str(path)
     flags = {flag: value for flag, value in (flags or {}).items() if value is not None}
     document = parse_document(read_text(path, label), label)
-    values = copy.deepcopy(document.values)
-    for flag, value in flags.items():
-        section, key = _FLAGS[flag]
-        if isinstance(written := values.get(section) or {}, dict):
-            values[section] = {**written, key: value}
     try:
-        return ContractFile(path.absolute(), flags, document, Contract.model_validate(values))
+        contract = Contract.model_validate(_values_with_flags(document, flags))
     except ValidationError as error:
         fault = explain(error, Contract)
-        from_flag = [f"--{flag.replace('_', '-')}" for flag in flags if _FLAGS[flag] == fault.key]
-        raise RunnerError(f"{from_flag[0] if from_flag else document.place(fault.key)}: {fault}") from None
+        raise RunnerError(f"{_place_of(fault.key, document, flags)}: {fault}") from None
+    return ContractFile(path.absolute(), flags, document, contract)
+
+
+def _values_with_flags(document: Document, flags: Mapping[str, Any]) -> dict[str, Any]:
+    values = copy.deepcopy(document.values)
+    for flag, value in flags.items():
+        section, key = _KEY_OF_FLAG[flag]
+        written = values.get(section) or {}
+        # A section of any other shape is left for validation to refuse.
+        if isinstance(written, dict):
+            values[section] = {**written, key: value}
+    return values
+
+
+def _place_of(key: Key, document: Document, flags: Mapping[str, Any]) -> str:
+    """Return where a key's value came from: a flag, or else a line of the file."""
+    for flag in flags:
+        if _KEY_OF_FLAG[flag] == key:
+            return f"--{flag.replace('_', '-')}"
+    return document.place(key)

@@ -1,4 +1,7 @@
-"""The contract. Every key here is enforced; a key that is not is refused."""
+"""The contract and its smaller sections. Every key here is enforced, and a key that is not here is refused.
+
+docs/contract.md describes every key.
+"""
 
 import re
 from typing import Any, Literal, Self
@@ -9,31 +12,30 @@ from runner.contract import units
 from runner.contract.actions import ACTIONS
 from runner.contract.agent_section import AgentSection
 from runner.contract.data_section import Data
-from runner.contract.documents import fault_at
+from runner.contract.faults import fault_at
 from runner.contract.sections import Bytes, Margin, Seconds, Section, Span, Text, Texts
 from runner.errors import suggestion
-from runner.families.registry import (
-    FAMILIES,
-    MODEL_NAMES,
-)
+from runner.families.registry import FAMILIES, MODEL_NAMES
 from runner.metrics.metric import MetricTraits
-from runner.metrics.registry import (
-    METRICS,
-    traits_of,
-)
+from runner.metrics.registry import METRICS, traits_of
 
 Direction = Literal["increasing", "decreasing"]
 
-
-_FUNCTION = r".+\.py:[^\W\d]\w*"
 CHOICES = {
     "actions": tuple(ACTIONS),
     "languages": ("sql", "python"),
     "models": MODEL_NAMES,
 }
+"""The names that each list in `scope` may hold. By default it holds them all."""
+
+_FILE_AND_FUNCTION = r".+\.py:[^\W\d]\w*"
+_SCHEDULER_ADDRESS = r"((tcp|tls)://)?([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}"
+_RUN_NAME = r"\w[\w.-]{0,79}"
 
 
 class Scope(Section):
+    """What proposals may do, and which columns they may read."""
+
     actions: Texts = CHOICES["actions"]
     languages: Texts = CHOICES["languages"]
     models: Texts = CHOICES["models"]
@@ -41,11 +43,13 @@ class Scope(Section):
     monotone: dict[str, Direction] = Field(default_factory=dict)
     use_id: bool = False
     unsafe_python: bool = False
+    """Whether Python runs without the sandbox, where the sandbox does not work."""
     tools: dict[str, Text] = Field(default_factory=dict)
+    """The user's own tools, each as `file.py:function`."""
 
     @field_validator("actions", "languages", "models")
     @classmethod
-    def _known_names(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+    def _check_choices(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
         known = CHOICES[str(info.field_name)]
         for name in names:
             if name not in known:
@@ -54,43 +58,52 @@ class Scope(Section):
 
     @field_validator("tools")
     @classmethod
-    def _functions(cls, tools: dict[str, str]) -> dict[str, str]:
-        for name, place in tools.items():
-            if not re.fullmatch(_FUNCTION, place):
-                raise ValueError(f'"{place}" does not name a function. Write {name}: tools.py:{name}.')
+    def _check_tools(cls, tools: dict[str, str]) -> dict[str, str]:
+        for name, function in tools.items():
+            if not re.fullmatch(_FILE_AND_FUNCTION, function):
+                raise ValueError(f'"{function}" does not name a function. Write {name}: tools.py:{name}.')
         return tools
 
     @model_validator(mode="after")
-    def _allows_a_baseline(self) -> Self:
-        able = [name for name, family in FAMILIES.items() if family.holds_directions or not self.monotone]
-        if not set(able) & set(self.models):
-            kind = " that can keep a direction" * bool(self.monotone)
-            raise fault_at("models", message=f"the baseline needs a model{kind}. Allow one of: {', '.join(able)}.")
+    def _check_a_baseline_is_allowed(self) -> Self:
+        suitable = [name for name, family in FAMILIES.items() if family.holds_directions or not self.monotone]
+        if set(suitable).isdisjoint(self.models):
+            needed = "a model that can keep a direction" if self.monotone else "a model"
+            raise fault_at("models", message=f"the baseline needs {needed}. Allow one of: {', '.join(suitable)}.")
         return self
 
 
 class Integrity(Section):
+    """The columns, features and proposals that a person releases from quarantine."""
+
     trusted: Texts = ()
 
 
 class Evaluation(Section):
+    """How a model is measured: the metric, the folds and the holdout."""
+
     metric: Text
+    """A built-in metric's name, or the user's own as `file.py:function`, which the next three keys describe."""
     better: Literal["higher", "lower"] | None = None
     task: Literal["classes", "amounts"] | None = None
     predictions: Literal["probabilities", "labels"] | None = None
     cv: Literal["time", "group", "stratified", "plain", "column"] | None = None
+    """The kind of folds, as written. `Contract.cv` is the kind in force."""
     folds: int = Field(default=5, ge=2, le=50)
     holdout: float = Field(default=0.2, ge=0, le=0.9)
     label_delay: Span | None = None
+    """How long after its row's time an outcome becomes known."""
     horizon: Span | None = None
+    """For forecasts, how far past the last label a row may lie."""
     refit: bool = True
+    """Whether the final model trains on the holdout too. If not, it is the very model that the holdout measured."""
     seed: int = Field(default=0, ge=0, lt=2**31)
 
     @field_validator("metric")
     @classmethod
-    def _known_metric(cls, metric: str) -> str:
+    def _check_metric(cls, metric: str) -> str:
         if ".py" in metric:
-            if not re.fullmatch(_FUNCTION, metric):
+            if not re.fullmatch(_FILE_AND_FUNCTION, metric):
                 raise ValueError(f'"{metric}" does not name a function. Write one such as metrics.py:profit.')
             return metric
         if metric.lower() not in METRICS:
@@ -98,19 +111,19 @@ class Evaluation(Section):
         return metric.lower()
 
     @model_validator(mode="after")
-    def _coherent(self) -> Self:
+    def _check_keys_fit_together(self) -> Self:
         for key in ("better", "task", "predictions"):
             if getattr(self, key) and not self.is_own:
-                raise fault_at(
-                    key, message=f"`{key}` describes a metric of your own, and not {self.metric}. Remove it."
-                )
-        if self.horizon and (self.label_delay or not self.horizon.days):
+                message = f"`{key}` describes a metric of your own, and not {self.metric}. Remove it."
+                raise fault_at(key, message=message)
+        if self.horizon and (self.label_delay or self.horizon.days == 0):
             fix = "Count the delay into it, and remove `label_delay`." if self.label_delay else "Make it above zero."
             raise fault_at("horizon", message=f"`horizon` says how far past the last label a row may lie. {fix}")
         return self
 
     @property
     def is_own(self) -> bool:
+        """Whether the metric is a function of the user's own."""
         return self.metric not in METRICS
 
     @property
@@ -120,57 +133,71 @@ class Evaluation(Section):
 
     @property
     def wants_labels(self) -> bool:
+        """Whether the metric scores predicted labels, and not probabilities or amounts."""
         return self.traits.predictions == "labels"
 
     @property
     def sign(self) -> int:
-        """Turns a difference in score into a gain, for which more is always better."""
+        """The factor that turns a difference in score into a gain, for which more is always better."""
         return self.traits.sign
 
     @property
     def is_regression(self) -> bool:
+        """Whether the target holds amounts, and not classes."""
         return self.traits.task == "amounts"
 
 
 class Promotion(Section):
+    """What a challenger must show to replace the champion."""
+
     min_gain: Margin = units.Margin(0.03, percent=True)
     confidence: float = Field(default=0.95, ge=0.5, lt=1)
     max_psi: float | None = Field(default=None, gt=0)
+    """The most that a new input may drift, as a population stability index."""
     max_proxy: float | None = Field(default=None, gt=0.5, le=1)
+    """How well a new input may tell a forbidden column, from chance at 0.5 to perfectly at 1."""
 
 
 class Audit(Section):
-    """For the model card and for reasons. No verdict depends on it."""
+    """Settings for the model card and for reasons. No verdict depends on them."""
 
     incumbent: Text | None = None
+    """The column that holds the score in use today."""
     approval_rate: float = Field(default=0.8, gt=0, lt=1)
     adverse: Literal["higher", "lower"] = "higher"
+    """Which predictions count against a row."""
     segments: Texts = ()
     meanings: dict[str, Text] = Field(default_factory=dict)
 
 
 class Simplicity(Section):
+    """How large a model may grow, and how much score a simpler one may give up."""
+
     tolerance: Margin = units.Margin(0.02, percent=True)
     max_features: int = Field(default=300, ge=1)
     max_models: int = Field(default=12, ge=1)
 
 
 class Logging(Section):
+    """What a run keeps on disk."""
+
     keep_predictions: bool = True
-    max_disk: Bytes = 4 * 10**9
+    max_disk: Bytes = 4 * units.GIGABYTE
 
 
 class Resources(Section):
+    """The processes, memory, time and money that proposals may use."""
+
     workers: int = Field(default=2, ge=1, le=256)
-    memory: Bytes = 8 * 10**9
-    experiment_timeout: Seconds = 20 * 60.0
+    memory: Bytes = 8 * units.GIGABYTE
+    experiment_timeout: Seconds = 20.0 * units.MINUTE
     max_cost_usd: float = Field(default=20, ge=0)
     cluster: Text | None = None
 
     @field_validator("cluster")
     @classmethod
-    def _scheduler(cls, address: str) -> str:
-        if not re.fullmatch(r"((tcp|tls)://)?([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", address):
+    def _check_cluster(cls, address: str) -> str:
+        if not re.fullmatch(_SCHEDULER_ADDRESS, address):
             raise ValueError(
                 f'"{address}" is not the address of a Dask scheduler. Write one such as tcp://10.0.0.5:8786.'
             )
@@ -178,14 +205,20 @@ class Resources(Section):
 
 
 class Stopping(Section):
+    """When a run finishes."""
+
     max_rounds: int = Field(default=500, ge=0)
-    max_time: Seconds = 8 * 3600.0
+    max_time: Seconds = 8.0 * units.HOUR
     patience: int = Field(default=40, ge=1)
+    """How many rounds may pass without a promotion."""
     on_plateau: Literal["stop", "wait"] = "stop"
     target: float | None = None
+    """A score that is good enough to stop at."""
 
 
 class Contract(Section):
+    """The rules of a run, as a person wrote them and with every default filled in."""
+
     name: Text
     goal: Text = ""
     data: Data
@@ -202,55 +235,84 @@ class Contract(Section):
 
     @field_validator("name")
     @classmethod
-    def _names_files(cls, name: str) -> str:
-        if not re.fullmatch(r"\w[\w.-]{0,79}", name) or name.lower() == "inbox":
+    def _check_name(cls, name: str) -> str:
+        if not re.fullmatch(_RUN_NAME, name) or name.lower() == "inbox":
             raise ValueError("it names files, so use up to 80 letters, digits, _, . and -, and not the word inbox.")
         return name
 
     @model_validator(mode="after")
-    def _coherent(self) -> Self:
-        data, evaluation = self.data, self.evaluation
-        needs = [
-            (evaluation.cv == "time" and not data.time, ("evaluation", "cv"), "`cv: time` needs `data.time`"),
-            (evaluation.cv == "group" and not data.group, ("evaluation", "cv"), "`cv: group` needs `data.group`"),
-            (evaluation.label_delay and not data.time, ("evaluation", "label_delay"), "it needs `data.time`"),
-            (data.as_of and not evaluation.label_delay, ("data", "as_of"), "it needs `evaluation.label_delay`"),
-            (evaluation.cv == "column" and not data.fold, ("evaluation", "cv"), "`cv: column` needs `data.fold`"),
-            (
-                self.promotion.max_proxy and not self.scope.forbidden_columns,
-                ("promotion", "max_proxy"),
-                "it needs `scope.forbidden_columns`",
-            ),
-            (data.fold and self.cv != "column", ("data", "fold"), "it needs `cv: column`"),
-            (evaluation.horizon and self.cv != "time", ("evaluation", "horizon"), "it needs `data.time` and time CV"),
-            (data.history and self.cv != "time", ("data", "history"), "it needs `cv: time`"),
-            (
-                data.history and not (evaluation.label_delay or evaluation.horizon),
-                ("data", "history"),
-                "it needs `evaluation.label_delay` or `evaluation.horizon`, to tell when each outcome became known",
-            ),
-        ]
-        for broken, key, message in needs:
-            if broken:
-                raise fault_at(*key, message=f"{'.'.join(key)}: {message}. Add that, or remove this.")
-        if evaluation.is_regression and (data.positive is not None or evaluation.cv == "stratified"):
-            key = ("data", "positive") if data.positive is not None else ("evaluation", "cv")
-            raise fault_at(*key, message=f"{evaluation.metric} is for amounts, which have no classes. Remove {key[1]}.")
-        for name in (name for name, table in data.tables.items() if table.offset and evaluation.horizon):
-            message = "an `offset` counts from the row, and under a `horizon` tables are cut earlier. Use `time`."
-            raise fault_at("data", "tables", name, "offset", message=message)
-        if evaluation.label_delay and self.cv != "time" and not data.as_of:
+    def _check_sections_fit_together(self) -> Self:
+        self._check_keys_have_what_they_need()
+        self._check_amounts_have_no_classes()
+        self._check_no_offset_under_a_horizon()
+        self._check_label_delay_has_an_effect()
+        return self
+
+    def _check_keys_have_what_they_need(self) -> None:
+        data = self.data
+        evaluation = self.evaluation
+        if evaluation.cv == "time" and not data.time:
+            raise _unmet_need("evaluation", "cv", "`cv: time` needs `data.time`")
+        if evaluation.cv == "group" and not data.group:
+            raise _unmet_need("evaluation", "cv", "`cv: group` needs `data.group`")
+        if evaluation.label_delay and not data.time:
+            raise _unmet_need("evaluation", "label_delay", "it needs `data.time`")
+        if data.as_of and not evaluation.label_delay:
+            raise _unmet_need("data", "as_of", "it needs `evaluation.label_delay`")
+        if evaluation.cv == "column" and not data.fold:
+            raise _unmet_need("evaluation", "cv", "`cv: column` needs `data.fold`")
+        if self.promotion.max_proxy and not self.scope.forbidden_columns:
+            raise _unmet_need("promotion", "max_proxy", "it needs `scope.forbidden_columns`")
+        if data.fold and self.cv != "column":
+            raise _unmet_need("data", "fold", "it needs `cv: column`")
+        if evaluation.horizon and self.cv != "time":
+            raise _unmet_need("evaluation", "horizon", "it needs `data.time` and time CV")
+        if data.history and self.cv != "time":
+            raise _unmet_need("data", "history", "it needs `cv: time`")
+        if data.history and not (evaluation.label_delay or evaluation.horizon):
+            need = "it needs `evaluation.label_delay` or `evaluation.horizon`, to tell when each outcome became known"
+            raise _unmet_need("data", "history", need)
+
+    def _check_amounts_have_no_classes(self) -> None:
+        if not self.evaluation.is_regression:
+            return
+        cause = f"{self.evaluation.metric} is for amounts, which have no classes."
+        if self.data.positive is not None:
+            raise fault_at("data", "positive", message=f"{cause} Remove positive.")
+        if self.evaluation.cv == "stratified":
+            raise fault_at("evaluation", "cv", message=f"{cause} Remove cv.")
+
+    def _check_no_offset_under_a_horizon(self) -> None:
+        for name, table in self.data.tables.items():
+            if table.offset and self.evaluation.horizon:
+                message = "an `offset` counts from the row, and under a `horizon` tables are cut earlier. Use `time`."
+                raise fault_at("data", "tables", name, "offset", message=message)
+
+    def _check_label_delay_has_an_effect(self) -> None:
+        if self.evaluation.label_delay and self.cv != "time" and not self.data.as_of:
             message = "`label_delay` has no effect without `cv: time` or `data.as_of`. Add one, or remove it."
             raise fault_at("evaluation", "label_delay", message=message)
-        return self
 
     @property
     def cv(self) -> str:
-        by_labels = "plain" if self.evaluation.is_regression else "stratified"
-        by_data = "time" if self.data.time else "group" if self.data.group else by_labels
-        return self.evaluation.cv or ("column" if self.data.fold else by_data)
+        """The kind of folds in force: the one that is written, or else the one that suits the data."""
+        if self.evaluation.cv:
+            return self.evaluation.cv
+        if self.data.fold:
+            return "column"
+        if self.data.time:
+            return "time"
+        if self.data.group:
+            return "group"
+        return "plain" if self.evaluation.is_regression else "stratified"
 
     def as_json(self) -> dict[str, Any]:
+        """Return the contract as the journal stores it: with every default, and the kind of folds in force."""
         values = self.model_dump(mode="json")
         values["evaluation"]["cv"] = self.cv
         return values
+
+
+def _unmet_need(section: str, key: str, need: str) -> ValueError:
+    """Return the error for a key that is set without another one that it needs."""
+    return fault_at(section, key, message=f"{section}.{key}: {need}. Add that, or remove this.")

@@ -7,28 +7,41 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, Pl
 from runner.contract import units
 
 
-def _text(value: Any) -> Any:
-    return str(value).lower() if isinstance(value, bool) else str(value) if isinstance(value, int | float) else value
+def _as_text(value: Any) -> Any:
+    """Return a flag or a number as text, since `positive: 1` means the label "1"."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float):
+        return str(value)
+    return value
 
 
-def _many(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-Text = Annotated[str, BeforeValidator(_text)]
-Texts = Annotated[tuple[Text, ...], BeforeValidator(_many)]
+Text = Annotated[str, BeforeValidator(_as_text)]
+"""Text, even where it looks like a number or a flag."""
+Texts = Annotated[tuple[Text, ...], BeforeValidator(_as_list)]
+"""A list of texts. A single one needs no brackets."""
 Span = Annotated[units.Span, PlainValidator(units.Span.parse), PlainSerializer(str)]
+"""A stretch of the data's calendar, such as `12mo`."""
 Margin = Annotated[units.Margin, PlainValidator(units.Margin.parse), PlainSerializer(str)]
+"""A difference in score, such as `0.03%`."""
 Seconds = Annotated[float, PlainValidator(units.parse_seconds), PlainSerializer(lambda seconds: f"{seconds:.12g}s")]
+"""A time on the clock, such as `20m`."""
 Bytes = Annotated[int, PlainValidator(units.parse_bytes), PlainSerializer(units.format_bytes)]
+"""A size, such as `8GB`."""
 
 
 class Section(BaseModel):
+    """A frozen group of keys that a person or an agent writes. An unknown key is refused."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod
-    def _blank_is_default(cls, values: Any) -> Any:
+    def _drop_blank_keys(cls, values: Any) -> Any:
         if not isinstance(values, dict):
             return values
         # `scope:` with nothing under it, or `test: null`, asks for the default.

@@ -1,27 +1,43 @@
-"""Quantities as people type them: 30d, 2m, 8GB, 0.03%."""
+"""Reads and writes quantities as people type them: 30d, 2m, 8GB, 0.03%."""
 
 import math
 import re
 from dataclasses import dataclass
 
-DAY = 86_400
-DAYS_PER_MONTH = 365.25 / 12
+MINUTE = 60
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+DAYS_PER_YEAR = 365.25
+DAYS_PER_MONTH = DAYS_PER_YEAR / 12
 
-_SECONDS = {
+MEGABYTE = 10**6
+GIGABYTE = 10**9
+
+_SECONDS_IN_UNIT = {
     **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1),
-    **dict.fromkeys(["m", "min", "mins", "minute", "minutes"], 60),
-    **dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600),
+    **dict.fromkeys(["m", "min", "mins", "minute", "minutes"], MINUTE),
+    **dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], HOUR),
     **dict.fromkeys(["d", "day", "days"], DAY),
     **dict.fromkeys(["w", "week", "weeks"], 7 * DAY),
 }
-_MONTHS = {**dict.fromkeys(["mo", "month", "months"], 1), **dict.fromkeys(["y", "year", "years"], 12)}
-_PART = r"(\d{1,9}(?:\.\d+)?)\s*([a-z]+)\s*"
+_MONTHS_IN_UNIT = {
+    **dict.fromkeys(["mo", "month", "months"], 1),
+    **dict.fromkeys(["y", "year", "years"], 12),
+}
+_AMOUNT_AND_UNIT = r"(\d{1,9}(?:\.\d+)?)\s*([a-z]+)\s*"
+_LONGEST_SPAN_DAYS = 1000 * 366
+
+_SIZE = r"(?P<amount>\d{1,15}(?:\.\d+)?)\s*(?P<prefix>[kmgt])(?P<binary>i?)b?"
+_POWER_OF_PREFIX = {"k": 1, "m": 2, "g": 3, "t": 4}
+_SMALLEST_SIZE = 64 * MEGABYTE
 
 
-def _parts(text: str, example: str) -> list[tuple[float, str]]:
+def _amounts_and_units(text: str, example: str) -> list[tuple[float, str]]:
+    """Split a length of time such as "1h 30m" into its parts. An error suggests the `example`."""
     text = text.strip().lower()
-    parts = [(float(amount), unit) for amount, unit in re.findall(_PART, text)]
-    if not re.fullmatch(f"(?:{_PART})+", text) or any(unit not in _SECONDS | _MONTHS for _, unit in parts):
+    parts = [(float(amount), unit) for amount, unit in re.findall(_AMOUNT_AND_UNIT, text)]
+    has_known_units = all(unit in _SECONDS_IN_UNIT or unit in _MONTHS_IN_UNIT for _, unit in parts)
+    if not re.fullmatch(f"(?:{_AMOUNT_AND_UNIT})+", text) or not has_known_units:
         raise ValueError(f'"{text}" is not a length of time. Write a number and a unit, such as {example}.')
     return parts
 
@@ -35,61 +51,84 @@ class Span:
 
     @classmethod
     def parse(cls, value: object) -> "Span":
+        """Return the span that a text such as "30d" or "1y 6mo" stands for."""
         if isinstance(value, Span):
             return value
         if str(value) == "0":
             return cls()
-        parts = _parts(str(value), "30d, 12mo or 2y")
+        parts = _amounts_and_units(str(value), "30d, 12mo or 2y")
         if any(unit == "m" for _, unit in parts):
             raise ValueError(f'"{value}" could mean months or minutes. Write "mo" or "min".')
-        months = sum(amount * _MONTHS.get(unit, 0) for amount, unit in parts)
+        months = sum(amount * _MONTHS_IN_UNIT.get(unit, 0) for amount, unit in parts)
         if months != int(months):
             raise ValueError(f'"{value}" is not a whole number of months. Write it in days.')
-        span = cls(int(months), round(sum(amount * _SECONDS.get(unit, 0) for amount, unit in parts)))
-        if span.days > 366_000:
+        seconds = sum(amount * _SECONDS_IN_UNIT.get(unit, 0) for amount, unit in parts)
+        span = cls(int(months), round(seconds))
+        if span.days > _LONGEST_SPAN_DAYS:
             raise ValueError(f'"{value}" is more than a thousand years. Write a shorter time.')
         return span
 
     @property
     def days(self) -> float:
+        """The span's length in days, with months of average length."""
         return self.months * DAYS_PER_MONTH + self.seconds / DAY
 
     def __str__(self) -> str:
         rest = f"{self.seconds // DAY}d" if self.seconds % DAY == 0 else f"{self.seconds}s"
-        return (f"{self.months}mo" if self.months else "") + (rest if self.seconds or not self.months else "")
+        if not self.months:
+            return rest
+        if not self.seconds:
+            return f"{self.months}mo"
+        return f"{self.months}mo{rest}"
 
 
 def parse_seconds(value: object) -> float:
-    """Time on the clock. A bare number is seconds."""
-    if re.fullmatch(r"\d{1,9}(\.\d+)?", str(value)):
-        seconds = float(str(value))
+    """Return the seconds in a time on the clock, such as "20m". A bare number is seconds."""
+    text = str(value)
+    if re.fullmatch(r"\d{1,9}(\.\d+)?", text):
+        seconds = float(text)
     else:
-        parts = _parts(str(value), "90s, 20m or 8h")
-        seconds = sum(n * (_SECONDS.get(unit) or _MONTHS[unit] * DAYS_PER_MONTH * DAY) for n, unit in parts)
+        seconds = sum(amount * _seconds_in(unit) for amount, unit in _amounts_and_units(text, "90s, 20m or 8h"))
     if seconds <= 0:
         raise ValueError("the time must be above zero.")
     return seconds
 
 
+def _seconds_in(unit: str) -> float:
+    if unit in _SECONDS_IN_UNIT:
+        return _SECONDS_IN_UNIT[unit]
+    return _MONTHS_IN_UNIT[unit] * DAYS_PER_MONTH * DAY
+
+
 def format_seconds(seconds: float) -> str:
-    if seconds < 60:
-        return f"{round(seconds, 1 if seconds < 10 else None):g}s"
-    hours, rest = divmod(round(seconds), 3600)
-    return "".join(f"{n}{unit}" for n, unit in [(hours, "h"), (rest // 60, "m"), (rest % 60, "s")] if n)
+    """Return a time on the clock for people to read: "2.5s", "41s", "1h5m"."""
+    if seconds < 10:
+        return f"{round(seconds, 1):g}s"
+    if seconds < MINUTE:
+        return f"{round(seconds):g}s"
+    hours, rest = divmod(round(seconds), HOUR)
+    minutes, whole_seconds = divmod(rest, MINUTE)
+    parts = [(hours, "h"), (minutes, "m"), (whole_seconds, "s")]
+    return "".join(f"{amount}{unit}" for amount, unit in parts if amount)
 
 
 def parse_bytes(value: object) -> int:
-    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?)\s*([kmgt])(i?)b?", str(value).strip().lower())
+    """Return the bytes in a size such as "512MB" or "8GiB"."""
+    match = re.fullmatch(_SIZE, str(value).strip().lower())
     if not match:
         raise ValueError(f'"{value}" is not a size. Write a number and a unit, such as 512MB or 8GB.')
-    size = int(float(match[1]) * (1024 if match[3] else 1000) ** ("kmgt".index(match[2]) + 1))
-    if size < 64_000_000:
+    base = 1024 if match["binary"] else 1000
+    size = int(float(match["amount"]) * base ** _POWER_OF_PREFIX[match["prefix"]])
+    if size < _SMALLEST_SIZE:
         raise ValueError(f"nothing can run in {value}. Allow at least 64MB.")
     return size
 
 
 def format_bytes(size: int) -> str:
-    return f"{size // 10**9}GB" if size % 10**9 == 0 else f"{size / 10**6:.12g}MB"
+    """Return a size in gigabytes if it is a whole number of them, or else in megabytes."""
+    if size % GIGABYTE == 0:
+        return f"{size // GIGABYTE}GB"
+    return f"{size / MEGABYTE:.12g}MB"
 
 
 @dataclass(frozen=True)
@@ -101,6 +140,7 @@ class Margin:
 
     @classmethod
     def parse(cls, value: object) -> "Margin":
+        """Return the margin that a text such as "0.03%", or a bare number, stands for."""
         if isinstance(value, Margin):
             return value
         text = str(value).strip()
@@ -108,12 +148,16 @@ class Margin:
             amount = float(text.removesuffix("%"))
         except ValueError:
             amount = math.nan
-        if not 0 <= amount < math.inf:
+        if not math.isfinite(amount) or amount < 0:
             raise ValueError(f'"{value}" is not a margin. Write a percentage such as 0.03% or a number such as 0.0005.')
-        return cls(amount, text.endswith("%"))
+        return cls(amount, percent=text.endswith("%"))
 
     def of(self, score: float) -> float:
-        return self.amount / 100 * abs(score) if self.percent else self.amount
+        """Return the margin as an absolute amount, at this score."""
+        if self.percent:
+            return self.amount / 100 * abs(score)
+        return self.amount
 
     def __str__(self) -> str:
-        return f"{self.amount:.12g}{'%' if self.percent else ''}"
+        suffix = "%" if self.percent else ""
+        return f"{self.amount:.12g}{suffix}"

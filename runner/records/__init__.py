@@ -1,1 +1,1 @@
-"""Proposal, recipe, event, brief and run state: the plain values that the other packages exchange."""
+"""The plain values that the other packages exchange: proposal, recipe, event, brief and run state."""

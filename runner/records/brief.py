@@ -12,43 +12,58 @@ from runner.records.tools import OwnTool
 
 @dataclass(frozen=True)
 class ColumnProfile:
+    """What an agent is told of one column, all of it in aggregates."""
+
     name: str
     kind: Kind
     is_key: bool
-    """It names or links rows, or gives their time."""
+    """Whether the column names or links rows, or gives their time."""
     distinct: int
+    """The number of different values."""
     missing: float
+    """The share of the rows that are blank."""
     levels: tuple[str | int | bool, ...]
-    """Its commonest values, each held by at least 20 rows."""
+    """The commonest values, each held by at least 20 rows."""
     scale: float
-    """The median size of a number; the mean length of a text."""
+    """The median size of a number, or the mean length of a text."""
     has_digits: bool
+    """For text, whether most values hold a digit."""
     zeros: float = 0.0
+    """For numbers, the share that are zero."""
     is_unique: bool = False
-    """Of a related table's column, that no two of its rows share a value."""
+    """For a related table's column, whether no two of its rows share a value."""
     separator: str = ""
+    """For text that nearly always has the same number of parts, the character between them."""
     parts: tuple[str, ...] = ()
-    """Of a text that nearly always has the same number of them: `number`, `text`, or nothing where it is too varied."""
+    """The kind of each of those parts: `number`, `text`, or empty where it is too varied."""
     is_prose: bool = False
+    """Whether the column is free text: several words, and seldom the same twice."""
     shape: tuple[int, ...] = ()
+    """For a tensor, the shape of one row's array."""
 
 
 @dataclass(frozen=True)
 class TableProfile:
+    """What an agent is told of one table, as decisions see it. The defaults describe `base`."""
+
     name: str
     columns: tuple[ColumnProfile, ...]
     is_events: bool = False
     depth: int = 0
+    """The number of joins between `base` and this table."""
     coverage: float = 1.0
     """The share of `base` rows that see at least one of its rows."""
     mean_rows: float = 1.0
+    """The mean number of its rows that a decision sees, among those that see any."""
     most_rows: int = 1
     median_age: float = 0.0
+    """The median age in days of the events that decisions see."""
     median_recency: float = 0.0
+    """The median age in days of each decision's latest event."""
     step: float = 0.0
     """The usual number of days between two events that a row sees."""
     is_positive: bool = False
-    """Of `history`, that no outcome is below zero."""
+    """For `history`, whether no outcome is below zero."""
 
 
 @dataclass(frozen=True)
@@ -63,12 +78,16 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Brief:
+    """The contract, the data and the run so far, as an agent may see them."""
+
     contract: Contract
     description: str
+    """The text of `data.description`."""
     base: TableProfile
     tables: tuple[TableProfile, ...]
     champion: Round
     recipe: Recipe
+    """The champion's recipe."""
     rounds: tuple[Round, ...]
     nudges: tuple[Nudge, ...]
     warnings: tuple[Warned, ...]
@@ -76,22 +95,26 @@ class Brief:
     python: bool
     """Whether the contract allows Python, and it can run here."""
     summaries: Lessons
+    """The Summarizer's latest lessons."""
     reading: Reading | None
     plateau: Plateau | None
     searches: tuple[Searched, ...]
     queue: tuple[Drafted, ...]
+    """Claude's proposals that wait for their rounds."""
     spent_usd: float
     rows: int
-    """Outside the holdout."""
+    """The number of labelled rows outside the holdout."""
     repeats: int
+    """How many times cross-validation is repeated."""
     can_screen: bool
     """Whether there are discovery rows apart from those that the promotion test scores."""
     outputs: int
-    """Of a prediction: one for each target, or for each of several classes."""
+    """The number of values in one prediction: one for each target, or for each of several classes."""
     opened_at: int
     """The first round since the run was last extended or amended."""
     screens: tuple[Screened, ...]
     tree: SearchTree
     recipes: Mapping[int, Recipe]
-    """Of the champion and the tree's nodes."""
+    """The recipes of the champion and of the tree's nodes, by round."""
     tools: Mapping[str, OwnTool]
+    """The user's own tools, by name."""

@@ -1,4 +1,4 @@
-"""Families of idea. A plateau closes those that led to it."""
+"""The families of idea that proposals are grouped into. A plateau closes those that led to it."""
 
 from runner.contract.actions import ACTIONS
 from runner.records.events import Round
@@ -19,6 +19,7 @@ IDEA_FAMILIES = {
     "simplification": "fewer features",
 }
 FITTED = ("encodings", "neighbours", "child_model")
+"""The families whose features are fitted inside each training fold, which takes Python."""
 
 
 def family_of_action(action: object) -> str | None:
@@ -29,12 +30,15 @@ def family_of_action(action: object) -> str | None:
 
 def open_families(actions: tuple[str, ...], python: bool) -> list[str]:
     """Return the families of idea that these actions can serve. Fitted features need Python."""
-    opened = {family_of_action(action) for action in actions}
+    served = {family_of_action(action) for action in actions}
     if "add_features" in actions:
-        of_other_actions = {action.idea_family for action in ACTIONS.values()}
-        opened |= {name for name in IDEA_FAMILIES if name not in of_other_actions and (python or name not in FITTED)}
-    return [name for name in IDEA_FAMILIES if name in opened]
+        of_features = IDEA_FAMILIES.keys() - {action.idea_family for action in ACTIONS.values()}
+        if not python:
+            of_features -= set(FITTED)
+        served |= of_features
+    return [name for name in IDEA_FAMILIES if name in served]
 
 
 def family_of(round_: Round) -> str | None:
+    """Return a round's family of idea: the one that its action implies, or else the one that its agent gave."""
     return family_of_action(round_.proposal.get("action")) or round_.family

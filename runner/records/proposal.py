@@ -1,16 +1,18 @@
-"""What every agent and every person sends. It has no place for a score."""
+"""The proposal, which is what every agent and every person sends. It has no place for a score."""
 
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from runner.contract.actions import ACTIONS, ActionName
-from runner.contract.documents import fault_at
+from runner.contract.faults import fault_at
 from runner.contract.schema import Direction
 from runner.contract.sections import Section, Text, Texts
 
 
 class Proposal(Section):
+    """A change to a recipe that asks for a round. `contract/actions.py` says which keys each action takes."""
+
     name: Text = Field(min_length=1, max_length=120)
     hypothesis: Text = Field(default="", max_length=4000)
     action: ActionName
@@ -19,25 +21,32 @@ class Proposal(Section):
     tool: Text | None = None
     args: dict[str, Any] | None = None
     features: Texts = ()
+    """The features to drop or, with `add_features`, the outputs to keep."""
     replaces: Texts = ()
+    """The inputs that the new features take the place of."""
     monotone: dict[str, Direction] = Field(default_factory=dict)
     model: Text | None = None
     params: dict[str, Any] = Field(default_factory=dict)
     trials: int | None = Field(default=None, ge=1, le=10_000)
     rounds: Annotated[int, Field(ge=2, le=50)] | Annotated[list[int], Field(min_length=1, max_length=50)] | None = None
+    """The rounds to blend or stack, by their numbers, or else how many."""
     models: Texts = ()
+    """The families to fit on the parent's inputs, as members of an ensemble."""
     method: Literal["blend", "stack", "bag"] | None = None
     bags: int | None = Field(default=None, ge=2, le=50)
     parent: int | None = Field(default=None, ge=0)
+    """The measured round to build on. By default it is the champion."""
     answers: tuple[int, ...] = ()
+    """The nudges that the proposal answers, by number."""
 
     @model_validator(mode="after")
-    def _fits_its_action(self) -> Self:
+    def _check_keys_fit_the_action(self) -> Self:
         action = ACTIONS[self.action]
         given = self.as_json()
-        of_any_action = {key for other in ACTIONS.values() for key in other.keys}
-        if stray := sorted(of_any_action.intersection(given).difference(action.keys)):
-            raise fault_at(stray[0], message=f"`{stray[0]}` has no meaning for {self.action}. Remove it.")
+        keys_of_any_action = {key for other in ACTIONS.values() for key in other.keys}
+        stray_keys = sorted(key for key in given if key in keys_of_any_action and key not in action.keys)
+        if stray_keys:
+            raise fault_at(stray_keys[0], message=f"`{stray_keys[0]}` has no meaning for {self.action}. Remove it.")
         if fault := action.find_fault(given):
             raise fault_at("action", message=fault)
         if "args" in given and not self.tool:
@@ -45,4 +54,5 @@ class Proposal(Section):
         return self
 
     def as_json(self) -> dict[str, Any]:
+        """Return the proposal in its normal form, which leaves out every key that is at its default."""
         return self.model_dump(mode="json", exclude_defaults=True)

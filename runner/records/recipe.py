@@ -1,28 +1,40 @@
-"""A recipe says everything about a model but its rows. A proposal turns one into another."""
+"""A recipe says everything about a model but its rows. A proposal turns one recipe into another.
 
-from collections.abc import Iterable
-from typing import Literal
+Recipes are stored and hashed, so their field names and defaults are fixed.
+"""
+
+from collections.abc import Collection, Iterable
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from runner.contract.data_section import BASE, FEATURES
 from runner.contract.schema import Direction
-from runner.records.workspace import digest
+from runner.records.storage import digest
 
 Kind = Literal["integer", "number", "boolean", "text", "date", "datetime", "tensor"]
+"""What a column or a feature holds."""
 Param = bool | int | float
+"""The value of one of a model's settings."""
+
+_WEIGHT_TOLERANCE = 1e-9
+"""A blend's weights are left as they are if their sum is this close to 1."""
 
 
 def qualified(table: str, column: str) -> str:
-    """A column as the contract spells it: `income`, `bureau.balance`."""
+    """Return a column's name as the contract spells it: `income`, `bureau.balance`."""
     return column if table == BASE else f"{table}.{column}"
 
 
 class Value(BaseModel):
+    """A frozen value that is stored as JSON, and refuses unknown fields when it is read back."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 class Feature(Value):
+    """One output of a feature set."""
+
     name: str
     kind: Kind
     sources: tuple[str, ...]
@@ -31,7 +43,7 @@ class Feature(Value):
 
     @property
     def output(self) -> str:
-        """What its code calls it."""
+        """The name that the feature's code gives it, which may differ from its name in the recipe."""
         return self.renamed_from or self.name
 
 
@@ -43,24 +55,44 @@ class FeatureSet(Value):
     name: str
     hypothesis: str
     round: int
+    """The round that proposed the set."""
     sql: str = ""
     python: str = ""
     learns: Literal["rows", "labels"] | None = None
-    """What it is fitted on inside each training fold. A row feature learns nothing."""
+    """What the set is fitted on inside each training fold. A set of row features learns nothing."""
     reads: dict[str, tuple[str, ...]]
+    """The columns that the code names, by table."""
     oldest: float | None = None
     """The query looks at no event of more days than this, so none is cut for it."""
     withheld: dict[str, Kind] = Field(default_factory=dict)
-    """Columns that the query names but that may no longer be read. It gets NULL in their place."""
+    """The columns that the query names but may no longer read. It gets NULL in their place."""
     features: tuple[Feature, ...] = ()
 
     @property
     def identity(self) -> str:
-        """The same for two sets whose outputs are the same."""
+        """A hash that is the same for two sets whose outputs are the same."""
         return digest([self.definition, sorted(self.withheld)])
 
     def open_reads(self, table: str) -> list[str]:
+        """Return the columns of a table that the code names and may still read."""
         return [name for name in self.reads.get(table, ()) if qualified(table, name) not in self.withheld]
+
+    def withholding(self, columns: dict[str, Kind]) -> "FeatureSet":
+        """Return the set with NULL in place of any of these columns that its code names."""
+        withheld = dict(self.withheld)
+        for table, names in self.reads.items():
+            for name in names:
+                column = qualified(table, name)
+                if column in columns:
+                    withheld[column] = columns[column]
+        return self.model_copy(update={"withheld": withheld})
+
+
+class ComputedFeature(NamedTuple):
+    """A feature, and the set that computes it."""
+
+    feature_set: FeatureSet
+    feature: Feature
 
 
 class Step(Value):
@@ -72,148 +104,205 @@ class Step(Value):
 
 
 class Model(Value):
+    """How one model is fitted: its family and settings, or its Python source, and the cleaning that comes first."""
+
     family: str = "lightgbm"
     params: dict[str, Param] = Field(default_factory=dict)
     python: str = ""
     steps: tuple[Step, ...] = ()
     bag: int = 0
-    """Above 0, it has a seed and a random part of the training rows of its own."""
+    """The model's number in a bag. Above 0, it has a seed and a random part of the training rows of its own."""
 
     def changed(self, **params: Param) -> "Model":
+        """Return the model with these settings changed, and its others as they are."""
         return self.model_copy(update={"params": self.params | params})
 
     def on(self, inputs: Iterable[str]) -> "Model":
-        """With its steps narrowed to these inputs."""
-        kept = set(inputs)
-        steps = (s.model_copy(update={"columns": tuple(n for n in s.columns if n in kept)}) for s in self.steps)
-        return self.model_copy(update={"steps": tuple(step for step in steps if step.columns)})
+        """Return the model with its cleaning steps narrowed to these inputs. A step that is left with none goes."""
+        available = set(inputs)
+        steps = []
+        for step in self.steps:
+            columns = tuple(name for name in step.columns if name in available)
+            if columns:
+                steps.append(step.model_copy(update={"columns": columns}))
+        return self.model_copy(update={"steps": tuple(steps)})
 
 
 class Member(Value):
+    """One model of an ensemble, with the inputs that it uses and its weight."""
+
     model: Model
     inputs: tuple[str, ...]
     weight: float
 
+    def without(self, names: Collection[str]) -> "Member":
+        """Return the member without these inputs."""
+        inputs = tuple(name for name in self.inputs if name not in names)
+        return Member(model=self.model.on(inputs), inputs=inputs, weight=self.weight)
+
 
 class Recipe(Value):
+    """The inputs of a model or an ensemble, the code that computes them, and how the models are fitted."""
+
     columns: tuple[str, ...] = ()
-    """Inputs taken from `base` as they are."""
+    """The inputs that are taken from `base` as they are."""
     features: tuple[str, ...] = ()
-    """Inputs computed by `sets`."""
+    """The inputs that `sets` compute."""
     sets: tuple[FeatureSet, ...] = ()
+    """The feature sets, each after those that it builds on."""
     model: Model = Model()
-    """Of an ensemble, its first member's."""
+    """The only model or, in an ensemble, the first member's."""
     members: tuple[Member, ...] = ()
-    """An ensemble's, the heaviest first."""
+    """An ensemble's members, the heaviest first. A recipe of one model has none."""
     intercept: tuple[float, ...] = ()
-    """A stack has one, and sums its members' margins. A blend averages their predictions."""
+    """A stack has an intercept, and sums its members' margins. A blend has none, and averages their predictions."""
     monotone: dict[str, Direction] = Field(default_factory=dict)
 
     @property
     def inputs(self) -> tuple[str, ...]:
+        """The names of all that the models are given: the columns, then the features."""
         return self.columns + self.features
 
     @property
     def hash(self) -> str:
+        """The hash by which the journal knows the recipe."""
         # Defaults are left out, so that a field added later does not change the hash of a stored recipe.
         return digest(self.model_dump(mode="json", exclude_defaults=True))
 
-    def computed(self) -> dict[str, tuple[FeatureSet, Feature]]:
-        """Every computed feature by name, including those that only serve other features."""
-        return {feature.name: (group, feature) for group in self.sets for feature in group.features}
-
-    def row_features(self) -> dict[str, Feature]:
-        """The inputs that the table `features` offers to build on."""
-        computed = self.computed()
-        return {name: computed[name][1] for name in self.features if not computed[name][0].learns}
-
-    def fitted_sets(self) -> list[FeatureSet]:
-        return [group for group in self.sets if group.learns]
-
-    def fitted_on_labels(self) -> set[str]:
-        return {feature.name for group in self.sets if group.learns == "labels" for feature in group.features}
-
     @property
     def models(self) -> tuple[Model, ...]:
+        """The model of each member, or else the only model."""
         return tuple(member.model for member in self.members) or (self.model,)
 
     @property
     def families(self) -> tuple[str, ...]:
+        """The family of each model."""
         return tuple(model.family for model in self.models)
 
-    def with_model(self, model: Model) -> "Recipe":
-        """This one model on all the inputs."""
-        return self.model_copy(update={"model": model.on(self.inputs), "members": (), "intercept": ()})
+    def computed(self) -> dict[str, ComputedFeature]:
+        """Return every computed feature by name, including those that only serve other features."""
+        return {
+            feature.name: ComputedFeature(feature_set, feature)
+            for feature_set in self.sets
+            for feature in feature_set.features
+        }
 
-    def with_members(self, members: Iterable[Member]) -> "Recipe":
-        """Without the inputs that none of them uses. A blend's weights are scaled to sum to 1."""
-        kept = sorted((member for member in members if member.inputs), key=lambda member: -member.weight)
-        if not kept:
-            return self.with_model(self.model)
-        total = sum(member.weight for member in kept)
-        if not self.intercept and abs(total - 1) > 1e-9:
-            kept = [member.model_copy(update={"weight": member.weight / total}) for member in kept]
-        recipe = self.with_model(kept[0].model).without(set(self.inputs).difference(*(m.inputs for m in kept)))
-        ensemble = {"model": kept[0].model, "members": tuple(kept), "intercept": self.intercept}
-        return recipe.model_copy(update=ensemble) if len(kept) > 1 else recipe
+    def row_features(self) -> dict[str, Feature]:
+        """Return the computed inputs that learn nothing, which the table `features` offers to build on."""
+        computed = self.computed()
+        return {name: computed[name].feature for name in self.features if not computed[name].feature_set.learns}
 
-    def replacing(self, old: Model, new: Model) -> "Recipe":
-        members = tuple(m.model_copy(update={"model": new.on(m.inputs)}) if m.model == old else m for m in self.members)
-        return self.model_copy(update={"model": members[0].model if members else new, "members": members})
+    def fitted_sets(self) -> list[FeatureSet]:
+        """Return the sets that are fitted inside each training fold."""
+        return [feature_set for feature_set in self.sets if feature_set.learns]
+
+    def fitted_on_labels(self) -> set[str]:
+        """Return the names of the features whose sets learn from the labels."""
+        sets = [feature_set for feature_set in self.sets if feature_set.learns == "labels"]
+        return {feature.name for feature_set in sets for feature in feature_set.features}
+
+    def sources(self) -> dict[str, tuple[str, ...]]:
+        """Return the raw columns behind each input."""
+        computed = self.computed()
+        of_columns = {name: (name,) for name in self.columns}
+        of_features = {name: computed[name].feature.sources for name in self.features}
+        return of_columns | of_features
 
     def parts(self) -> list["Recipe"]:
-        """A recipe of one model for each member."""
+        """Return a recipe of one model for each member, with its inputs in that member's order, or else this recipe."""
+        if not self.members:
+            return [self]
         parts = []
         for member in self.members:
             part = self.with_model(member.model).without(set(self.inputs) - set(member.inputs))
-            columns, features = ([n for n in member.inputs if n in own] for own in (part.columns, part.features))
-            parts.append(part.model_copy(update={"columns": tuple(columns), "features": tuple(features)}))
-        return parts or [self]
+            columns = tuple(name for name in member.inputs if name in part.columns)
+            features = tuple(name for name in member.inputs if name in part.features)
+            parts.append(part.model_copy(update={"columns": columns, "features": features}))
+        return parts
 
-    def sources(self) -> dict[str, tuple[str, ...]]:
-        """The raw columns behind each input."""
-        computed = self.computed()
-        return {name: (name,) for name in self.columns} | {name: computed[name][1].sources for name in self.features}
+    def with_model(self, model: Model) -> "Recipe":
+        """Return the recipe with this one model on all the inputs, and no ensemble."""
+        return self.model_copy(update={"model": model.on(self.inputs), "members": (), "intercept": ()})
 
-    def adding(self, group: FeatureSet) -> "Recipe":
-        names = tuple(feature.name for feature in group.features)
+    def with_members(self, members: Iterable[Member]) -> "Recipe":
+        """Return the ensemble of those of these members that have inputs, without the inputs that none of them uses.
+
+        A blend's weights are scaled to sum to 1. With fewer than two such members, the recipe has one model.
+        """
+        kept = sorted((member for member in members if member.inputs), key=lambda member: -member.weight)
+        if not kept:
+            return self.with_model(self.model)
+        total_weight = sum(member.weight for member in kept)
+        if not self.intercept and abs(total_weight - 1) > _WEIGHT_TOLERANCE:
+            kept = [member.model_copy(update={"weight": member.weight / total_weight}) for member in kept]
+        heaviest = kept[0].model
+        unused_inputs = set(self.inputs).difference(*(member.inputs for member in kept))
+        recipe = self.with_model(heaviest).without(unused_inputs)
+        if len(kept) == 1:
+            return recipe
+        return recipe.model_copy(update={"model": heaviest, "members": tuple(kept), "intercept": self.intercept})
+
+    def replacing(self, old: Model, new: Model) -> "Recipe":
+        """Return the recipe with a new model in place of its only one, or in every member that has the old one."""
+        if not self.members:
+            return self.model_copy(update={"model": new})
+        members = []
+        for member in self.members:
+            if member.model == old:
+                members.append(member.model_copy(update={"model": new.on(member.inputs)}))
+            else:
+                members.append(member)
+        return self.model_copy(update={"model": members[0].model, "members": tuple(members)})
+
+    def adding(self, feature_set: FeatureSet) -> "Recipe":
+        """Return the recipe with this set's features as further inputs of every model."""
+        names = tuple(feature.name for feature in feature_set.features)
         members = tuple(member.model_copy(update={"inputs": member.inputs + names}) for member in self.members)
         return self.model_copy(
-            update={"sets": (*self.sets, group), "features": self.features + names, "members": members}
+            update={"sets": (*self.sets, feature_set), "features": self.features + names, "members": members}
         )
 
     def without(self, names: Iterable[str], still_read: Iterable[str] | None = None) -> "Recipe":
-        gone = set(names)
-        features = tuple(name for name in self.features if name not in gone)
-        needed = {*features, *(still_read or ())}
-        sets: list[FeatureSet] = []
-        for group in reversed(self.sets):
-            if kept := tuple(feature for feature in group.features if feature.name in needed):
-                sets.insert(0, group.model_copy(update={"features": kept}))
-                needed.update(group.open_reads(FEATURES))
-        members = []
-        for member in self.members:
-            inputs = tuple(name for name in member.inputs if name not in gone)
-            members.append(Member(model=member.model.on(inputs), inputs=inputs, weight=member.weight))
+        """Return the recipe without these inputs, and without the sets and outputs that nothing needs any more.
+
+        `still_read` says that a new set is about to be added, and names the features that it builds on. Those are
+        still computed, even if they are no longer inputs.
+        """
+        dropped = set(names)
+        features = tuple(name for name in self.features if name not in dropped)
+        members = tuple(member.without(dropped) for member in self.members)
         recipe = Recipe(
-            columns=tuple(name for name in self.columns if name not in gone),
+            columns=tuple(name for name in self.columns if name not in dropped),
             features=features,
-            sets=tuple(sets),
-            model=self.model.on(name for name in self.inputs if name not in gone),
-            members=tuple(members),
+            sets=self._sets_needed_for([*features, *(still_read or ())]),
+            model=self.model.on(name for name in self.inputs if name not in dropped),
+            members=members,
             intercept=self.intercept,
-            monotone={name: direction for name, direction in self.monotone.items() if name not in gone},
+            monotone={name: direction for name, direction in self.monotone.items() if name not in dropped},
         )
         # A member that is left with no input goes, unless new ones are about to take the old ones' place.
-        return recipe if still_read is not None or all(m.inputs for m in members) else recipe.with_members(members)
+        if still_read is None and not all(member.inputs for member in members):
+            return recipe.with_members(members)
+        return recipe
+
+    def _sets_needed_for(self, features: Iterable[str]) -> tuple[FeatureSet, ...]:
+        """Return the sets, narrowed to the outputs that are these features or that these features build on."""
+        needed = set(features)
+        sets: list[FeatureSet] = []
+        for feature_set in reversed(self.sets):
+            kept = tuple(feature for feature in feature_set.features if feature.name in needed)
+            if kept:
+                sets.insert(0, feature_set.model_copy(update={"features": kept}))
+                needed.update(feature_set.open_reads(FEATURES))
+        return tuple(sets)
 
     def withholding(self, columns: dict[str, Kind]) -> "Recipe":
-        """The recipe with no way to read these columns: their features go, and their siblings stay."""
-        tainted = {name: f.kind for name, (_, f) in self.computed().items() if columns.keys() & set(f.sources)}
-        closed = columns | {qualified(FEATURES, name): kind for name, kind in tainted.items()}
-        sets = []
-        for group in self.sets:
-            read = [qualified(table, column) for table, names in group.reads.items() for column in names]
-            withheld = group.withheld | {name: closed[name] for name in read if name in closed}
-            sets.append(group.model_copy(update={"withheld": withheld}))
-        return self.model_copy(update={"sets": tuple(sets)}).without([*tainted, *(columns.keys() & set(self.columns))])
+        """Return the recipe with no way to read these columns. Their features go, and others of the same set stay."""
+        withheld = dict(columns)
+        dropped = [name for name in self.columns if name in columns]
+        for name, (_, feature) in self.computed().items():
+            if not columns.keys().isdisjoint(feature.sources):
+                withheld[qualified(FEATURES, name)] = feature.kind
+                dropped.append(name)
+        sets = tuple(feature_set.withholding(withheld) for feature_set in self.sets)
+        return self.model_copy(update={"sets": sets}).without(dropped)

@@ -1,6 +1,6 @@
 """Monte Carlo tree search over the journal: which round to build on, and with which family of idea.
 
-A round is a playout. The gate wants evidence that one small step seldom has, so a step that only looks good stays in
+A round is a playout. Promotion wants evidence that one small step seldom has, so a step that only looks good stays in
 the tree, and a later challenger faces the champion with the gains of its whole branch.
 """
 
@@ -8,14 +8,28 @@ import math
 import statistics
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from runner.records.events import Lift, Round, Screened
 from runner.records.idea_families import family_of
 
-_PROMISING, _SURE = 0.3, 3.0
-"""In standard errors."""
-_NODE_CURIOSITY, _FAMILY_CURIOSITY, _KEPT = 0.35, 0.15, 4
-_PRIORS = {
+_PROMISING_STDERRS = 0.3
+"""A round stays in the tree if its lift is more than this many standard errors."""
+_FULL_REWARD_STDERRS = 3.0
+"""A lift of this many standard errors earns a round's family the full reward of 1."""
+_LEAST_REWARD_IF_PROMOTED = 0.3
+_MOST_NODES = 4
+
+# How much a confidence bound favours what has seldom been tried.
+_NODE_EXPLORATION = 0.35
+_FAMILY_EXPLORATION = 0.15
+
+# Work is counted in multiples of the median round's.
+_PRIOR_WORK = 1.0
+_LEAST_WORK_OF_A_ROUND = 0.5
+_LEAST_WORK_OF_A_SCREEN = 0.2
+
+_PRIOR_REWARDS = {
     "aggregates": 0.45,
     "model": 0.4,
     "ratios": 0.38,
@@ -29,69 +43,123 @@ _PRIORS = {
     "child_model": 0.1,
     "cleaning": 0.05,
 }
-"""The reward that each is credited with before it is tried."""
+"""The reward that each family of idea is credited with before it is tried."""
+
+
+@dataclass
+class _FamilyRecord:
+    """What a family of idea has earned and cost so far."""
+
+    reward: float
+    work: float = _PRIOR_WORK
+    tries: int = 0
 
 
 def is_promising(lift: Lift | None) -> bool:
-    return lift is not None and lift.gain > _PROMISING * lift.stderr
+    """Return whether a round did well enough against its parent to be built on, even without a promotion."""
+    return lift is not None and lift.gain > _PROMISING_STDERRS * lift.stderr
 
 
 class SearchTree:
+    """The rounds that are worth building on, and the order in which to try families of idea.
+
+    `method` is the contract's `agent.search`. A greedy search builds on the champion alone, and does not explore.
+    """
+
     def __init__(self, rounds: Sequence[Round], screens: Sequence[Screened], method: str) -> None:
-        self._rounds, self._screens, self._is_greedy = rounds, screens, method == "greedy"
-        champion = rounds[rounds[-1].champion.round]
+        self._rounds = rounds
+        self._screens = screens
+        self._is_greedy = method == "greedy"
         # The built-in agent's own blends are dear to build on. What anyone else had promoted must be built on.
-        self.root = next(r for r in reversed(rounds) if r.verdict == "promoted" and r.author != "builtin")
-        self._values = {self.root.round: self.root.lift.merit if self.root.lift else 0.0}
-        for round_ in rounds[self.root.round + 1 :]:
-            if round_.parent in self._values and round_.lift and round_.models == self.root.models:
-                if round_.verdict == "promoted":  # It may have won by being simpler.
-                    self._values[round_.round] = max(round_.lift.merit, self._values[round_.parent])
-                elif is_promising(round_.lift) and not round_.suspect:
-                    self._values[round_.round] = round_.lift.merit
-        best = sorted(self._values, key=lambda number: (self._values[number], number), reverse=True)[:_KEPT]
-        self.nodes = [champion] if self._is_greedy else [rounds[number] for number in best]
-        """The best first."""
+        self.root = next(
+            round_ for round_ in reversed(rounds) if round_.verdict == "promoted" and round_.author != "builtin"
+        )
+        self._merits = self._merits_of_nodes()
+        self.nodes = self._best_nodes()
+        """The rounds that may be built on, the best first."""
+
+    def _merits_of_nodes(self) -> dict[int, float]:
+        """Return the merit of the root, and of each promoted or promising descendant with the same models, by round."""
+        merits = {self.root.round: self.root.lift.merit if self.root.lift else 0.0}
+        for round_ in self._rounds_after_root():
+            if round_.parent not in merits or not round_.lift or round_.models != self.root.models:
+                continue
+            if round_.verdict == "promoted":
+                # It may have won by being simpler, with less merit than its parent.
+                merits[round_.round] = max(round_.lift.merit, merits[round_.parent])
+            elif is_promising(round_.lift) and not round_.suspect:
+                merits[round_.round] = round_.lift.merit
+        return merits
+
+    def _best_nodes(self) -> list[Round]:
+        if self._is_greedy:
+            champion = self._rounds[self._rounds[-1].champion.round]
+            return [champion]
+        best_first = sorted(self._merits, key=lambda number: (self._merits[number], number), reverse=True)
+        return [self._rounds[number] for number in best_first[:_MOST_NODES]]
+
+    def _rounds_after_root(self) -> Sequence[Round]:
+        return self._rounds[self.root.round + 1 :]
 
     def parent(self) -> Round:
-        """The node with the highest upper confidence bound."""
+        """Return the node to build on next, which is the one with the highest upper confidence bound."""
         if len(self.nodes) == 1:
             return self.nodes[0]
         visits = Counter(round_.parent for round_ in self._rounds)
-        errors = [r.lift.stderr for r in self._rounds[self.root.round + 1 :] if r.lift and r.lift.stderr]
-        unit = statistics.median(errors or [1])
+        stderrs = [round_.lift.stderr for round_ in self._rounds_after_root() if round_.lift and round_.lift.stderr]
+        usual_stderr = statistics.median(stderrs or [1])
 
-        def bound(node: Round) -> float:
-            doubt = math.sqrt(math.log(len(self._rounds)) / (1 + visits[node.round]))
-            return self._values[node.round] / unit + _NODE_CURIOSITY * doubt
+        def upper_bound(node: Round) -> float:
+            uncertainty = math.sqrt(math.log(len(self._rounds)) / (1 + visits[node.round]))
+            return self._merits[node.round] / usual_stderr + _NODE_EXPLORATION * uncertainty
 
-        return max(self.nodes, key=bound)
+        return max(self.nodes, key=upper_bound)
 
     def families(self) -> list[str]:
-        """By their upper confidence bounds on gain for the work spent; under a greedy search, by that gain alone."""
-        rewards, tries = dict(_PRIORS), Counter[str | None]()
-        work = dict.fromkeys(_PRIORS, 1.0)
-        usual = statistics.median([round_.work for round_ in self._rounds if round_.work] or [1])
+        """Return the families of idea, best first, by the upper confidence bound on their reward for the work spent.
+
+        A greedy search goes by that reward alone.
+        """
+        records = self._family_records()
+        all_tries = sum(record.tries for record in records.values())
+
+        def upper_bound(family: str) -> float:
+            record = records[family]
+            reward_for_work = record.reward / record.work
+            if self._is_greedy:
+                return reward_for_work
+            uncertainty = math.sqrt(math.log(2 + all_tries) / (1 + record.tries))
+            return reward_for_work + _FAMILY_EXPLORATION * uncertainty
+
+        return sorted(records, key=upper_bound, reverse=True)
+
+    def _family_records(self) -> dict[str, _FamilyRecord]:
+        records = {family: _FamilyRecord(reward) for family, reward in _PRIOR_REWARDS.items()}
+        usual_work = statistics.median([round_.work for round_ in self._rounds if round_.work] or [1])
         for round_ in self._rounds[1:]:
-            if (family := family_of(round_)) in work:
-                lift = round_.lift
-                evidence = lift.gain / lift.stderr if lift and lift.stderr else 0
-                rewards[family] += max(min(evidence / _SURE, 1), 0.3 * (round_.verdict == "promoted"), 0)
-                work[family] += max(round_.work / usual, 0.5)
-                tries[family] += 1
+            family = family_of(round_)
+            if family in records:
+                records[family].reward += _reward(round_)
+                records[family].work += max(round_.work / usual_work, _LEAST_WORK_OF_A_ROUND)
+                records[family].tries += 1
         for screen in self._screens:
-            work[screen.family] += max(screen.work / usual, 0.2)
-            tries[screen.family] += not screen.proposal
-
-        def bound(family: str) -> float:
-            doubt = math.sqrt(math.log(2 + tries.total()) / (1 + tries[family]))
-            return rewards[family] / work[family] + _FAMILY_CURIOSITY * doubt * (not self._is_greedy)
-
-        return sorted(_PRIORS, key=bound, reverse=True)
+            records[screen.family].work += max(screen.work / usual_work, _LEAST_WORK_OF_A_SCREEN)
+            # A screen with winners leads to a round, which counts as the try.
+            if not screen.proposal:
+                records[screen.family].tries += 1
+        return records
 
     def branch(self, node: Round) -> list[Round]:
-        """It and its ancestors, the nearest first."""
+        """Return a round and its ancestors, the nearest first."""
         branch = [node]
         while (parent := branch[-1].parent) is not None:
             branch.append(self._rounds[parent])
         return branch
+
+
+def _reward(round_: Round) -> float:
+    """Return what a round earns its family of idea, from 0 to 1, by the strength of the evidence for its lift."""
+    lift = round_.lift
+    evidence = lift.gain / lift.stderr if lift and lift.stderr else 0
+    least = _LEAST_REWARD_IF_PROMOTED if round_.verdict == "promoted" else 0.0
+    return max(min(evidence / _FULL_REWARD_STDERRS, 1), least)

@@ -7,60 +7,96 @@ from runner.records import events as ev
 
 
 class Spending:
+    """What the run's calls to Claude have cost, in dollars."""
+
     def __init__(self) -> None:
         self.calls = 0
-        self.settled = self.dearest = 0.0
-        self.tokens = ev.Tokens()
+        """The number of the latest call."""
+        self.settled = 0.0
+        """The cost of the calls that have ended."""
         self.reserved: dict[int, float] = {}
+        """What is set aside for each call that has not ended, by its number."""
+        self.dearest = 0.0
+        """The highest cost of a call that cost more than it reserved."""
+        self.tokens = ev.Tokens()
 
     @property
     def total(self) -> float:
+        """What counts as spent: the settled cost, and all that is still reserved."""
         return round(self.settled + sum(self.reserved.values()), 6)
 
     def apply(self, event: ev.Call | ev.Usage) -> None:
+        """Reserve money for a call that begins, or settle one that has ended."""
         self.calls = max(self.calls, event.call)
         if isinstance(event, ev.Call):
             self.reserved[event.call] = event.reserved_usd
             return
+        reserved_usd = self.reserved.pop(event.call, None)
         # A call that cost more than it reserved shows that the server counts in another way.
-        if event.cost_usd > self.reserved.pop(event.call, event.cost_usd):
+        if reserved_usd is not None and event.cost_usd > reserved_usd:
             self.dearest = max(self.dearest, event.cost_usd)
-        self.settled, self.tokens = self.settled + event.cost_usd, self.tokens + event.tokens
+        self.settled += event.cost_usd
+        self.tokens += event.tokens
 
 
 class RunState:
+    """All that follows from a run's events so far. Only `apply` changes it."""
+
     def __init__(self, started: ev.Started) -> None:
+        # The run's life.
         self.started = started
         self.opened: ev.Started | ev.Resumed = started
+        """The latest start or resume, which says where the files are and which agent runs."""
+        self.opened_at = 0
+        """The first round since the run was last extended or amended."""
+        self.paused = False
+        self.finished = False
+        self.elapsed = 0.0
+        """The seconds that the run has used, as far as the journal tells."""
+        self.holdouts: list[ev.Holdout] = []
+        self.just_opened = False
+        """Whether the holdout was opened, and neither a round nor a stop has followed, as after a crash."""
+        self.stops: list[ev.Stopped] = []
+
+        # The contract and its amendments.
         self.contracts = [Contract.model_validate(started.contract)]
+        """Every contract that has been in force, the first one first."""
         self.amended_at: list[int] = []
+        """The first round under each amendment."""
         self.judged_under: list[Contract] = []
+        """The contract that was in force in each round."""
+
+        # Rounds, and what people sent.
         self.rounds: list[ev.Round] = []
         self.nudges: list[ev.Nudge] = []
         self.warnings: list[ev.Warned] = []
-        self.holdouts: list[ev.Holdout] = []
-        self.stops: list[ev.Stopped] = []
         self.files: set[str] = set()
-        self.finished = False
-        self.just_opened = False
-        self.paused = False
+        """The inbox files that an event mentions, which are therefore dealt with."""
         self.best_score = 0.0
+        """The best score of any champion since the last one that was imposed."""
         self.stale_rounds = 0
-        self.elapsed = 0.0
+        """The rounds since the last promotion or nudge, without those in which the built-in agent stood in."""
         self.stale_stand_ins = 0
+        """The rounds since then in which the built-in agent stood in for Claude."""
+
+        # The agent's work between rounds.
         self.spending = Spending()
         self.reading: ev.Reading | None = None
         self.lessons = ev.Lessons(through=0, lessons=started.summaries)
         self.plateau: ev.Plateau | None = None
+        """The demands that are in force, if the run has stalled."""
         self.searches: list[ev.Searched] = []
         self.screens: list[ev.Screened] = []
         self.chosen: ev.Screened | None = None
         """The screen whose winners wait for their round."""
-        self.drafts = self.opened_at = 0
+        self.drafts = 0
+        """The number of the latest draft."""
         self.queue: dict[int, ev.Drafted] = {}
+        """The drafts that wait for their rounds, by number."""
 
     @classmethod
     def replay(cls, events: Iterable[ev.Event]) -> "RunState":
+        """Return the state after these events, the first of which is the run's start."""
         first, *rest = events
         assert isinstance(first, ev.Started)
         state = cls(first)
@@ -69,17 +105,21 @@ class RunState:
         return state
 
     def apply(self, event: ev.Event) -> None:
-        if file := getattr(event, "file", None):
-            self.files.add(file)
+        """Bring the state up to date with the next event."""
+        if isinstance(event, ev.Round | ev.Nudge | ev.Warned) and event.file:
+            self.files.add(event.file)
         match event:
             case ev.Resumed():
-                self.opened, self.finished, self.paused = event, False, False
-                self.opened_at = len(self.rounds) if event.extended else self.opened_at
+                self.opened = event
+                self.finished = False
+                self.paused = False
+                if event.extended:
+                    self.opened_at = len(self.rounds)
             case ev.Round():
                 self._apply_round(event)
             case ev.Nudge():
                 self.nudges.append(event)
-                self._refresh()
+                self._reset_patience()
             case ev.Amended():
                 self.contracts.append(Contract.model_validate(event.contract))
                 self.amended_at.append(len(self.rounds))
@@ -96,7 +136,9 @@ class RunState:
             case ev.Stopped():
                 self.stops.append(event)
                 self.just_opened = False
-                self.finished, self.paused, self.elapsed = True, False, event.elapsed
+                self.finished = True
+                self.paused = False
+                self.elapsed = event.elapsed
             case _:
                 self._apply_research(event)
 
@@ -112,51 +154,68 @@ class RunState:
                 self.plateau = event
             case ev.Searched():
                 self.searches.append(event)
-                self.plateau = self.plateau and self.plateau.model_copy(update={"search": False})
+                if self.plateau:
+                    self.plateau = self.plateau.model_copy(update={"search": False})
             case ev.Drafted():
-                self.drafts, self.queue[event.draft] = event.draft, event
+                self.drafts = event.draft
+                self.queue[event.draft] = event
             case ev.Screened():
                 self.screens.append(event)
                 self.chosen = event if event.proposal else None
             case ev.Noted():
-                self.queue.pop(event.draft or 0, None)
+                self._leave_queue(event.draft)
 
-    def _refresh(self) -> None:
-        self.stale_rounds = self.stale_stand_ins = 0
+    def _apply_round(self, round_: ev.Round) -> None:
+        self.rounds.append(round_)
+        self.judged_under.append(self.contract)
+        self.just_opened = False
+        self.elapsed += round_.seconds
+        self._leave_queue(round_.draft)
+        if round_.author == "builtin":
+            self.chosen = None
+        if round_.verdict == "promoted":
+            self._reset_patience()
+            self._update_best_score(round_)
+        elif round_.stand_in:
+            # What is tried while Claude is away does not use up its patience, or an outage would end the run.
+            self.stale_stand_ins += 1
+        else:
+            self.stale_rounds += 1
+
+    def _update_best_score(self, promoted: ev.Round) -> None:
+        # A score that the contract no longer allows is no mark to measure later drops against.
+        is_imposed = promoted.round == 0 or (promoted.cause is not None and promoted.cause.kind == "compliance")
+        gain_over_best = self.contract.evaluation.sign * (promoted.champion.score - self.best_score)
+        if is_imposed or gain_over_best > 0:
+            self.best_score = promoted.champion.score
+
+    def _reset_patience(self) -> None:
+        self.stale_rounds = 0
+        self.stale_stand_ins = 0
         self.plateau = None
 
-    def _apply_round(self, event: ev.Round) -> None:
-        self.rounds.append(event)
-        self.just_opened = False
-        self.judged_under.append(self.contract)
-        self.queue.pop(event.draft or 0, None)
-        if self.chosen and event.author == "builtin":
-            self.chosen = None
-        self.elapsed += event.seconds
-        # What is tried while Claude is away does not use up its patience, or an outage would end the run.
-        self.stale_rounds += not event.stand_in
-        self.stale_stand_ins += event.stand_in
-        if event.verdict == "promoted":
-            self._refresh()
-            # A score that the contract no longer allows is no mark to measure later drops against.
-            imposed = event.round == 0 or (event.cause is not None and event.cause.kind == "compliance")
-            if imposed or self.contract.evaluation.sign * (event.champion.score - self.best_score) > 0:
-                self.best_score = event.champion.score
+    def _leave_queue(self, draft: int | None) -> None:
+        if draft is not None:
+            self.queue.pop(draft, None)
 
     @property
     def contract(self) -> Contract:
+        """The contract in force."""
         return self.contracts[-1]
 
     @property
     def champion(self) -> ev.Round:
+        """The round in which the present champion was promoted. There is none before round 0."""
         return self.rounds[self.rounds[-1].champion.round]
 
     @property
     def rounds_used(self) -> int:
-        """The baseline does not count."""
+        """The number of rounds that count toward `max_rounds`, which the baseline does not."""
         return max(len(self.rounds) - 1, 0)
 
     @property
     def champion_holdout(self) -> ev.Holdout | None:
-        """The latest opening, if it measured the present champion."""
-        return self.holdouts[-1] if self.holdouts and self.holdouts[-1].round == self.champion.round else None
+        """The latest opening of the holdout, if it measured the present champion."""
+        if self.holdouts and self.holdouts[-1].round == self.champion.round:
+            return self.holdouts[-1]
+        return None

@@ -1,58 +1,81 @@
-"""Users' text stays text, in a query, a terminal and a markdown page."""
+"""Writes users' text so that it stays text in a query, a spreadsheet, a terminal or markdown, and formats scores."""
 
 import re
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-# An underscore inside a word starts no emphasis, and column names read better without a backslash there.
-_MARKUP = re.compile(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])|^[#>+=-]|&(?=#?\w+;)")
+_RESERVED_NAME = r"_row|_age_days|_runner.*|\*|\^.*\$"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+"""Control characters other than the tab and the newline, line separators, and marks that reorder text."""
+_MARKUP = re.compile(
+    r"[\\`*\[\]|~]"
+    # An underscore inside a word starts no emphasis, and column names read better without a backslash there.
+    r"|(?<![^\W_])_|_(?![^\W_])"
+    r"|^[#>+=-]"  # The start of a heading, a quotation or a list.
+    r"|&(?=#?\w+;)"  # The start of an HTML entity.
+)
+_START_OF_TAG = r"<(?=[^\s=\d])"
+_ESCAPED_CONTRACT_KEY = r"\\`([a-z]+(?:[._][a-z]+)*(?:: true)?)\\`"
 
 
 def is_reserved(name: str) -> bool:
-    """A column name that runner uses itself, or that Polars would take for a pattern."""
-    return re.fullmatch(r"_row|_age_days|_runner.*|\*|\^.*\$", name, re.IGNORECASE | re.DOTALL) is not None
+    """Return whether runner uses this column name itself, or Polars would take it for a pattern."""
+    return re.fullmatch(_RESERVED_NAME, name, re.IGNORECASE | re.DOTALL) is not None
 
 
 def sql_name(name: str) -> str:
+    """Return the name of a column or a table as a quoted SQL identifier."""
     return '"' + name.replace('"', '""') + '"'
 
 
 def sql_value(value: str | int | bool) -> str:
-    return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value)
+    """Return a value as a SQL literal."""
+    if isinstance(value, str):
+        return "'" + value.replace("'", "''") + "'"
+    return str(value)
 
 
 def number_in(cell: str) -> str:
-    """SQL for the first number inside a text."""
+    """Return SQL for the first number inside a text, given SQL for that text."""
     digits = rf"regexp_extract({cell}, '(^-)?[0-9]+(,[0-9]{{3}})*(\.[0-9]+)?')"
     return f"TRY_CAST(replace({digits}, ',', '') AS DOUBLE)"
 
 
 def sheet_text(text: str) -> str:
-    """A cell that no spreadsheet takes for a formula."""
-    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+    """Return the text as a cell that no spreadsheet takes for a formula."""
+    return "'" + text if text.startswith(_FORMULA_STARTS) else text
 
 
 def printable(text: str) -> str:
-    return _CONTROL.sub("\ufffd", text)
+    """Return the text with a replacement mark for each character that could steer a terminal."""
+    return _CONTROL_CHARACTER.sub("\ufffd", text)
 
 
 def one_line(text: str) -> str:
+    """Return the text as one printable line, with single spaces."""
     return printable(" ".join(text.split()))
 
 
 def markdown(text: str) -> str:
-    """One line that renders as the very characters given."""
-    return re.sub(r"<(?=[^\s=\d])", "&lt;", _MARKUP.sub(lambda match: "\\" + match[0], one_line(text)))
+    """Return one line of markdown that renders as the very characters given."""
+    escaped = _MARKUP.sub(lambda match: "\\" + match[0], one_line(text))
+    return re.sub(_START_OF_TAG, "&lt;", escaped)
 
 
 def advice(text: str) -> str:
-    """Like `markdown`, but for runner's own sentences, whose names of contract keys stay code."""
-    return re.sub(r"\\`([a-z]+(?:[._][a-z]+)*(?:: true)?)\\`", r"`\1`", markdown(text))
+    """Return one of runner's own sentences as `markdown` does, except that contract keys in backticks stay code."""
+    return re.sub(_ESCAPED_CONTRACT_KEY, r"`\1`", markdown(text))
 
 
 def figure(value: float, signed: bool = False, like: float | None = None) -> str:
-    """A score, or with `like` a difference between scores, to the digits that the score deserves."""
+    """Return a score to the digits that its size deserves, or a difference to the digits of the score it is `like`."""
     size = abs(value if like is None else like)
-    decimals = 4 if size < 10 else 2 if size < 1000 else 0
+    sign = "+" if signed else ""
     if 0 < size < 0.01:
-        return f"{value:{'+' if signed else ''}.3g}"
-    return f"{value:{'+' if signed else ''}z,.{decimals}f}"
+        return f"{value:{sign}.3g}"
+    if size < 10:
+        decimals = 4
+    elif size < 1000:
+        decimals = 2
+    else:
+        decimals = 0
+    return f"{value:{sign}z,.{decimals}f}"

@@ -6,41 +6,58 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, ValidationError
 
-from runner.contract.documents import explain
+from runner.contract.faults import explain
 from runner.contract.sections import Section, Text, Texts
 from runner.errors import RoundEnded, suggestion
 
 
 @dataclass(frozen=True)
 class OwnTool:
-    """A function that `scope.tools` names."""
+    """A tool of the user's own: a function that `scope.tools` names."""
 
     source: str
+    """The text of the file that defines the function."""
     function: str
     is_fitted: bool
+    """Whether it is fitted inside each training fold."""
     summary: str
+    """What agents read about it."""
 
 
 class Tool(Section):
+    """The `args` of a tool of the library."""
+
     action: ClassVar[str] = "add_features"
+    """The action under which the tool is proposed."""
     kind: ClassVar[Literal["python", "sql", "step", "selection"]] = "python"
+    """How the tool works: as feature code in either language, as a step before the model, or by choosing inputs."""
 
 
 class _OfColumns(Tool):
+    """A tool that makes features from the columns that it is given."""
+
     columns: Annotated[Texts, Field(min_length=1, max_length=100)]
 
 
 class _OfEvents(_OfColumns):
+    """A tool that makes features from columns of a related table."""
+
     table: Text
 
 
 class _Step(Tool):
-    action, kind = "clean", "step"
+    """A tool that cleans inputs inside each training fold: those in `columns`, or else all."""
+
+    action = "clean"
+    kind = "step"
     columns: Texts = ()
 
 
 class _Selection(Tool):
-    action, kind = "drop_features", "selection"
+    """A tool that chooses inputs to drop."""
+
+    action = "drop_features"
+    kind = "selection"
 
 
 class FillMissing(_Step):
@@ -70,7 +87,8 @@ class DropDuplicates(_Step):
 class RecencyWeights(Tool):
     """Weighs training rows by their place in time: the latest count `ratio` times as much as the earliest."""
 
-    action, kind = "clean", "step"
+    action = "clean"
+    kind = "step"
     ratio: float = Field(default=10, gt=1, le=1e6)
 
 
@@ -91,14 +109,16 @@ class DropSparse(_Selection):
 class ConvertTypes(_OfColumns):
     """Replaces text by the number in it, or a number by a category."""
 
-    action, kind = "clean", "sql"
+    action = "clean"
+    kind = "sql"
     to: Literal["number", "category"] = "number"
 
 
 class ParseDates(_OfColumns):
     """Replaces text or numbers by the dates that they spell."""
 
-    action, kind = "clean", "sql"
+    action = "clean"
+    kind = "sql"
     format: Text = "%Y-%m-%d"
 
 
@@ -197,6 +217,8 @@ class TextModel(_OfColumns):
 
 
 class _OfTensor(Tool):
+    """A tool that makes features from one column that holds a tensor."""
+
     columns: Annotated[Texts, Field(min_length=1, max_length=1)]
 
 
@@ -246,26 +268,39 @@ TOOLS: dict[str, type[Tool]] = {
 
 
 def action_of(tool: object) -> str:
+    """Return the action under which a tool is proposed. Any tool that is not the library's adds features."""
     return TOOLS.get(str(tool), Tool).action
 
 
-def checked(name: str, args: Mapping[str, Any], action: str, others: Mapping[str, OwnTool]) -> Tool:
+def checked(name: str, args: Mapping[str, Any], action: str, own_tools: Mapping[str, OwnTool]) -> Tool:
+    """Return a library tool with its validated `args`, or end the round. `own_tools` only serve to suggest a name."""
     if name not in TOOLS:
-        raise RoundEnded("failed", "proposal", f'There is no tool "{name}". {suggestion(name, [*TOOLS, *others])}')
-    if TOOLS[name].action != action:
-        raise RoundEnded("failed", "proposal", f"{name} is a tool for `action: {TOOLS[name].action}`.")
+        raise RoundEnded("failed", "proposal", f'There is no tool "{name}". {suggestion(name, [*TOOLS, *own_tools])}')
+    tool = TOOLS[name]
+    if tool.action != action:
+        raise RoundEnded("failed", "proposal", f"{name} is a tool for `action: {tool.action}`.")
     try:
-        return TOOLS[name].model_validate(args)
+        return tool.model_validate(args)
     except ValidationError as error:
-        raise RoundEnded("failed", "proposal", f"In the args of {name}: {explain(error, TOOLS[name])}") from None
+        raise RoundEnded("failed", "proposal", f"In the args of {name}: {explain(error, tool)}") from None
 
 
-def catalogue(own: Mapping[str, OwnTool], python: bool = True) -> str:
+def catalogue(own_tools: Mapping[str, OwnTool], python: bool = True) -> str:
+    """Return the list of tools that agents read. Without `python`, it leaves out the tools that need it."""
     lines = ["Propose one with its `action`, `tool` and `args`. To clean, `columns` may be left out for all inputs."]
     for name, tool in TOOLS.items():
-        args = (
-            key if f.is_required() or not f.default else f"{key} ({f.default})" for key, f in tool.model_fields.items()
-        )
         if python or tool.kind != "python":
-            lines.append(f"- {name} ({tool.action}): {tool.__doc__} args: {', '.join(args)}.")
-    return "\n".join(lines + [f"- {name} (add_features): {tool.summary}" for name, tool in own.items() if python])
+            lines.append(f"- {name} ({tool.action}): {tool.__doc__} args: {_args_with_defaults(tool)}.")
+    if python:
+        lines += [f"- {name} (add_features): {own_tool.summary}" for name, own_tool in own_tools.items()]
+    return "\n".join(lines)
+
+
+def _args_with_defaults(tool: type[Tool]) -> str:
+    args = []
+    for name, field in tool.model_fields.items():
+        if field.is_required() or not field.default:
+            args.append(name)
+        else:
+            args.append(f"{name} ({field.default})")
+    return ", ".join(args)

@@ -1,42 +1,56 @@
-"""Where a workspace keeps things, and how they get there whole."""
+"""Where a workspace keeps each run's files. docs/journal.md shows the whole tree."""
 
-import errno
-import hashlib
 import json
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from runner.errors import RunnerError, listed, suggestion
+from runner.records.storage import append_line as append_line
+from runner.records.storage import digest as digest
+from runner.records.storage import is_full as is_full
+from runner.records.storage import write_json as write_json
+from runner.records.storage import write_whole as write_whole
 
 
 @dataclass(frozen=True)
 class Workspace:
+    """The folder that holds `journal/`, `experiments/` and `feature_cache/` for any number of runs."""
+
     root: Path
 
     @property
     def experiments(self) -> Path:
+        """The folder that holds the inbox, and a folder for each run."""
         return self.root / "experiments"
 
     @property
     def inbox(self) -> Path:
+        """The folder in which nudges, proposals and control files wait for whichever run is live."""
         return self.experiments / "inbox"
 
     @property
     def embeddings(self) -> Path:
+        """The cache of the vectors of images and sentences, which all runs share."""
         return self.root / "feature_cache" / "embeddings"
 
     def shorten(self, path: Path) -> str:
-        """Relative if it is inside, so that a workspace can be moved. `root / shorten(path)` is the path again."""
-        whole, root = path.parent.resolve() / path.name, self.root.resolve()
-        return str(whole.relative_to(root) if whole.is_relative_to(root) else whole)
+        """Return a path relative to the root if it lies inside, so that a workspace can be moved, or else absolute.
+
+        Either way, `root / shorten(path)` is the path again.
+        """
+        root = self.root.resolve()
+        absolute = path.parent.resolve() / path.name
+        if absolute.is_relative_to(root):
+            return str(absolute.relative_to(root))
+        return str(absolute)
 
     def run_names(self) -> list[str]:
+        """Return the sorted names of the runs whose journals are not empty."""
         return sorted(path.stem for path in (self.root / "journal").glob("*.jsonl") if path.stat().st_size)
 
     def find(self, name: str | None) -> "RunPaths":
-        """An existing run, by name or as the only one."""
+        """Return the paths of an existing run. Its name may be None where the workspace has only one."""
         names = self.run_names()
         if not names:
             raise RunnerError(f"{self.root}: there is no run here. Start one, or pass --workspace.")
@@ -49,119 +63,119 @@ class Workspace:
 
 @dataclass(frozen=True)
 class RunPaths:
+    """The paths of one run's files, whether or not they exist yet."""
+
     workspace: Workspace
     name: str
 
     @property
     def journal(self) -> Path:
+        """The record of the run, with one event a line."""
         return self.workspace.root / "journal" / f"{self.name}.jsonl"
 
     @property
     def markdown(self) -> Path:
+        """The journal as people read it."""
         return self.workspace.root / "journal" / f"{self.name}.md"
 
     @property
     def cache(self) -> Path:
+        """The database of computed features, which may be deleted."""
         return self.workspace.root / "feature_cache" / f"{self.name}.duckdb"
 
     @property
     def folder(self) -> Path:
+        """The folder that holds all the run's other files."""
         return self.workspace.experiments / self.name
 
     @property
     def head(self) -> Path:
+        """The file that holds the journal's length and last hash."""
         return self.folder / "head.json"
 
     @property
     def pulse(self) -> Path:
+        """The file in which the supervisor notes the time used and the work under way."""
         return self.folder / "pulse.json"
 
     @property
     def brief(self) -> Path:
+        """The page with all that an agent is told at present."""
         return self.folder / "brief.md"
 
     @property
     def sent(self) -> Path:
+        """The log of every request to Claude."""
         return self.folder / "sent.jsonl"
 
     @property
     def taken(self) -> Path:
+        """The folder of the files that the run has taken from the inbox."""
         return self.folder / "inbox"
 
     @property
     def submission(self) -> Path:
+        """The predictions on `data.test`: the champion's, and at the end the final model's."""
         return self.folder / "submission.csv"
 
     @property
     def grade(self) -> Path:
+        """The file that holds what `runner grade` last reported."""
         return self.folder / "grade.json"
 
     @property
     def first_look(self) -> Path:
+        """The overview of the data, from which the phase reports beside it are written."""
         return self.folder / "phases" / "figures.json"
 
     @property
     def report(self) -> Path:
+        """The report as a web page. Its markdown and the model card lie beside it."""
         return self.folder / "report.html"
 
+    def round(self, number: int) -> Path:
+        """Return the folder of a round's proposal, log, recipe and predictions."""
+        return self._rounds_folder / f"{number:04d}"
+
+    def model(self, number: int) -> Path:
+        """Return the folder of a final model. Each finish of the run writes one, numbered from 1."""
+        return self._models_folder / str(number)
+
+    @property
+    def _rounds_folder(self) -> Path:
+        return self.folder / "rounds"
+
+    @property
+    def _models_folder(self) -> Path:
+        return self.folder / "models"
+
     def model_hashes(self, number: int) -> dict[str, str]:
+        """Return the hash of each file of a final model, by name. Hidden files are not part of it."""
         return {path.name: digest(path.read_bytes()) for path in sorted(self.model(number).glob("[!.]*"))}
 
     def check_model(self, number: int, hashes: dict[str, str]) -> None:
-        found = self.model_hashes(number)
-        for name in (name for name, recorded in hashes.items() if found.get(name) != recorded):
-            path = self.model(number) / name
-            raise RunnerError(f"{path}: it is missing, or not what the journal records. Restore it from a copy.")
+        """Raise unless a final model's files have these hashes, which the journal records."""
+        on_disk = self.model_hashes(number)
+        for name, recorded in hashes.items():
+            if on_disk.get(name) != recorded:
+                path = self.model(number) / name
+                raise RunnerError(f"{path}: it is missing, or not what the journal records. Restore it from a copy.")
 
     def is_record(self, path: Path) -> bool:
-        """Whether only a supervisor may write there."""
-        folders = self.journal.parent, self.cache.parent, self.round(0).parent, self.model(0).parent
-        own = (*folders, self.head, self.submission)
-        return any(path.resolve().is_relative_to(each.resolve()) for each in own)
+        """Return whether a path is among a run's records, where only a supervisor may write."""
+        records = (
+            self.journal.parent,
+            self.cache.parent,
+            self._rounds_folder,
+            self._models_folder,
+            self.head,
+            self.submission,
+        )
+        return any(path.resolve().is_relative_to(record.resolve()) for record in records)
 
     def read_pulse(self) -> dict[str, Any]:
-        """What the supervisor last noted of its time and its work. It is a hint: the journal is the record."""
+        """Return what the supervisor last noted of its time and its work. It is a hint: the journal is the record."""
         try:
             return dict(json.loads(self.pulse.read_bytes()))
         except (OSError, ValueError, TypeError):
             return {}
-
-    def round(self, number: int) -> Path:
-        return self.folder / "rounds" / f"{number:04d}"
-
-    def model(self, number: int) -> Path:
-        return self.folder / "models" / str(number)
-
-
-def write_whole(path: Path, content: bytes | str) -> None:
-    """Readers see the old file or the new one, whenever this process dies."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        with partial.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def is_full(error: OSError) -> bool:
-    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
-
-def append_line(path: Path, line: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("ab") as file:
-        file.write(line.encode() + b"\n")
-
-
-def write_json(path: Path, value: Any) -> None:
-    write_whole(path, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
-
-
-def digest(value: Any) -> str:
-    """SHA-256 of bytes, or of a JSON value whatever the order of its keys."""
-    content = value if isinstance(value, bytes) else json.dumps(value, sort_keys=True).encode()
-    return hashlib.sha256(content).hexdigest()

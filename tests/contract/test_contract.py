@@ -1,3 +1,5 @@
+"""A contract is read as people type it, and each fault in it is named with its line."""
+
 import pytest
 from projects import REPOSITORY
 
