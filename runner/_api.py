@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from runner.commands import predict
+from runner.commands.predict import TableReader, predict
 from runner.commands.status import status_of
 from runner.contract.loading import load_contract
 from runner.data.files import from_frame
@@ -19,9 +19,10 @@ from runner.data.layout import match_column
 from runner.errors import RunnerError
 from runner.journal.store import read_chain
 from runner.records.workspace import RunPaths, Workspace
+from runner.serving.final_model import FinalModel
 from runner.supervisor.starting import Observer, start_run
 
-_Path = str | os.PathLike[str]
+_PathLike = str | os.PathLike[str]
 
 
 class Run:
@@ -35,14 +36,15 @@ class Run:
 
     @property
     def name(self) -> str:
+        """The run's name, which is the `name` of its contract."""
         return self._paths.name
 
     def status(self) -> dict[str, Any]:
-        """What `runner status --json` prints."""
-        return status_of(self._paths)
+        """Return what `runner status --json` prints."""
+        return dict(status_of(self._paths))
 
     def events(self) -> list[dict[str, Any]]:
-        """The journal's lines, with their hash chain checked."""
+        """Return the journal's lines, with their hash chain checked."""
         return read_chain(self._paths).lines
 
     def predict(
@@ -52,60 +54,86 @@ class Run:
         *,
         reasons: int = 0,
     ) -> pd.DataFrame:
-        """Scores rows with the final model: the submission's columns, in input order.
+        """Score rows with the final model, and return the submission's columns in input order.
 
         `tables` replaces related tables, and gives tensors, by name. The others are read from where the run read them.
         """
-        readers = {
-            name: table if isinstance(table, np.ndarray) else _reader(table, f'tables["{name}"]')
-            for name, table in (tables or {}).items()
-        }
-        model, predictions, notes = predict.predict(self._paths, _reader(frame, "frame"), readers, None, reasons)
-        for note in notes:
-            warnings.warn(note, stacklevel=2)
-        form, target = model.manifest.form, model.manifest.target
-        result = predictions.to_pandas()
-        for output in form.outputs * (form.as_labels and target.kind in ("integer", "boolean")):
-            labels = result[output]
-            result[output] = labels.str.lower() == "true" if target.kind == "boolean" else pd.to_numeric(labels)
-        given = {str(name).strip(): name for name in frame.columns}
-        if form.id and (name := match_column(form.id, given)):
-            result[form.id] = frame[given[name]].to_numpy()
-        return result.set_axis(frame.index) if isinstance(frame, pd.DataFrame) else result
+        given_tables: dict[str, TableReader | np.ndarray] = {}
+        for name, table in (tables or {}).items():
+            given_tables[name] = table if isinstance(table, np.ndarray) else _frame_reader(table, f'tables["{name}"]')
+        predicted = predict(self._paths, _frame_reader(frame, "frame"), given_tables, reasons=reasons)
+        for warning in predicted.warnings:
+            warnings.warn(warning, stacklevel=2)
+
+        result = predicted.predictions.to_pandas()
+        _restore_label_types(result, predicted.model)
+        _restore_ids(result, frame, predicted.model)
+        if isinstance(frame, pd.DataFrame):
+            return result.set_axis(frame.index)
+        return result
 
 
-def _reader(frame: Any, label: str) -> predict.Reader:
+def start(
+    rules: _PathLike,
+    *,
+    workspace: _PathLike = ".",
+    agent: str | None = None,
+    max_rounds: int | None = None,
+    max_time: str | float | None = None,
+    from_run: str | None = None,
+) -> Run:
+    """Do what `runner start` does, silently, and return when the run has finished."""
+    began = time.monotonic()
+    file = load_contract(Path(rules), {"agent": agent, "max_rounds": max_rounds, "max_time": max_time})
+    paths = start_run(file, Workspace(Path(workspace).absolute()), from_run, Observer(), began)
+    return Run(paths)
+
+
+def load_run(run: str | None = None, *, workspace: _PathLike = ".") -> Run:
+    """Return an existing run. Its name may be left out where the workspace has only one."""
+    name = None if run is None else str(run)
+    return Run(Workspace(Path(workspace).absolute()).find(name))
+
+
+def _frame_reader(frame: Any, label: str) -> TableReader:
+    """Return a reader of a pandas or Polars frame. Errors call the frame `label`."""
     if isinstance(frame, pd.DataFrame):
         columns = [_from_pandas(column) for _, column in frame.items()]
         header = [str(name) for name in frame.columns]
     elif isinstance(frame, pl.DataFrame):
-        columns, header = frame.get_columns(), frame.columns
+        columns = frame.get_columns()
+        header = frame.columns
     else:
         raise RunnerError(f"{label} must be a pandas or Polars DataFrame, and is a {type(frame).__name__}.")
+    # The names go apart from the cells, since pandas allows a name twice and Polars does not.
     cells = pl.DataFrame([column.alias(str(position)) for position, column in enumerate(columns)])
     return lambda spelling: from_frame(cells, label, header)
 
 
 def _from_pandas(column: pd.Series) -> pl.Series:
     # Objects may mix numbers, text and dates, which Arrow cannot hold. As text they are typed like a file's cells.
-    return pl.Series(column.astype("string") if column.dtype == object else column, nan_to_null=True)
+    if column.dtype == object:
+        column = column.astype("string")
+    return pl.Series(column, nan_to_null=True)
 
 
-def start(
-    rules: _Path,
-    *,
-    workspace: _Path = ".",
-    agent: str | None = None,
-    max_rounds: int | None = None,
-    max_time: str | float | None = None,
-    from_run: str | None = None,
-) -> Run:
-    """Does what `runner start` does, silently, and returns when the run has finished."""
-    began = time.monotonic()
-    file = load_contract(Path(rules), {"agent": agent, "max_rounds": max_rounds, "max_time": max_time})
-    return Run(start_run(file, Workspace(Path(workspace).absolute()), from_run, Observer(), began))
+def _restore_label_types(result: pd.DataFrame, model: FinalModel) -> None:
+    """Turn predicted labels, which are text, back into the flags or integers that the target held."""
+    form = model.manifest.form
+    if not form.as_labels:
+        return
+    for output in form.outputs:
+        if model.manifest.target.kind == "boolean":
+            result[output] = result[output].str.lower() == "true"
+        elif model.manifest.target.kind == "integer":
+            result[output] = pd.to_numeric(result[output])
 
 
-def load_run(run: str | None = None, *, workspace: _Path = ".") -> Run:
-    """An existing run. Its name may be left out where the workspace has only one."""
-    return Run(Workspace(Path(workspace).absolute()).find(None if run is None else str(run)))
+def _restore_ids(result: pd.DataFrame, frame: pd.DataFrame | pl.DataFrame, model: FinalModel) -> None:
+    """Give the result the frame's own ids, so that they keep their type."""
+    id_column = model.manifest.form.id
+    if not id_column:
+        return
+    columns_by_name = {str(column).strip(): column for column in frame.columns}
+    if name := match_column(id_column, columns_by_name):
+        result[id_column] = frame[columns_by_name[name]].to_numpy()

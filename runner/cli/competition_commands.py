@@ -1,71 +1,69 @@
-"""The commands that lead from a folder of data to a graded submission."""
+"""The commands that lead from a folder of data to a graded submission: `init`, `grade`, `summary` and `submit`."""
 
 import json
 import shlex
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from runner.cli.options import Folder, RunName
+from runner.cli.options import JsonOption, RunOption, WorkspaceOption
+from runner.cli.printing import print_warnings
+from runner.cli.summary_text import summary_text
 from runner.errors import RunnerError
-from runner.records.text import figure, one_line, printable
-from runner.records.workspace import Workspace, write_json
+from runner.records.storage import write_json
+from runner.records.text import one_line, printable
+from runner.records.workspace import Workspace
 
 app = typer.Typer()
-_COLUMNS = {
-    "competition_id": "competition",
-    "runs": "runs",
-    "valid_rate": "valid",
-    "mean_score": "mean score",
-    "gold_medal": "gold",
-    "silver_medal": "silver",
-    "bronze_medal": "bronze",
-    "above_median": "above median",
-    "comprehensive_score": "comprehensive",
-}
 
 
-def _file(text: str) -> Any:
-    return typer.Option(metavar="FILE", help=text)
+def _file_option(help_text: str) -> Any:
+    return typer.Option(metavar="FILE", help=help_text)
 
 
-@app.command()
-def init(
+@app.command("init")
+def init_command(
     folder: Annotated[Path | None, typer.Argument(metavar="DIR", help="The data.")] = None,
     example: Annotated[
         str | None, typer.Option(metavar="NAME", help="In place of DIR: credit, house-prices or home-credit.")
     ] = None,
     target: Annotated[list[str] | None, typer.Option(metavar="COL", help="What to predict. It may repeat.")] = None,
     metric: Annotated[str | None, typer.Option(metavar="NAME", help="A built-in metric, or file.py:function.")] = None,
-    out: Annotated[Path | None, _file("By default, rules/NAME.yaml.")] = None,
+    out: Annotated[Path | None, _file_option("By default, rules/NAME.yaml.")] = None,
     source: Annotated[str | None, typer.Option(metavar="kaggle:NAME", help="Fills DIR first, if it is empty.")] = None,
-    workspace: Folder = Path(),
+    root: WorkspaceOption = Path(),
 ) -> None:
     """Draft a commented contract from a folder of data."""
     from runner.competitions import drafting
 
+    guesses: list[str] = []
     if example and not (folder or target or metric or source):
-        path, guesses = drafting.copy_example(example, workspace / "rules", out), list[str]()
+        path = drafting.copy_example(example, root / "rules", out)
     elif folder and not example:
-        path, guesses = drafting.draft(folder, workspace / "rules", out, target or [], metric, source)
+        path, guesses = drafting.draft(folder, root / "rules", out, target or [], metric, source)
     else:
         raise RunnerError("Name a folder of data, or else pass --example credit alone for a simulated lender.")
-    lines = [f"Wrote {path}." + " It holds these guesses:" * bool(guesses), *(f"  {guess}" for guess in guesses)]
-    print(printable("\n".join([*lines, f"Next: runner check --rules {shlex.quote(str(path))}"])))
+
+    if guesses:
+        lines = [f"Wrote {path}. It holds these guesses:", *(f"  {guess}" for guess in guesses)]
+    else:
+        lines = [f"Wrote {path}."]
+    lines.append(f"Next: runner check --rules {shlex.quote(str(path))}")
+    print(printable("\n".join(lines)))
 
 
-@app.command()
-def grade(
-    submission: Annotated[Path | None, _file("In place of the run's.")] = None,
-    rules: Annotated[Path | None, _file("A contract, in place of the run's.")] = None,
-    answers: Annotated[Path | None, _file("In place of those in eval/ or private/.")] = None,
-    leaderboard: Annotated[Path | None, _file("A CSV with a column `score`.")] = None,
+@app.command("grade")
+def grade_command(
+    submission: Annotated[Path | None, _file_option("In place of the run's.")] = None,
+    rules: Annotated[Path | None, _file_option("A contract, in place of the run's.")] = None,
+    answers: Annotated[Path | None, _file_option("In place of those in eval/ or private/.")] = None,
+    leaderboard: Annotated[Path | None, _file_option("A CSV with a column `score`.")] = None,
     thresholds: Annotated[str | None, typer.Option(metavar="GOLD,SILVER,BRONZE[,MEDIAN]")] = None,
+    # The report is always JSON. The flag is accepted, and changes nothing.
     as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
-    run: RunName = None,
-    workspace: Folder = Path(),
+    run: RunOption = None,
+    root: WorkspaceOption = Path(),
 ) -> None:
     """Score a submission against the answers, and print the report as JSON."""
     from runner.competitions import grading
@@ -73,69 +71,69 @@ def grade(
     from runner.evaluation.own_metric_traits import settled
     from runner.journal.replay import load_state, recorded_contract
 
-    file, here = settled(load_contract(rules)) if rules else None, Workspace(workspace)
-    paths = None if file and submission else here.find(file.contract.name if file else run)
-    if paths:
-        file = file or recorded_contract(paths, load_state(paths))
-    assert file is not None
-    graded = submission or (paths.submission if paths else Path())
-    report = grading.grade(file, graded, grading.Marking(answers, leaderboard, thresholds))
-    if paths and not submission:
+    workspace = Workspace(root)
+    if rules:
+        file = settled(load_contract(rules))
+        run = file.contract.name
+    else:
+        paths = workspace.find(run)
+        file = recorded_contract(paths, load_state(paths))
+
+    marking = grading.Marking(answers, leaderboard, thresholds)
+    if submission:
+        report = grading.grade(file, submission, marking)
+    else:
+        # Only the grade of the run's own submission is kept with the run.
+        paths = workspace.find(run)
+        report = grading.grade(file, paths.submission, marking)
         write_json(paths.grade, report)
-    for warning in report["warnings"]:
-        print(f"Warning: {printable(warning)}", file=sys.stderr)
+    print_warnings(report["warnings"])
     print(json.dumps(report, indent=1))
 
 
-@app.command()
-def summary(
+@app.command("summary")
+def summary_command(
     folders: Annotated[
         list[Path] | None, typer.Argument(metavar="[DIR]...", help="Workspaces, or their folder.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="For programs.")] = False,
-    workspace: Folder = Path(),
+    as_json: JsonOption = False,
+    root: WorkspaceOption = Path(),
 ) -> None:
     """Table many runs: valid submissions, scores and medals."""
     from runner.competitions.tally import summarise
 
-    found = summarise(folders or [workspace])
+    summary = summarise(folders or [root])
     if as_json:
-        print(json.dumps(found, indent=1))
-        return
-    rows = [*found["competitions"], found["overall"] | {"competition_id": "overall"}]
-    table = [list(_COLUMNS.values()), *([_cell(key, row[key]) for key in _COLUMNS] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for first, *rest in table:
-        print(first.ljust(widths[0]), *map(str.rjust, rest, widths[1:]), sep="  ")
-    for own in (own for own in found["runs"] if own["faults"]):
-        print(one_line(f"Not valid: {own['run']}: {own['faults'][0]}"))
+        print(json.dumps(summary, indent=1))
+    else:
+        print(summary_text(summary))
 
 
-@app.command()
-def submit(
+@app.command("submit")
+def submit_command(
     competition: Annotated[str | None, typer.Option(metavar="NAME", help="By default, that of data.source.")] = None,
     message: Annotated[str | None, typer.Option(metavar="TEXT", help="Shown beside it on Kaggle.")] = None,
-    run: RunName = None,
-    workspace: Folder = Path(),
+    run: RunOption = None,
+    root: WorkspaceOption = Path(),
 ) -> None:
     """Send the run's submission to Kaggle."""
-    paths = Workspace(workspace).find(run)
+    paths = Workspace(root).find(run)
+
     from runner.competitions.answers import Examiner
     from runner.data import kaggle_client
     from runner.journal.replay import load_state, recorded_contract
 
-    file = recorded_contract(paths, state := load_state(paths))
-    if not (name := competition or (file.contract.data.source or "").partition("kaggle:")[2]):
-        raise RunnerError(f'Run "{paths.name}" has no `data.source: kaggle:NAME`. Pass --competition NAME.')
-    if faults := Examiner(file).read(paths.submission)[1]:
+    state = load_state(paths)
+    file = recorded_contract(paths, state)
+    if not competition:
+        source = file.contract.data.source or ""
+        if not source.startswith("kaggle:"):
+            raise RunnerError(f'Run "{paths.name}" has no `data.source: kaggle:NAME`. Pass --competition NAME.')
+        competition = source.removeprefix("kaggle:")
+    _, faults = Examiner(file).read(paths.submission)
+    if faults:
         raise RunnerError(f"{paths.submission}: it is not valid, and was not sent. {' '.join(faults)}")
     if not state.finished:
-        print("Warning: the run has not finished, so this is not its final model's submission.", file=sys.stderr)
-    reply = kaggle_client.submit(name, paths.submission, message or f"runner: {paths.name}")
-    print(one_line(f"Sent {paths.submission} to {name}. {reply}"))
-
-
-def _cell(key: str, value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.0%}" if key == "valid_rate" else figure(value)
-    return "" if value is None else one_line(str(value))
+        print_warnings(["the run has not finished, so this is not its final model's submission."])
+    reply = kaggle_client.submit(competition, paths.submission, message or f"runner: {paths.name}")
+    print(one_line(f"Sent {paths.submission} to {competition}. {reply}"))

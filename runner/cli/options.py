@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-Folder = Annotated[
+WorkspaceOption = Annotated[
     Path, typer.Option("--workspace", metavar="DIR", help="Holds journal/, experiments/ and feature_cache/.")
 ]
-RunName = Annotated[
+RunOption = Annotated[
     str | None, typer.Option("--run", metavar="NAME", help="Needed where the workspace has several runs.")
 ]
+JsonOption = Annotated[bool, typer.Option("--json", help="For programs.")]

@@ -17,51 +17,74 @@ from runner.records.state import RunState
 from runner.records.text import one_line
 from runner.supervisor.starting import Observer
 
-_VERDICT_STYLES = {"promoted": "bold green", "rejected": "bold", "duplicate": "bold", "failed": "bold red"}
+_USUAL_STYLE = "bold"
+_WARNING_STYLE = "bold yellow"
+_STYLE_OF_VERDICT = {
+    "promoted": "bold green",
+    "rejected": _USUAL_STYLE,
+    "duplicate": _USUAL_STYLE,
+    "refused": _WARNING_STYLE,
+    "quarantined": _WARNING_STYLE,
+    "failed": "bold red",
+}
+_INDENT = "  "
 
 
 class Progress(Observer):
-    def __init__(self, live: Status | None) -> None:
-        self._live, self._narrator = live, Narrator()
+    """Prints a run's events as they happen. `status_line` is None where the output is not a terminal."""
+
+    def __init__(self, status_line: Status | None) -> None:
+        self._status_line = status_line
+        self._narrator = Narrator()
 
     def recall(self, event: ev.Event) -> None:
+        """Tell the narrator of an event from before a resume, and print nothing."""
         self._narrator.describe(event, one_line, one_line)
 
     def event(self, event: ev.Event) -> None:
+        """Print an event, unless the narrator has nothing to say of it."""
         heading, lines = self._narrator.describe(event, one_line, one_line)
-        if not heading:
-            return
-        style = "bold yellow" if isinstance(event, ev.Warned) else "bold"
-        self._say(
-            heading, lines, _VERDICT_STYLES.get(event.verdict, "bold yellow") if isinstance(event, ev.Round) else style
-        )
+        if heading:
+            self._print(heading, lines, _style_of(event))
 
     def activity(self, text: str, elapsed: float) -> None:
-        if self._live:
-            self._live.update(Text(f"{format_seconds(round(elapsed))} · {one_line(text)}", style="dim"))
+        """Show the time used and the work under way on the status line."""
+        if self._status_line:
+            self._status_line.update(Text(f"{format_seconds(round(elapsed))} · {one_line(text)}", style="dim"))
 
     def already_finished(self, state: RunState) -> None:
+        """Say why the run finished, and how to go on."""
         heading = f"Run {state.contract.name} has already finished · agent: {state.opened.agent}"
-        self._say(heading, [state.stops[-1].reason, "Raise that limit to extend it, or pick a new `name`."], "bold")
+        lines = [state.stops[-1].reason, "Raise that limit to extend it, or pick a new `name`."]
+        self._print(heading, lines, _USUAL_STYLE)
 
-    def _say(self, heading: str, lines: list[str], style: str) -> None:
+    def _print(self, heading: str, lines: list[str], heading_style: str) -> None:
         try:
-            if self._live:
-                self._live.console.print(Text(heading, style=style))
+            if self._status_line:
+                console = self._status_line.console
+                console.print(Text(heading, style=heading_style))
                 for line in lines:
-                    self._live.console.print(Padding(Text(line), (0, 0, 0, 2), expand=False))
+                    console.print(Padding.indent(Text(line), len(_INDENT)))
             else:
-                print("\n  ".join([heading, *lines]))
+                print(f"\n{_INDENT}".join([heading, *lines]))
         except OSError:
             # Whoever was reading has gone, as after `| head`. The run goes on, and the journal has it all.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def _style_of(event: ev.Event) -> str:
+    if isinstance(event, ev.Round):
+        return _STYLE_OF_VERDICT[event.verdict]
+    if isinstance(event, ev.Warned):
+        return _WARNING_STYLE
+    return _USUAL_STYLE
+
+
 @contextlib.contextmanager
 def showing_progress() -> Iterator[Progress]:
-    with (
-        Console().status(Text("reading the data", style="dim"))
-        if sys.stdout.isatty()
-        else contextlib.nullcontext() as live
-    ):
-        yield Progress(live)
+    """Yield an observer that prints a run, with a status line for as long as the block lasts if there is a terminal."""
+    if not sys.stdout.isatty():
+        yield Progress(status_line=None)
+        return
+    with Console().status(Text("reading the data", style="dim")) as status_line:
+        yield Progress(status_line)

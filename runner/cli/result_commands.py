@@ -1,85 +1,144 @@
-"""The commands for the morning after: see a run, check it, and ship it."""
+"""The commands that use a run's results: `predict`, `ui`, `report`, `export` and `verify`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from runner.cli.options import Folder, RunName
+from runner.cli.options import RunOption, WorkspaceOption
+from runner.cli.printing import print_warnings
 from runner.errors import RunnerError, counted
 from runner.records.text import printable
-from runner.records.workspace import Workspace
+from runner.records.workspace import RunPaths, Workspace
 
 app = typer.Typer()
 
 
-@app.command()
-def ui(
+@app.command("predict")
+def predict_command(
+    input_file: Annotated[str, typer.Option("--input", metavar="FILE", help="The rows to score.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the predictions, as CSV or .parquet.")],
+    table_options: Annotated[
+        list[str] | None, typer.Option("--table", metavar="NAME=FILE", help="A newer copy of a related table.")
+    ] = None,
+    reasons: Annotated[int, typer.Option(metavar="N", help="Add each row's main adverse reasons.")] = 0,
+    round_number: Annotated[
+        int | None, typer.Option("--round", metavar="N", help="Fit and use that round's recipe.")
+    ] = None,
+    run: RunOption = None,
+    root: WorkspaceOption = Path(),
+) -> None:
+    """Score new rows with the final model."""
+    paths = Workspace(root).find(run)
+    table_files = _files_by_table(table_options or [])
+
+    from runner.commands.output_files import check_out, write_predictions
+    from runner.commands.predict import file_reader, predict
+
+    check_out(paths, out, [input_file, *table_files.values()])
+    predicted = predict(paths, file_reader(input_file), table_files, round_number, reasons)
+    print_warnings(predicted.warnings)
+    write_predictions(predicted.predictions, out)
+    count = predicted.predictions.height
+    print(printable(f"Wrote {count:,} predictions from round {predicted.model.manifest.round} to {out}."))
+
+
+def _files_by_table(table_options: list[str]) -> dict[str, str]:
+    """Return the file that each `--table NAME=FILE` gives. For a name that is given twice, the last one counts."""
+    files = {}
+    for option in table_options:
+        name, _, file = option.partition("=")
+        files[name] = file
+    for name, file in files.items():
+        if not file:
+            raise RunnerError(f'--table takes NAME=FILE, and got "{name}".')
+    return files
+
+
+@app.command("ui")
+def ui_command(
     port: Annotated[
         int | None, typer.Option(metavar="N", min=0, max=65535, help="By default 8765, or a free one.")
     ] = None,
-    run: RunName = None,
-    workspace: Folder = Path(),
+    run: RunOption = None,
+    root: WorkspaceOption = Path(),
 ) -> None:
     """Serve a live page of the workspace's runs, on 127.0.0.1."""
     from runner.ui.server import open_server
 
-    here = Workspace(workspace)
-    if not workspace.is_dir():
-        raise RunnerError(f"{workspace}: there is no such folder. Check --workspace.")
-    start = f"#{here.find(run).name}" if run else ""
-    with open_server(here, port) as server:
-        print(f"http://127.0.0.1:{server.server_port}/{start}\nCtrl-C closes the page, and leaves any run going.")
+    workspace = Workspace(root)
+    if not root.is_dir():
+        raise RunnerError(f"{root}: there is no such folder. Check --workspace.")
+    fragment = f"#{workspace.find(run).name}" if run else ""
+    with open_server(workspace, port) as server:
+        print(f"http://127.0.0.1:{server.server_port}/{fragment}\nCtrl-C closes the page, and leaves any run going.")
         server.serve_forever()
 
 
-@app.command()
-def report(run: RunName = None, workspace: Folder = Path()) -> None:
+@app.command("report")
+def report_command(run: RunOption = None, root: WorkspaceOption = Path()) -> None:
     """Write the report, the model card and the phase reports."""
-    paths = Workspace(workspace).find(run)
+    paths = Workspace(root).find(run)
+
     from runner.journal.replay import load_state
     from runner.reports.writing import write_report
     from runner.rounds.files import RoundFiles
 
-    if not (state := load_state(paths)).rounds:
+    state = load_state(paths)
+    if not state.rounds:
         raise RunnerError(f'Run "{paths.name}" has no baseline yet. Try again after its round 0.')
-    for stop in state.stops[-1:]:
-        paths.check_model(stop.model, stop.files)
+    if state.stops:
+        last_stop = state.stops[-1]
+        paths.check_model(last_stop.model, last_stop.files)
     write_report(paths, state, RoundFiles(paths).recipe(state.champion))
     print(f"Wrote {paths.report}, with report.md, model-card.html and phases/ beside it.")
 
 
-@app.command()
-def export(
+@app.command("export")
+def export_command(
     out: Annotated[Path | None, typer.Option(metavar="PATH", help="By default, in the run's folder.")] = None,
     matrix: Annotated[bool, typer.Option("--matrix", help="Write the feature matrix, as CSV or .parquet.")] = False,
-    run: RunName = None,
-    workspace: Folder = Path(),
+    run: RunOption = None,
+    root: WorkspaceOption = Path(),
 ) -> None:
     """Write a folder that scores without runner."""
-    paths = Workspace(workspace).find(run)
+    paths = Workspace(root).find(run)
     if matrix:
-        from runner.export.matrix import export_matrix
+        _write_matrix(paths, out)
+    else:
+        _write_scoring_folder(paths, out or paths.folder / "export")
 
-        out = out if out and out.suffix and not out.is_dir() else (out or paths.folder) / "matrix.csv"
-        if out.exists() and (out.parent != paths.folder or paths.is_record(out)):
+
+def _write_matrix(paths: RunPaths, out: Path | None) -> None:
+    """Write the feature matrix to `out`, which may name the file or the folder that it goes in."""
+    from runner.export.matrix import export_matrix
+
+    if out is None:
+        out = paths.folder / "matrix.csv"
+    elif out.is_dir() or not out.suffix:
+        out = out / "matrix.csv"
+    if out.exists():
+        may_overwrite = out.parent == paths.folder and not paths.is_record(out)
+        if not may_overwrite:
             raise RunnerError(f"{out}: it exists already. Choose another --out, or remove it.")
-        print(f"Wrote {counted(export_matrix(paths, out).height, 'row')} to {out}.")
-        return
-    from runner.export import folder
+    matrix = export_matrix(paths, out)
+    print(f"Wrote {counted(matrix.height, 'row')} to {out}.")
 
-    model, notes = folder.export(paths, out := out or paths.folder / "export")
-    for note in notes:
-        print(f"Warning: {printable(note)}", file=sys.stderr)
+
+def _write_scoring_folder(paths: RunPaths, out: Path) -> None:
+    from runner.export.folder import export
+
+    model, warnings = export(paths, out)
+    print_warnings(warnings)
     print(f"Wrote the model of round {model.manifest.round} to {out}. Its README.md says how to score with it.")
 
 
-@app.command()
-def verify(run: RunName = None, workspace: Folder = Path()) -> None:
+@app.command("verify")
+def verify_command(run: RunOption = None, root: WorkspaceOption = Path()) -> None:
     """Check the journal's chain and every verdict, and rebuild the champion."""
-    paths = Workspace(workspace).find(run)
-    from runner.commands import verify
+    paths = Workspace(root).find(run)
 
-    verify.verify(paths, lambda finding: print(printable(finding)))
+    from runner.commands.verify import verify
+
+    verify(paths, say=lambda finding: print(printable(finding)))
     print(f'Run "{paths.name}" is verified.')

@@ -2,36 +2,54 @@
 
 from typing import Any
 
+from runner.commands.status import RunStatus
 from runner.contract.units import format_seconds
 from runner.errors import counted
-from runner.metrics.registry import (
-    traits_of,
-)
+from runner.metrics.registry import traits_of
 from runner.records.text import figure, one_line
 
 
-def status_text(status: dict[str, Any]) -> str:
-    metric, champion, holdout = traits_of(status["metric"]).title, status["champion"], status["holdout"]
-    process = f" (process {status['pid']})" if status["pid"] else ""
-    verdicts = ", ".join(f"{count} {verdict}" for verdict, count in status["verdicts"].items())
+def status_text(status: RunStatus) -> str:
+    """Return a titled line for each part of the status that has something to say."""
+    metric_title = traits_of(status["metric"]).title
     lines = {
-        "Run": f"{status['name']} is {status['state']}{process}, agent {status['agent']}",
-        "Now": status["activity"] or (status["stopped"] or {}).get("reason"),
-        "Rounds": f"{status['rounds']} of {status['max_rounds']}" + (f": {verdicts}" if verdicts else ""),
+        "Run": _run_line(status),
+        "Now": status["stopped"]["reason"] if status["stopped"] else status["activity"],
+        "Rounds": _rounds_line(status),
         "Time": f"{format_seconds(status['elapsed'])} of {format_seconds(status['max_time'])}",
     }
     if status["cost_usd"] or status["agent"] == "claude":
         lines["Spent"] = f"${status['cost_usd']:.2f} of ${status['max_cost_usd']:g}"
-    if champion:
-        scores = f"CV {metric} {figure(champion['score'])} (baseline {figure(status['baseline'])})"
-        lines["Champion"] = f"round {champion['round']}, {scores}, {counted(len(champion['features']), 'feature')}"
-    if holdout:
-        scores = (
-            f"{metric} {figure(holdout['score'])} (baseline {figure(holdout['baseline'])}). "
-            if holdout["interval"]
-            else ""
-        )
-        lines["Holdout"] = scores + holdout["reason"]
-    lines["Suspect"] = status["suspect"]
-    lines["Warnings"] = status["warnings"] and f"{len(status['warnings'])}, in journal/{status['name']}.md"
+    if status["champion"] and status["baseline"] is not None:
+        lines["Champion"] = _champion_line(status["champion"], status["baseline"], metric_title)
+    if status["holdout"]:
+        lines["Holdout"] = _holdout_line(status["holdout"], metric_title)
+    if status["suspect"]:
+        lines["Suspect"] = status["suspect"]
+    if status["warnings"]:
+        lines["Warnings"] = f"{len(status['warnings'])}, in journal/{status['name']}.md"
     return "\n".join(f"{title:<9} {one_line(text)}" for title, text in lines.items() if text)
+
+
+def _run_line(status: RunStatus) -> str:
+    process = f" (process {status['pid']})" if status["pid"] else ""
+    return f"{status['name']} is {status['state']}{process}, agent {status['agent']}"
+
+
+def _rounds_line(status: RunStatus) -> str:
+    used = f"{status['rounds']} of {status['max_rounds']}"
+    verdicts = ", ".join(f"{count} {verdict}" for verdict, count in status["verdicts"].items())
+    return f"{used}: {verdicts}" if verdicts else used
+
+
+def _champion_line(champion: dict[str, Any], baseline: float, metric_title: str) -> str:
+    scores = f"CV {metric_title} {figure(champion['score'])} (baseline {figure(baseline)})"
+    return f"round {champion['round']}, {scores}, {counted(len(champion['features']), 'feature')}"
+
+
+def _holdout_line(holdout: dict[str, Any], metric_title: str) -> str:
+    reason: str = holdout["reason"]
+    has_scores = holdout["interval"] is not None
+    if not has_scores:
+        return reason
+    return f"{metric_title} {figure(holdout['score'])} (baseline {figure(holdout['baseline'])}). {reason}"

@@ -1,1 +1,1 @@
-"""What the commands that start no run do: `check`, `verify`, `status`, `predict` and an outside agent's."""
+"""What the commands that start no run do: `check`, `verify`, `status`, `predict`, and those of an outside agent."""

@@ -1,19 +1,22 @@
 """`runner check`: what the supervisor understood of a contract and its data. It starts no run and opens no holdout."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
+from runner.contract.amending import check_amendment
 from runner.contract.data_section import AGE, BASE, ROW
 from runner.contract.loading import ContractFile
 from runner.contract.schema import Contract
 from runner.data import table_checks
+from runner.data.dataset import Dataset
 from runner.data.labels import Rows
 from runner.errors import counted, listed
 from runner.evaluation import cross_validation
+from runner.evaluation.cross_validation import CvResult
 from runner.evaluation.evaluator import Evaluator, open_evaluator
+from runner.evaluation.own_metric_traits import settled
 from runner.evaluation.same_data import check_same_data
 from runner.features.library import own_tools
+from runner.journal.replay import load_state
 from runner.leaks.screening import LeakScreen
 from runner.leaks.visibility import Visibility, check_names
 from runner.records.recipe import Recipe
@@ -25,98 +28,147 @@ from runner.rounds.imposed import raw_recipe
 from runner.supervisor import notices
 from runner.workers.pool import Limits
 
+_MOST_COLUMNS_LISTED = 400
+_OTHER_SEED = 1000
 
-def check_report(file: ContractFile, workspace: Workspace, state: RunState | None) -> dict[str, list[str]]:
-    """Sections by title, each a list of lines. `state` is the run that `start` would resume, if there is one."""
-    contract, limits = file.contract, Limits()
+
+def check_report(file: ContractFile, workspace: Workspace) -> dict[str, list[str]]:
+    """Raise at a fault in the contract or its data, or else return the report: each section's lines, by its title."""
+    file = settled(file)
+    contract = file.contract
+    state = _run_to_resume(file, workspace)
     with open_evaluator(file, workspace) as evaluator:
+        dataset = evaluator.dataset
         with file.locating():
-            check_names(evaluator.dataset, contract)
+            check_names(dataset, contract)
             own_tools(file)
             if state is not None:
                 check_same_data(evaluator, state.started)
+
+        limits = Limits()
         screen = LeakScreen(evaluator)
-        leaks = screen.raw_columns(Visibility(evaluator.dataset, contract, []), limits)
-        visibility = Visibility(evaluator.dataset, contract, leaks)
-        recipe = raw_recipe(evaluator, visibility)
-        leaks += screen.carriers(recipe, visibility, None, limits)
+        leaks = screen.raw_columns(Visibility(dataset, contract, []), limits)
+        visibility = Visibility(dataset, contract, leaks)
+        baseline = raw_recipe(evaluator, visibility)
+        leaks += screen.carriers(baseline, visibility, None, limits)
+        visibility_after_all_leaks = Visibility(dataset, contract, leaks)
+
         return {
             f'Contract "{contract.name}" is valid': [notices.scheme(evaluator, contract)],
-            "Tables, as feature code sees them": list(_tables(evaluator, visibility)),
-            "Folds": list(_folds(evaluator)),
-            "Smallest gain it could detect": _sensitivity(
-                evaluator, recipe, Visibility(evaluator.dataset, contract, leaks), contract
-            ),
+            "Tables, as feature code sees them": _table_lines(dataset, visibility),
+            "Folds": _fold_lines(evaluator),
+            "Smallest gain it could detect": _gain_lines(evaluator, baseline, visibility_after_all_leaks, contract),
             "Suspected leaks": [f"{str(leak.effect).capitalize()}: {leak.reason}" for leak in leaks] or ["None found."],
-            "Warnings": [note.reason for note in notices.at_start(evaluator, contract)] or ["None."],
+            "Warnings": [warning.reason for warning in notices.at_start(evaluator, contract)] or ["None."],
             "What would leave the machine": notices.what_leaves(contract),
         }
 
 
-def _tables(evaluator: Evaluator, visibility: Visibility) -> Iterator[str]:
-    dataset = evaluator.dataset
-    related, rows, data = dataset.related, dataset.rows.head(dataset.labelled), dataset.layout.data
-    for name, kinds in visibility.tables().items():
-        columns = [ROW, *([] if name == BASE else [AGE]), *(f"{column} ({kind})" for column, kind in kinds.items())]
-        yield f"{name}: {listed(columns, 400)}"
-        if name == BASE:
-            continue
-        compiler, parent = related.compiler, data.parent_of(name)
-        counts = related.query(
-            rows,
-            f"SELECT count(*) AS linked, count(*) FILTER ({compiler.visible(name)}) AS visible, "
-            f"count(DISTINCT p.{ROW}) FILTER ({compiler.visible(name)}) AS seeing, "
-            f"count(*) FILTER ({compiler.at_boundary(name)}) AS boundary {compiler.joined(name)}",
-        ).to_pylist()[0]
-        matched = table_checks.match_rate(related.frames.get(parent, rows), related.frames[name], name)
-        seeing = counts["seeing"] / rows.height
-        yield f"  Join rate: {matched:.1%} of {parent} rows match; {seeing:.1%} of decisions see a row."
-        if data.tables[name].is_events:
-            fate = "admitted by `inclusive`" if data.tables[name].inclusive else "hidden"
-            yield (
-                f"  Of {counted(counts['linked'], 'linked row')}, "
-                f"{counts['linked'] - counts['visible']:,} are hidden by time. "
-                f"{counts['boundary']:,} fall at the boundary, the decision time itself, and are {fate}."
-            )
+def _run_to_resume(file: ContractFile, workspace: Workspace) -> RunState | None:
+    """Return the run that `start` would resume, if there is one. Raise if it could not take this contract."""
+    if file.contract.name not in workspace.run_names():
+        return None
+    state = load_state(workspace.find(file.contract.name))
+    with file.locating():
+        check_amendment(state.contract, file.contract)
+    return state
+
+
+def _table_lines(dataset: Dataset, visibility: Visibility) -> list[str]:
+    """Return each table's visible columns, how each related table joins, and the columns that are hidden."""
+    lines = []
+    for table, kinds in visibility.tables().items():
+        added_columns = [ROW] if table == BASE else [ROW, AGE]
+        columns = added_columns + [f"{column} ({kind})" for column, kind in kinds.items()]
+        lines.append(f"{table}: {listed(columns, _MOST_COLUMNS_LISTED)}")
+        if table != BASE:
+            lines += [f"  {line}" for line in _join_lines(dataset, table)]
     if visibility.hidden:
-        yield "Hidden: " + listed(
-            (f"{name} ({hidden.why.split(' (')[0]})" for name, hidden in visibility.hidden.items()), 400
+        # A reason's details are in brackets of their own, and are left out here.
+        hidden_columns = [f"{name} ({hidden.why.split(' (')[0]})" for name, hidden in visibility.hidden.items()]
+        lines.append(f"Hidden: {listed(hidden_columns, _MOST_COLUMNS_LISTED)}")
+    return lines
+
+
+def _join_lines(dataset: Dataset, table: str) -> list[str]:
+    """Return how well a related table matches its parent and, if it holds events, how many of them time hides."""
+    related = dataset.related
+    compiler = related.compiler
+    decisions = dataset.rows.head(dataset.labelled)
+    counts = related.query(
+        decisions,
+        f"SELECT count(*) AS linked, count(*) FILTER ({compiler.visible(table)}) AS visible, "
+        f"count(DISTINCT p.{ROW}) FILTER ({compiler.visible(table)}) AS seeing, "
+        f"count(*) FILTER ({compiler.at_boundary(table)}) AS boundary {compiler.joined(table)}",
+    ).to_pylist()[0]
+
+    parent = dataset.layout.data.parent_of(table)
+    matched_share = table_checks.match_rate(related.frames.get(parent, decisions), related.frames[table], table)
+    seeing_share = counts["seeing"] / decisions.height
+    lines = [f"Join rate: {matched_share:.1%} of {parent} rows match; {seeing_share:.1%} of decisions see a row."]
+
+    spec = dataset.layout.data.tables[table]
+    if spec.is_events:
+        hidden_by_time = counts["linked"] - counts["visible"]
+        fate = "admitted by `inclusive`" if spec.inclusive else "hidden"
+        lines.append(
+            f"Of {counted(counts['linked'], 'linked row')}, {hidden_by_time:,} are hidden by time. "
+            f"{counts['boundary']:,} fall at the boundary, the decision time itself, and are {fate}."
         )
+    return lines
 
 
-def _folds(evaluator: Evaluator) -> Iterator[str]:
-    dataset, splits = evaluator.dataset, evaluator.splits
-    time, target = dataset.layout.data.time, dataset.target
-
-    def span(rows: Rows) -> str:
-        times = dataset.rows[str(time)].gather(rows).sort() if splits.by_time else None
-        return "" if times is None else f", {times[0]} to {times[-1]}"
-
-    for number, fold in enumerate(splits.repeats[0], start=1):
-        labels, cases = splits.labels[fold.scored], ""
-        if target.task == "binary":
-            cases = f" with {counted(int(labels.sum()), 'positive')}"
-        elif target.task == "multiclass":
-            cases = f" in {len(np.unique(labels))} of the {len(target.classes)} classes"
-        yield f"Fold {number}: trains on {len(fold.train):,} rows, scores {len(labels):,}{cases}{span(fold.scored)}."
-    if len(rows := splits.holdout.scored):
-        yield f"Holdout: {counted(len(rows), 'row')}{span(rows)}. Its labels stay sealed."
+def _fold_lines(evaluator: Evaluator) -> list[str]:
+    """Return a line for each fold of the first repeat, and one for the holdout if there is one."""
+    lines = []
+    for number, fold in enumerate(evaluator.splits.repeats[0], start=1):
+        scored = f"{len(fold.scored):,}{_classes_among(fold.scored, evaluator)}{_period_of(fold.scored, evaluator)}"
+        lines.append(f"Fold {number}: trains on {len(fold.train):,} rows, scores {scored}.")
+    holdout = evaluator.splits.holdout.scored
+    if len(holdout):
+        size = counted(len(holdout), "row")
+        lines.append(f"Holdout: {size}{_period_of(holdout, evaluator)}. Its labels stay sealed.")
+    return lines
 
 
-def _sensitivity(evaluator: Evaluator, recipe: Recipe, visibility: Visibility, contract: Contract) -> list[str]:
-    """From how far the baseline moves when only its seed does. A constant cannot move, so chance stands in."""
+def _classes_among(rows: Rows, evaluator: Evaluator) -> str:
+    """Return a phrase that says how well these rows cover the classes, or nothing if the target has none."""
+    target = evaluator.dataset.target
+    labels = evaluator.splits.labels[rows]
+    if target.task == "binary":
+        return f" with {counted(int(labels.sum()), 'positive')}"
+    if target.task == "multiclass":
+        return f" in {len(np.unique(labels))} of the {len(target.classes)} classes"
+    return ""
+
+
+def _period_of(rows: Rows, evaluator: Evaluator) -> str:
+    """Return a phrase with the first and last time of these rows, or nothing if the folds do not go by time."""
+    if not evaluator.splits.by_time:
+        return ""
+    dataset = evaluator.dataset
+    times = dataset.rows[str(dataset.layout.data.time)].gather(rows).sort()
+    return f", {times[0]} to {times[-1]}"
+
+
+def _gain_lines(evaluator: Evaluator, recipe: Recipe, visibility: Visibility, contract: Contract) -> list[str]:
+    """Return the baseline's score, and the smallest gain that the promotion test is likely to tell from noise."""
     baseline = cross_validation.measure(evaluator, recipe, Limits())
-    if recipe.inputs:
-        other = cross_validation.measure(evaluator, recipe, Limits(), seed=1000)
-    else:
-        chance = np.random.RandomState(contract.evaluation.seed).uniform(0.9, 1, baseline.predictions.shape)
-        other = cross_validation.from_predictions(evaluator, recipe, baseline.predictions * chance)
-    test = cross_validation.compare(evaluator, other, baseline)
+    test = cross_validation.compare(evaluator, _moved_by_chance(baseline, evaluator, contract), baseline)
     gain = promotion.detectable_gain(test.stderr, test.freedom, test.against, contract)
-    doubt = integrity.doubt(evaluator.dataset.target.task, baseline.strength, visibility.suspects_in(recipe))
-    score = f"{contract.evaluation.traits.title} {figure(test.against)}"
+    score_line = f"The baseline scores {contract.evaluation.traits.title} {figure(test.against)}."
+    if doubt := integrity.doubt(evaluator.dataset.target.task, baseline.strength, visibility.suspects_in(recipe)):
+        score_line += f" Suspect: {doubt}"
     return [
-        f"The baseline scores {score}." + (f" Suspect: {doubt}" if doubt else ""),
+        score_line,
         f"A true gain of about {figure(gain, like=test.against)} would be promoted four times in five. "
         "A change that moves predictions more needs more.",
     ]
+
+
+def _moved_by_chance(baseline: CvResult, evaluator: Evaluator, contract: Contract) -> CvResult:
+    """Return the baseline under another seed. No seed moves a constant, so its predictions are jittered instead."""
+    if baseline.recipe.inputs:
+        return cross_validation.measure(evaluator, baseline.recipe, Limits(), seed=_OTHER_SEED)
+    jitter = np.random.RandomState(contract.evaluation.seed).uniform(0.9, 1, baseline.predictions.shape)
+    return cross_validation.from_predictions(evaluator, baseline.recipe, baseline.predictions * jitter)

@@ -20,75 +20,102 @@ from runner.inbox.parsing import parse_proposal
 from runner.journal.replay import load_state, recorded_contract
 from runner.leaks.releases import standing_warnings
 from runner.leaks.visibility import Visibility
-from runner.records.events import Round, Warned
+from runner.records.events import Round
+from runner.records.state import RunState
+from runner.records.storage import write_whole
 from runner.records.tools import OwnTool
-from runner.records.workspace import RunPaths, write_whole
+from runner.records.workspace import RunPaths
 from runner.rounds.files import RoundFiles
 from runner.supervisor.lock import holder
 from runner.workers.crew import Workers
 
+_SECONDS_BETWEEN_LOOKS = 0.1
+
 
 def read_entry(path: Path) -> Entry:
+    """Read a proposal's file as the inbox would."""
     if path.suffix.lower() not in PROPOSALS:
         raise RunnerError(f"{path}: a proposal is a .sql, .py or .yaml file.")
-    if not (text := read_text(path, str(path))).strip():
+    text = read_text(path, str(path))
+    if not text.strip():
         raise RunnerError(f"{path}: the file is empty.")
-    return parse_proposal(text, path.name.encode(errors="replace").decode())
+    # A file's name may hold bytes that are not UTF-8, which no journal could store.
+    file_name = path.name.encode(errors="replace").decode()
+    return parse_proposal(text, file_name)
 
 
 @contextmanager
 def open_discovery_tools(paths: RunPaths) -> Iterator[tuple[DiscoveryTools, AgentView]]:
+    """Load a run's data, and yield the tools that work on its discovery rows with what an agent may see at present."""
     state = load_state(paths)
     if not state.rounds:
         raise RunnerError(f'Run "{paths.name}" has no baseline yet. Try again after its round 0.')
-    file, contract = recorded_contract(paths, state), state.contract
+    file = recorded_contract(paths, state)
+    contract = state.contract
     with ExitStack() as stack:
         workers = stack.enter_context(closing(Workers(contract, protected_paths(file, paths.workspace), 1)))
         evaluator = Evaluator(*load(file, paths.workspace, stack), contract.evaluation, workers)
         with file.locating():
             check_same_data(evaluator, state.started)
-        evaluator.own_tools = tools_of(paths)
-        visibility = Visibility(evaluator.dataset, contract, standing_warnings(state, contract))
-        recipe = visibility.permitted(RoundFiles(paths).recipe(state.champion))
-        view = AgentView(make_brief(evaluator, state, visibility, recipe, RoundFiles(paths)), visibility)
-        yield stack.enter_context(closing(DiscoveryTools(evaluator, contract, workers, paths))), view
+        evaluator.own_tools = own_tools_of(paths)
+        view = _agent_view(paths, state, evaluator)
+        tools = stack.enter_context(closing(DiscoveryTools(evaluator, contract, workers, paths)))
+        yield tools, view
 
 
-def tools_of(paths: RunPaths) -> dict[str, OwnTool]:
+def _agent_view(paths: RunPaths, state: RunState, evaluator: Evaluator) -> AgentView:
+    round_files = RoundFiles(paths)
+    visibility = Visibility(evaluator.dataset, state.contract, standing_warnings(state, state.contract))
+    recipe = visibility.permitted(round_files.recipe(state.champion))
+    return AgentView(make_brief(evaluator, state, visibility, recipe, round_files), visibility)
+
+
+def own_tools_of(paths: RunPaths) -> dict[str, OwnTool]:
+    """Return the user's own tools that a run's contract names."""
     file = recorded_contract(paths, load_state(paths))
     with file.locating():
         return own_tools(file)
 
 
-def send(paths: RunPaths, entry: Entry) -> str:
-    """Puts it in the inbox under a name of its own, which is returned."""
+def send_proposal(paths: RunPaths, entry: Entry) -> str:
+    """Put a valid proposal in the live run's inbox, and return the new name that its file has there."""
     try:
-        entry.proposal()
+        proposal = entry.proposal()
     except RoundEnded as ended:
         raise RunnerError(ended.reason) from None
     if not _is_live(paths):
         raise RunnerError(f'Run "{paths.name}" is not live, so nothing would judge it. Start it with `runner start`.')
-    name = f"proposal-{datetime.now(UTC):%Y%m%dT%H%M%S%f}.yaml"
-    write_whole(paths.workspace.inbox / name, json.dumps(entry.proposal().as_json(), indent=1))
-    return name
+    file_name = f"proposal-{datetime.now(UTC):%Y%m%dT%H%M%S%f}.yaml"
+    write_whole(paths.workspace.inbox / file_name, json.dumps(proposal.as_json(), indent=1))
+    return file_name
 
 
-def await_round(paths: RunPaths, name: str) -> Round:
-    seen = -1
+def await_round(paths: RunPaths, file_name: str) -> Round:
+    """Wait for the round of the proposal that was sent under this name. Raise if it will get none for the present."""
+    size_when_read = None
     while True:
         is_live = _is_live(paths)  # Asked first, so that a verdict just before the end is still found.
-        if seen != (seen := paths.journal.stat().st_size):
-            state = load_state(paths)
-            events: list[Round | Warned] = [*state.rounds, *state.warnings]
-            for event in events:
-                if event.file and original_name(Path(event.file)) == name:
-                    if not isinstance(event, Round):
-                        raise RunnerError(event.reason)
-                    return event
+        journal_size = paths.journal.stat().st_size
+        if journal_size != size_when_read:
+            size_when_read = journal_size
+            if round_ := _round_of_file(load_state(paths), file_name):
+                return round_
         if not is_live:
             raise RunnerError(f'Run "{paths.name}" ended before this had its round. It is judged if the run goes on.')
-        time.sleep(0.1)
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
+
+
+def _round_of_file(state: RunState, file_name: str) -> Round | None:
+    """Return the round that an inbox file has had, if any. Raise if the supervisor refused the file with a warning."""
+    for round_ in state.rounds:
+        if round_.file and original_name(Path(round_.file)) == file_name:
+            return round_
+    for warning in state.warnings:
+        if warning.file and original_name(Path(warning.file)) == file_name:
+            raise RunnerError(warning.reason)
+    return None
 
 
 def _is_live(paths: RunPaths) -> bool:
-    return (live := holder(paths.workspace)) is not None and live.name == paths.name
+    live_run = holder(paths.workspace)
+    return live_run is not None and live_run.name == paths.name

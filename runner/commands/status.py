@@ -1,42 +1,99 @@
-"""A run as another terminal sees it: from the journal, without data, cache or lock."""
+"""`runner status`: a run as another terminal sees it, from the journal and without its data, cache or lock."""
 
-from typing import Any
+from collections import Counter
+from typing import Any, Literal, TypedDict
 
 from runner.journal.replay import load_state
 from runner.records.state import RunState
 from runner.records.workspace import RunPaths
 from runner.supervisor.lock import holder
 
+_Phase = Literal["running", "paused", "suspended", "finished"]
 
-def status_of(paths: RunPaths, state: RunState | None = None) -> dict[str, Any]:
-    live = holder(paths.workspace)
-    pid = live.pid if live and live.name == paths.name else None
-    state, pulse = state or load_state(paths), paths.read_pulse()
-    phase = "finished" if state.finished else "suspended" if pid is None else "paused" if state.paused else "running"
+
+class RunStatus(TypedDict):
+    """What `runner status --json` prints. Its fields are public, and docs/commands.md describes them."""
+
+    name: str
+    state: _Phase
+    pid: int | None
+    activity: str | None
+    agent: str
+    metric: str
+    rounds: int
+    max_rounds: int
+    verdicts: dict[str, int]
+    elapsed: float
+    max_time: float
+    cost_usd: float
+    max_cost_usd: float
+    tokens: dict[str, int]
+    baseline: float | None
+    champion: dict[str, Any] | None
+    suspect: str | None
+    holdout: dict[str, Any] | None
+    stopped: dict[str, Any] | None
+    warnings: list[dict[str, Any]]
+
+
+def status_of(paths: RunPaths, state: RunState | None = None) -> RunStatus:
+    """Return where a run stands. A caller that has already read the journal passes its `state`."""
+    live_run = holder(paths.workspace)
+    pid = live_run.pid if live_run and live_run.name == paths.name else None
+    state = state or load_state(paths)
+    pulse = paths.read_pulse()
+    phase = _phase(state, is_live=pid is not None)
     champion = state.champion if state.rounds else None
-    verdicts = [round_.verdict for round_ in state.rounds[1:]]
     holdout = state.champion_holdout if state.rounds else None
-    return {
-        "name": paths.name,
-        "state": phase,
-        "pid": pid if not state.finished else None,
-        "activity": pulse.get("activity") if phase == "running" else None,
-        "agent": state.opened.agent,
-        "metric": state.contract.evaluation.metric,
-        "rounds": state.rounds_used,
-        "max_rounds": state.contract.stopping.max_rounds,
-        "verdicts": {verdict: verdicts.count(verdict) for verdict in dict.fromkeys(verdicts)},
-        "elapsed": state.elapsed if state.finished else round(max(state.elapsed, float(pulse.get("elapsed", 0))), 3),
-        "max_time": state.contract.stopping.max_time,
-        "cost_usd": state.spending.total,
-        "max_cost_usd": state.contract.resources.max_cost_usd,
-        "tokens": state.spending.tokens.model_dump(),
-        "baseline": state.rounds[0].score if state.rounds else None,
-        "champion": champion.champion.model_dump(mode="json") if champion else None,
-        "suspect": (champion.suspect if champion else None) or (holdout.suspect if holdout else None),
-        "holdout": holdout.model_dump(mode="json", exclude={"event"}) if holdout else None,
-        "stopped": state.stops[-1].model_dump(mode="json", include={"rule", "reason", "submission"})
-        if state.finished
-        else None,
-        "warnings": [w.model_dump(mode="json", include={"rule", "reason", "columns"}) for w in state.warnings],
-    }
+    return RunStatus(
+        name=paths.name,
+        state=phase,
+        pid=None if state.finished else pid,
+        activity=pulse.get("activity") if phase == "running" else None,
+        agent=state.opened.agent,
+        metric=state.contract.evaluation.metric,
+        rounds=state.rounds_used,
+        max_rounds=state.contract.stopping.max_rounds,
+        verdicts=dict(Counter[str](round_.verdict for round_ in state.rounds[1:])),
+        elapsed=_elapsed(state, pulse),
+        max_time=state.contract.stopping.max_time,
+        cost_usd=state.spending.total,
+        max_cost_usd=state.contract.resources.max_cost_usd,
+        tokens=state.spending.tokens.model_dump(),
+        baseline=state.rounds[0].score if state.rounds else None,
+        champion=champion.champion.model_dump(mode="json") if champion else None,
+        suspect=_suspicion(state),
+        holdout=holdout.model_dump(mode="json", exclude={"event"}) if holdout else None,
+        stopped=_how_it_stopped(state),
+        warnings=[warning.model_dump(mode="json", include={"rule", "reason", "columns"}) for warning in state.warnings],
+    )
+
+
+def _phase(state: RunState, is_live: bool) -> _Phase:
+    if state.finished:
+        return "finished"
+    if not is_live:
+        return "suspended"
+    return "paused" if state.paused else "running"
+
+
+def _elapsed(state: RunState, pulse: dict[str, Any]) -> float:
+    """Return the seconds used. Until the run finishes, the pulse may be ahead of the journal."""
+    if state.finished:
+        return state.elapsed
+    return round(max(state.elapsed, float(pulse.get("elapsed", 0))), 3)
+
+
+def _suspicion(state: RunState) -> str | None:
+    """Return why the champion's score is too good to believe, in cross-validation or else on the holdout."""
+    if not state.rounds:
+        return None
+    if state.champion.suspect:
+        return state.champion.suspect
+    return state.champion_holdout.suspect if state.champion_holdout else None
+
+
+def _how_it_stopped(state: RunState) -> dict[str, Any] | None:
+    if not state.finished:
+        return None
+    return state.stops[-1].model_dump(mode="json", include={"rule", "reason", "submission"})

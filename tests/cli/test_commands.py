@@ -1,3 +1,5 @@
+"""The command line as a user meets it: what it prints, and the status that it exits with."""
+
 import contextlib
 import json
 import os
@@ -11,6 +13,15 @@ from scripted_api import KEY
 from scripts import Diligent, serving
 
 from runner.contract.loading import load_contract
+
+
+def test_version_is_printed_and_nothing_heavy_is_imported(project, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    result = project.cli("--version")
+    assert (result.returncode, result.stdout) == (0, "runner 0.1.0\n")
+    imported = {line.rpartition(" ")[2] for line in result.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "polars", "duckdb", "pydantic", "rich"}
 
 
 def test_check_says_what_it_understood_and_starts_nothing(project):
@@ -97,7 +108,8 @@ def test_a_missing_system_library_is_named(project, monkeypatch):
     (project.root / "broken/lightgbm.py").write_text("raise OSError('libgomp.so.1: cannot open shared object file')")
     monkeypatch.setenv("PYTHONPATH", str(project.root / "broken"))
     result = project.cli("start", "--rules", "rules/test.yaml")
-    assert (result.returncode, "apt-get install libgomp1" in result.stderr) == (2, True)
+    assert result.returncode == 2
+    assert "apt-get install libgomp1" in result.stderr
 
 
 @pytest.mark.slow

@@ -39,7 +39,9 @@ def test_profile_dry_run_and_propose(project):
     assert project.rounds()[1]["proposal"]["hypothesis"] == "The signal matters 📈."
     assert 'tables["extra"]' in project.cli("rounds", 1).stdout.replace("\\", "")
     late = project.cli("propose", "wrong.sql")
-    assert (late.returncode, "is not live" in late.stderr, list(project.inbox.iterdir())) == (2, True, [])
+    assert late.returncode == 2
+    assert "is not live" in late.stderr
+    assert list(project.inbox.iterdir()) == []
 
 
 def test_the_instructions_name_only_commands_that_exist(project):

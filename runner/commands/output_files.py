@@ -1,0 +1,36 @@
+"""The file that a command's `--out` names: what it may not overwrite, and how a frame is written to it."""
+
+import io
+from collections.abc import Iterable
+from pathlib import Path
+
+import polars as pl
+
+from runner.data.files import check_spared
+from runner.errors import RunnerError
+from runner.journal.replay import load_state
+from runner.records.storage import write_whole
+from runner.records.workspace import RunPaths
+
+
+def check_out(paths: RunPaths, out: Path, inputs: Iterable[str]) -> None:
+    """Raise if writing to `out` would overwrite the command's inputs, or the run's records, data or contract."""
+    state = load_state(paths)
+    if paths.is_record(out):
+        raise RunnerError(f"{out}: --out would overwrite the records of a run. Choose another file.")
+    check_spared(out, inputs, Path())
+    check_spared(out, state.contract.data.files, paths.workspace.root / state.opened.data_dir)
+    check_spared(out, [state.opened.rules], paths.workspace.root)
+
+
+def write_predictions(predictions: pl.DataFrame, path: Path) -> None:
+    """Write a frame whole: as Parquet if the path ends in `.parquet`, and else as CSV."""
+    content = io.BytesIO()
+    if path.suffix.lower() == ".parquet":
+        predictions.write_parquet(content)
+    else:
+        predictions.write_csv(content)
+    try:
+        write_whole(path, content.getvalue())
+    except (OSError, ValueError) as error:
+        raise RunnerError(f"{path}: the predictions cannot be written here ({error}). Choose another --out.") from None
