@@ -106,7 +106,7 @@ def test_a_missing_system_library_is_named(project, monkeypatch):
     simulated.flat(project, rows=400)
     (project.root / "broken").mkdir()
     (project.root / "broken/lightgbm.py").write_text("raise OSError('libgomp.so.1: cannot open shared object file')")
-    monkeypatch.setenv("PYTHONPATH", str(project.root / "broken"))
+    monkeypatch.setenv("PYTHONPATH", str(project.root / "broken"), prepend=os.pathsep)
     result = project.cli("start", "--rules", "rules/test.yaml")
     assert result.returncode == 2
     assert "apt-get install libgomp1" in result.stderr
