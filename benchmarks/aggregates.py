@@ -19,7 +19,7 @@ from runner.features.sql_sets import describe_sql
 from runner.leaks.visibility import Visibility
 from runner.records.recipe import Recipe
 from runner.records.workspace import Workspace
-from runner.workers.pool import Limits
+from runner.workers.limits import Limits
 
 SQL = {
     "COUNT": "count(*)",

@@ -18,7 +18,7 @@ def project(tmp_path):
 @pytest.fixture(autouse=True, scope="session")
 def warm_workers():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("runner.workers.crew.Pool", SharedPool)
+        patch.setattr("runner.workers.run_workers.Pool", SharedPool)
         yield
     SharedPool.end_all()
 

@@ -2,7 +2,7 @@
 
 Agents import nothing that reads data, so whatever they know comes through one of these modules:
 
-- `briefing` makes the brief, the one filtered view of a run that every agent gets. `brief_page` puts it in words.
+- `briefing` makes the brief, the one filtered view of a run that every agent gets. `brief_text` puts it in words.
 - `discovery_tools` runs an agent's own experiments (profile, dry run and screen), on discovery rows alone.
 - `lookup` shows the older rounds, for which the brief has no room.
 - `run_service` is all that Claude may call: the above, its queue of proposals and its budget.

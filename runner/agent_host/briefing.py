@@ -16,6 +16,7 @@ from runner.agent_host.disclosure import Privacy, may_show_aggregates
 from runner.contract.data_section import BASE
 from runner.errors import RunnerError
 from runner.evaluation.evaluator import Evaluator
+from runner.leaks.permitted import permitted_recipe
 from runner.leaks.visibility import Visibility
 from runner.records import events as ev
 from runner.records.brief import Brief, Lesson, TableProfile
@@ -99,7 +100,7 @@ def _rounds_to_build_on(
     recipes = {state.champion.round: champion_recipe}
     for node in tree.nodes:
         with contextlib.suppress(RunnerError):  # A round whose folder was deleted cannot be built on.
-            recipes.setdefault(node.round, visibility.permitted(files.recipe(node)))
+            recipes.setdefault(node.round, permitted_recipe(files.recipe(node), visibility))
     tree.nodes = [node for node in tree.nodes if node.round in recipes] or [state.champion]
     return tree, recipes
 

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from runner.data.labels import Floats, Target, each_target
+from runner.data.labels import Floats, Target, labels_by_target
 from runner.data.profiles import ROWS_TO_SHOW_A_VALUE
 from runner.errors import counted
 
@@ -155,7 +155,7 @@ def _describe_outcome(labels: Floats, target: Target) -> str:
     if target.task == "multiclass":
         shares = np.bincount(labels.astype(int)) / len(labels)
         return f"mostly class {shares.argmax()} ({shares.max():.0%})"
-    means = [target_labels.mean() for target_labels in each_target(labels)]
+    means = [target_labels.mean() for target_labels in labels_by_target(labels)]
     if target.task == "binary":
         return "/".join(f"{mean:.0%}" for mean in means) + " positive"
     return "mean outcome " + "/".join(f"{mean:.3g}" for mean in means)

@@ -16,7 +16,7 @@ import pyarrow as pa
 from runner.agent_host import disclosure
 from runner.agent_host.table_text import describe_table
 from runner.agent_host.truncation import truncate_lines
-from runner.agents.service import Answer, Closed
+from runner.agents.service import ServiceClosed, ToolAnswer
 from runner.contract.actions import ACTIONS
 from runner.contract.data_section import AGE, BASE, FEATURES, ROW
 from runner.contract.schema import Contract
@@ -26,14 +26,16 @@ from runner.evaluation import cross_validation
 from runner.evaluation.cross_validation import CvResult
 from runner.evaluation.evaluator import Evaluator
 from runner.features.engine import Batch
-from runner.features.sql_sets import empty_tables, new_set
-from runner.fitting.fitter import Job
+from runner.features.sql_sets import empty_tables, new_feature_set
+from runner.fitting.jobs import Job
 from runner.inbox.entry import Entry
+from runner.leaks.permitted import permitted_recipe
 from runner.leaks.visibility import Visibility
 from runner.records.brief import Brief
 from runner.records.recipe import Kind, Recipe
+from runner.records.storage import digest
 from runner.records.text import figure, sql_name
-from runner.records.workspace import RunPaths, digest
+from runner.records.workspace import RunPaths
 from runner.referee import scope
 from runner.rounds.actions.shared import ActionResult
 from runner.rounds.admission import AdmittedProposal
@@ -42,9 +44,9 @@ from runner.rounds.challenger import build_recipe
 from runner.rounds.context import BuildContext
 from runner.rounds.early_endings import contained
 from runner.rounds.files import RoundFiles
-from runner.workers.crew import Workers
+from runner.workers.limits import Limits
 from runner.workers.messages import Message
-from runner.workers.pool import Limits
+from runner.workers.run_workers import RunWorkers
 
 _MOST_ROWS = 5000
 _MOST_SECONDS = 120
@@ -74,7 +76,7 @@ class _RequestLimits(Limits):
 
     def check(self) -> None:
         if self._closed.is_set():
-            raise Closed
+            raise ServiceClosed
         if time.monotonic() > self._deadline:
             reason = f"It took over {format_seconds(self._seconds)} on a small sample."
             raise RoundEnded("failed", "resources.experiment_timeout", reason)
@@ -93,19 +95,19 @@ class DiscoveryTools:
     It has a worker of its own and takes one request at a time, so it neither waits for a round nor holds one up.
     """
 
-    def __init__(self, run_evaluator: Evaluator, contract: Contract, workers: Workers, paths: RunPaths) -> None:
+    def __init__(self, run_evaluator: Evaluator, contract: Contract, workers: RunWorkers, paths: RunPaths) -> None:
         self._evaluator = _discovery_evaluator(run_evaluator, contract, workers)
         self._files = RoundFiles(paths)
         self._lock = threading.Lock()
         self._closed = threading.Event()
-        self._passed_dry_runs: dict[str, Answer] = {}
+        self._passed_dry_runs: dict[str, ToolAnswer] = {}
         self._champion_result: CvResult | None = None
 
-    def profile(self, view: AgentView, table: str, expression: str) -> Answer:
+    def profile(self, view: AgentView, table: str, expression: str) -> ToolAnswer:
         """Describe the values of a column or a SQL expression. With no expression, list the table's columns."""
         return self._answer(view, lambda limits: self._profile(view, table, expression.strip(), limits))
 
-    def dry_run(self, view: AgentView, entry: Entry) -> Answer:
+    def dry_run(self, view: AgentView, entry: Entry) -> ToolAnswer:
         """Build a proposal as its round would, and say why that fails or what its new features look like."""
         brief = view.brief
         key = digest([entry.written, brief.champion.round, brief.contract.as_json(), len(brief.warnings)])
@@ -118,7 +120,7 @@ class DiscoveryTools:
         self._passed_dry_runs = remembered
         return answer
 
-    def screen(self, view: AgentView, entry: Entry) -> Answer:
+    def screen(self, view: AgentView, entry: Entry) -> ToolAnswer:
         """Estimate a proposal's gain over the champion, by cross-validation within the sample."""
         return self._answer(view, lambda limits: self._screen(view, entry, limits))
 
@@ -129,7 +131,7 @@ class DiscoveryTools:
             self._evaluator.workers.close()
             self._evaluator.dataset.related.close()
 
-    def _answer(self, view: AgentView, request: Callable[[Limits], list[str]]) -> Answer:
+    def _answer(self, view: AgentView, request: Callable[[Limits], list[str]]) -> ToolAnswer:
         """Run a request within its limits, and turn its lines or its failure into an answer that is safe to send."""
         contract = view.brief.contract
         with self._lock:
@@ -150,7 +152,7 @@ class DiscoveryTools:
         lines = truncate_lines(lines, _ANSWER_CHARACTERS)
         if log and disclosure.may_show_rows(contract.agent.privacy):
             lines.append(f"Its log:\n{log[-_LOG_CHARACTERS:]}")
-        return Answer("\n".join(lines), succeeded)
+        return ToolAnswer("\n".join(lines), succeeded)
 
     def _profile(self, view: AgentView, table: str, expression: str, limits: Limits) -> list[str]:
         brief = view.brief
@@ -176,7 +178,7 @@ class DiscoveryTools:
         """Return a table's visible columns, joined to the sample's rows and cut at their decision times."""
         store = self._evaluator.store
         rows = np.arange(self._evaluator.dataset.labelled)
-        feature_set = new_set(expression, {table: list(columns)}, recipe)
+        feature_set = new_feature_set(expression, {table: list(columns)}, recipe)
         features = store.row_features(recipe, limits) if table == FEATURES else {}
         return store.engine.tables(feature_set, features, Batch(rows, rows))[table]
 
@@ -239,11 +241,11 @@ class DiscoveryTools:
         """Build a proposal by the very steps of a round. A search has nothing to show beforehand, and gives None."""
         brief = view.brief
         proposal = entry.proposal()
-        scope.check(proposal, brief.contract.scope)
+        scope.check_proposal(proposal, brief.contract.scope)
         context = BuildContext(self._evaluator, brief.contract, brief.rounds, self._files, view.visibility, limits)
         if proposal.parent is None:
             parent_round = context.champion_round
-            parent = view.visibility.permitted(brief.recipe)
+            parent = permitted_recipe(brief.recipe, view.visibility)
         else:
             parent_round = proposal.parent
             parent = context.recipe_of(proposal.parent)
@@ -252,7 +254,7 @@ class DiscoveryTools:
         return build_recipe(AdmittedProposal(proposal, parent_round, parent, Attempt(entry, entry.written)), context)
 
 
-def _discovery_evaluator(run_evaluator: Evaluator, contract: Contract, workers: Workers) -> Evaluator:
+def _discovery_evaluator(run_evaluator: Evaluator, contract: Contract, workers: RunWorkers) -> Evaluator:
     """Return an evaluator that holds a sample of the discovery rows, and no other row."""
     dataset = run_evaluator.dataset
     splits = run_evaluator.splits

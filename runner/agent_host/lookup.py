@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from runner.agent_host.brief_page import round_line
+from runner.agent_host.brief_text import round_line
 from runner.agent_host.truncation import truncate_lines
 from runner.errors import listed
 from runner.records.events import Round

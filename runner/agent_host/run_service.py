@@ -7,17 +7,18 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from runner.agent_host import lookup
-from runner.agent_host.brief_page import render_brief_in_parts
+from runner.agent_host.brief_text import render_brief_in_parts
 from runner.agent_host.briefing import with_latest_research
 from runner.agent_host.discovery_tools import AgentView, DiscoveryTools
-from runner.agents.service import Answer, Closed, OutOfMoney
+from runner.agents.service import OutOfMoney, ServiceClosed, ToolAnswer
 from runner.contract.units import format_seconds
 from runner.inbox.entry import Entry
 from runner.journal.recorder import Recorder
 from runner.records import events as ev
 from runner.records.brief import Brief
+from runner.records.storage import append_line
 from runner.records.tools import catalogue
-from runner.records.workspace import RunPaths, append_line
+from runner.records.workspace import RunPaths
 from runner.referee import plateau
 from runner.rounds.limits import RunLimits
 
@@ -61,26 +62,26 @@ class RunService:
         time_left = format_seconds(max(self._limits.spare(brief.contract), 0))
         return text.lasting, f"{text.current}{time_left} of it is left.\n"
 
-    def rounds(self, numbers: Sequence[int], text: str) -> Answer:
+    def rounds(self, numbers: Sequence[int], text: str) -> ToolAnswer:
         """Show the numbered rounds whole, or else list those that mention the text."""
-        return Answer(lookup.rounds(self.view.brief.rounds, numbers, text))
+        return ToolAnswer(lookup.rounds(self.view.brief.rounds, numbers, text))
 
-    def library(self) -> Answer:
+    def library(self) -> ToolAnswer:
         """List the tools that a proposal may name."""
         brief = self.view.brief
-        return Answer(catalogue(brief.tools, brief.python))
+        return ToolAnswer(catalogue(brief.tools, brief.python))
 
     # Experiments, on discovery rows.
 
-    def profile(self, table: str, expression: str) -> Answer:
+    def profile(self, table: str, expression: str) -> ToolAnswer:
         """Describe the values of a column or a SQL expression, or else list the table's columns."""
         return self._tools.profile(self.view, table, expression)
 
-    def dry_run(self, proposal: dict[str, Any]) -> Answer:
+    def dry_run(self, proposal: dict[str, Any]) -> ToolAnswer:
         """Build a proposal as its round would, without measuring it."""
         return self._tools.dry_run(self.view, Entry(proposal, AUTHOR))
 
-    def screen(self, proposal: dict[str, Any]) -> Answer:
+    def screen(self, proposal: dict[str, Any]) -> ToolAnswer:
         """Estimate a proposal's gain over the champion."""
         return self._tools.screen(self.view, Entry(proposal, AUTHOR))
 
@@ -95,7 +96,7 @@ class RunService:
             is_behind = len(brief.rounds) != len(state.rounds) or len(brief.nudges) != len(state.nudges)
             if state.paused or is_behind:
                 return 0
-            return plateau.room(state) - len(state.queue)
+            return plateau.rounds_left(state) - len(state.queue)
 
     def waiting(self) -> int:
         """Return how many of Claude's proposals wait for a round."""
@@ -127,7 +128,7 @@ class RunService:
                     return self._begin_call(role, max(left, 0))
                 else:
                     raise OutOfMoney
-            raise Closed
+            raise ServiceClosed
 
     def _begin_call(self, role: str, reserved_usd: float) -> ev.Call:
         call = ev.Call(call=self._state.spending.calls + 1, role=role, reserved_usd=reserved_usd)
@@ -145,4 +146,4 @@ class RunService:
     def log(self, line: str) -> None:
         """Keep a request that is about to be sent, so that a person can see all that left the machine."""
         with self._recorder.lock:
-            append_line(self._paths.sent, line)
+            append_line(self._paths.sent_requests, line)

@@ -9,7 +9,7 @@ from runner.records.proposal import Proposal
 
 
 @dataclass(frozen=True)
-class Wish:
+class AgentProposal:
     """A proposal as an agent hands it to the supervisor, with what the supervisor needs before its round."""
 
     proposal: Proposal
@@ -26,10 +26,10 @@ class Agent(Protocol):
 
     name: str
     """The author that the journal gives for its rounds."""
-    waits: bool
+    waits_for_inbox: bool
     """Whether having nothing to propose means waiting for the inbox, rather than a plateau."""
 
-    def propose(self, brief: Brief, seconds: float) -> Wish | None:
+    def propose(self, brief: Brief, seconds: float) -> AgentProposal | None:
         """Return the next proposal, given the seconds that are left for rounds, or None if there is none."""
 
     def read_nudge(self, text: str, brief: Brief) -> tuple[tuple[str, ...], str]:

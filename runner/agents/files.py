@@ -1,6 +1,6 @@
 """The agent of a run whose proposals all come through the inbox, from a person or from another program."""
 
-from runner.agents import Wish
+from runner.agents import AgentProposal
 from runner.records.brief import Brief
 
 
@@ -8,9 +8,9 @@ class FilesAgent:
     """An agent that proposes nothing, so that the run waits for files in its inbox."""
 
     name = "files"
-    waits = True
+    waits_for_inbox = True
 
-    def propose(self, brief: Brief, seconds: float) -> Wish | None:
+    def propose(self, brief: Brief, seconds: float) -> AgentProposal | None:
         return None
 
     def read_nudge(self, text: str, brief: Brief) -> tuple[tuple[str, ...], str]:

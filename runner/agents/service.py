@@ -8,7 +8,7 @@ from runner.records import events as ev
 from runner.records.brief import Brief
 
 
-class Closed(Exception):
+class ServiceClosed(Exception):
     """The run is ending, and whatever the agent was doing is dropped."""
 
 
@@ -17,7 +17,7 @@ class OutOfMoney(Exception):
 
 
 @dataclass(frozen=True)
-class Answer:
+class ToolAnswer:
     """What a tool tells the agent that called it."""
 
     text: str
@@ -25,7 +25,7 @@ class Answer:
     """Whether the call worked. If it did not, the text says why."""
 
 
-class Service(Protocol):
+class AgentService(Protocol):
     """What Claude may call: read the brief, run experiments, queue proposals and check its budget."""
 
     def brief(self) -> Brief:
@@ -40,19 +40,19 @@ class Service(Protocol):
     def waiting(self) -> int:
         """Return how many proposals wait in the queue."""
 
-    def profile(self, table: str, expression: str) -> Answer:
+    def profile(self, table: str, expression: str) -> ToolAnswer:
         """Describe a column or an expression on discovery rows."""
 
-    def dry_run(self, proposal: dict[str, Any]) -> Answer:
+    def dry_run(self, proposal: dict[str, Any]) -> ToolAnswer:
         """Run a proposal on a small sample, with every check of a round but the score."""
 
-    def screen(self, proposal: dict[str, Any]) -> Answer:
+    def screen(self, proposal: dict[str, Any]) -> ToolAnswer:
         """Give a proposal's rough gain over the champion, on discovery rows."""
 
-    def rounds(self, numbers: Sequence[int], text: str) -> Answer:
+    def rounds(self, numbers: Sequence[int], text: str) -> ToolAnswer:
         """Look up earlier rounds by their numbers, or by a text that they mention."""
 
-    def library(self) -> Answer:
+    def library(self) -> ToolAnswer:
         """List the ready-made tools that a proposal can name."""
 
     def record(self, event: ev.Usage | ev.Reading | ev.Lessons | ev.Searched | ev.Noted | ev.Warned) -> None:

@@ -89,7 +89,7 @@ def propose_command(
     """Send a proposal to the live run, and print its verdict."""
     paths = Workspace(root).find(run)
 
-    from runner.agent_host.brief_page import round_line
+    from runner.agent_host.brief_text import round_line
     from runner.commands.outside_agents import await_round, read_entry, send_proposal
 
     file_name = send_proposal(paths, read_entry(file))

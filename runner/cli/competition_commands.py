@@ -68,18 +68,18 @@ def grade_command(
     """Score a submission against the answers, and print the report as JSON."""
     from runner.competitions import grading
     from runner.contract.loading import load_contract
-    from runner.evaluation.own_metric_traits import settled
+    from runner.evaluation.own_metric_traits import with_metric_traits
     from runner.journal.replay import load_state, recorded_contract
 
     workspace = Workspace(root)
     if rules:
-        file = settled(load_contract(rules))
+        file = with_metric_traits(load_contract(rules))
         run = file.contract.name
     else:
         paths = workspace.find(run)
         file = recorded_contract(paths, load_state(paths))
 
-    marking = grading.Marking(answers, leaderboard, thresholds)
+    marking = grading.GradingOptions(answers, leaderboard, thresholds)
     if submission:
         report = grading.grade(file, submission, marking)
     else:
@@ -100,7 +100,7 @@ def summary_command(
     root: WorkspaceOption = Path(),
 ) -> None:
     """Table many runs: valid submissions, scores and medals."""
-    from runner.competitions.tally import summarise
+    from runner.competitions.summary import summarise
 
     summary = summarise(folders or [root])
     if as_json:
@@ -119,7 +119,7 @@ def submit_command(
     """Send the run's submission to Kaggle."""
     paths = Workspace(root).find(run)
 
-    from runner.competitions.answers import Examiner
+    from runner.competitions.submission_checker import SubmissionChecker
     from runner.data import kaggle_client
     from runner.journal.replay import load_state, recorded_contract
 
@@ -130,7 +130,7 @@ def submit_command(
         if not source.startswith("kaggle:"):
             raise RunnerError(f'Run "{paths.name}" has no `data.source: kaggle:NAME`. Pass --competition NAME.')
         competition = source.removeprefix("kaggle:")
-    _, faults = Examiner(file).read(paths.submission)
+    _, faults = SubmissionChecker(file).read(paths.submission)
     if faults:
         raise RunnerError(f"{paths.submission}: it is not valid, and was not sent. {' '.join(faults)}")
     if not state.finished:

@@ -32,10 +32,10 @@ def predict_command(
     paths = Workspace(root).find(run)
     table_files = _files_by_table(table_options or [])
 
-    from runner.commands.output_files import check_out, write_predictions
+    from runner.commands.output_files import check_output_path, write_predictions
     from runner.commands.predict import file_reader, predict
 
-    check_out(paths, out, [input_file, *table_files.values()])
+    check_output_path(paths, out, [input_file, *table_files.values()])
     predicted = predict(paths, file_reader(input_file), table_files, round_number, reasons)
     print_warnings(predicted.warnings)
     write_predictions(predicted.predictions, out)

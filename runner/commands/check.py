@@ -11,14 +11,15 @@ from runner.data.dataset import Dataset
 from runner.data.labels import Rows
 from runner.errors import counted, listed
 from runner.evaluation import cross_validation
+from runner.evaluation.contract_checks import check_scope_and_audit
 from runner.evaluation.cross_validation import CvResult
 from runner.evaluation.evaluator import Evaluator, open_evaluator
-from runner.evaluation.own_metric_traits import settled
+from runner.evaluation.own_metric_traits import with_metric_traits
 from runner.evaluation.same_data import check_same_data
-from runner.features.library import own_tools
+from runner.features.user_tools import own_tools
 from runner.journal.replay import load_state
 from runner.leaks.screening import LeakScreen
-from runner.leaks.visibility import Visibility, check_names
+from runner.leaks.visibility import Visibility
 from runner.records.recipe import Recipe
 from runner.records.state import RunState
 from runner.records.text import figure
@@ -26,7 +27,7 @@ from runner.records.workspace import Workspace
 from runner.referee import integrity, promotion
 from runner.rounds.imposed import raw_recipe
 from runner.supervisor import notices
-from runner.workers.pool import Limits
+from runner.workers.limits import Limits
 
 _MOST_COLUMNS_LISTED = 400
 _OTHER_SEED = 1000
@@ -34,23 +35,23 @@ _OTHER_SEED = 1000
 
 def check_report(file: ContractFile, workspace: Workspace) -> dict[str, list[str]]:
     """Raise at a fault in the contract or its data, or else return the report: each section's lines, by its title."""
-    file = settled(file)
+    file = with_metric_traits(file)
     contract = file.contract
     state = _run_to_resume(file, workspace)
     with open_evaluator(file, workspace) as evaluator:
         dataset = evaluator.dataset
         with file.locating():
-            check_names(dataset, contract)
+            check_scope_and_audit(dataset, contract)
             own_tools(file)
             if state is not None:
                 check_same_data(evaluator, state.started)
 
         limits = Limits()
         screen = LeakScreen(evaluator)
-        leaks = screen.raw_columns(Visibility(dataset, contract, []), limits)
+        leaks = screen.find_raw_leaks(Visibility(dataset, contract, []), limits)
         visibility = Visibility(dataset, contract, leaks)
         baseline = raw_recipe(evaluator, visibility)
-        leaks += screen.carriers(baseline, visibility, None, limits)
+        leaks += screen.find_suspicious_inputs(baseline, visibility, None, limits)
         visibility_after_all_leaks = Visibility(dataset, contract, leaks)
 
         return {
@@ -157,7 +158,9 @@ def _gain_lines(evaluator: Evaluator, recipe: Recipe, visibility: Visibility, co
     test = cross_validation.compare(evaluator, _moved_by_chance(baseline, evaluator, contract), baseline)
     gain = promotion.detectable_gain(test.stderr, test.freedom, test.against, contract)
     score_line = f"The baseline scores {contract.evaluation.traits.title} {figure(test.against)}."
-    if doubt := integrity.doubt(evaluator.dataset.target.task, baseline.strength, visibility.suspects_in(recipe)):
+    if doubt := integrity.doubt_about_score(
+        evaluator.dataset.target.task, baseline.strength, visibility.suspects_in(recipe)
+    ):
         score_line += f" Suspect: {doubt}"
     return [
         score_line,

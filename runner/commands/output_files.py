@@ -6,21 +6,21 @@ from pathlib import Path
 
 import polars as pl
 
-from runner.data.files import check_spared
+from runner.data.files import refuse_overwriting_inputs
 from runner.errors import RunnerError
 from runner.journal.replay import load_state
 from runner.records.storage import write_whole
 from runner.records.workspace import RunPaths
 
 
-def check_out(paths: RunPaths, out: Path, inputs: Iterable[str]) -> None:
+def check_output_path(paths: RunPaths, out: Path, inputs: Iterable[str]) -> None:
     """Raise if writing to `out` would overwrite the command's inputs, or the run's records, data or contract."""
     state = load_state(paths)
     if paths.is_record(out):
         raise RunnerError(f"{out}: --out would overwrite the records of a run. Choose another file.")
-    check_spared(out, inputs, Path())
-    check_spared(out, state.contract.data.files, paths.workspace.root / state.opened.data_dir)
-    check_spared(out, [state.opened.rules], paths.workspace.root)
+    refuse_overwriting_inputs(out, inputs, Path())
+    refuse_overwriting_inputs(out, state.contract.data.files, paths.workspace.root / state.opened.data_dir)
+    refuse_overwriting_inputs(out, [state.opened.rules], paths.workspace.root)
 
 
 def write_predictions(predictions: pl.DataFrame, path: Path) -> None:

@@ -11,13 +11,14 @@ from runner.agent_host.briefing import make_brief
 from runner.agent_host.discovery_tools import AgentView, DiscoveryTools
 from runner.contract.documents import read_text
 from runner.errors import RoundEnded, RunnerError
-from runner.evaluation.evaluator import Evaluator, load, protected_paths
+from runner.evaluation.evaluator import Evaluator, load_data_and_splits, protected_paths
 from runner.evaluation.same_data import check_same_data
-from runner.features.library import own_tools
+from runner.features.user_tools import own_tools
 from runner.inbox.entry import Entry
 from runner.inbox.folder import PROPOSALS, original_name
 from runner.inbox.parsing import parse_proposal
 from runner.journal.replay import load_state, recorded_contract
+from runner.leaks.permitted import permitted_recipe
 from runner.leaks.releases import standing_warnings
 from runner.leaks.visibility import Visibility
 from runner.records.events import Round
@@ -27,7 +28,7 @@ from runner.records.tools import OwnTool
 from runner.records.workspace import RunPaths
 from runner.rounds.files import RoundFiles
 from runner.supervisor.lock import holder
-from runner.workers.crew import Workers
+from runner.workers.run_workers import RunWorkers
 
 _SECONDS_BETWEEN_LOOKS = 0.1
 
@@ -53,8 +54,8 @@ def open_discovery_tools(paths: RunPaths) -> Iterator[tuple[DiscoveryTools, Agen
     file = recorded_contract(paths, state)
     contract = state.contract
     with ExitStack() as stack:
-        workers = stack.enter_context(closing(Workers(contract, protected_paths(file, paths.workspace), 1)))
-        evaluator = Evaluator(*load(file, paths.workspace, stack), contract.evaluation, workers)
+        workers = stack.enter_context(closing(RunWorkers(contract, protected_paths(file, paths.workspace), 1)))
+        evaluator = Evaluator(*load_data_and_splits(file, paths.workspace, stack), contract.evaluation, workers)
         with file.locating():
             check_same_data(evaluator, state.started)
         evaluator.own_tools = own_tools_of(paths)
@@ -66,7 +67,7 @@ def open_discovery_tools(paths: RunPaths) -> Iterator[tuple[DiscoveryTools, Agen
 def _agent_view(paths: RunPaths, state: RunState, evaluator: Evaluator) -> AgentView:
     round_files = RoundFiles(paths)
     visibility = Visibility(evaluator.dataset, state.contract, standing_warnings(state, state.contract))
-    recipe = visibility.permitted(round_files.recipe(state.champion))
+    recipe = permitted_recipe(round_files.recipe(state.champion), visibility)
     return AgentView(make_brief(evaluator, state, visibility, recipe, round_files), visibility)
 
 

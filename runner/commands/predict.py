@@ -8,11 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from runner.commands.output_files import check_out as check_out
-from runner.commands.output_files import write_predictions as write_predictions
-from runner.commands.run_models import doubts as doubts
-from runner.commands.run_models import fit_model_of_round
-from runner.commands.run_models import stored_model as stored_model
+from runner.commands.run_models import fit_model_of_round, model_warnings, stored_model
 from runner.contract.data_section import BASE, Data, Spelling
 from runner.data.files import RawTable, read_table
 from runner.errors import RunnerError, suggestion
@@ -68,7 +64,7 @@ def predict(
     media = Media(model.layout.data, data_dir, paths.workspace.embeddings, state.contract.resources.workers)
     with closing(Sandbox([paths.workspace.root, data_dir], state.contract, 1)) as sandbox:
         predictions, warnings = model.predict(NewRows(rows, related, tensors, media), sandbox, reasons)
-    return PredictedRows(predictions, model, warnings + doubts(model, state, is_final=round_number is None))
+    return PredictedRows(predictions, model, warnings + model_warnings(model, state, is_final=round_number is None))
 
 
 def file_reader(path: str) -> TableReader:

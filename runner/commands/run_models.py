@@ -6,8 +6,9 @@ from pathlib import Path
 from runner.errors import RunnerError, listed
 from runner.evaluation.evaluator import open_evaluator
 from runner.evaluation.same_data import check_same_data
-from runner.finishing.finish import as_model, final_job
+from runner.finishing.finish import final_job, to_final_model
 from runner.journal.replay import recorded_contract
+from runner.leaks.permitted import permitted_recipe
 from runner.leaks.releases import standing_warnings
 from runner.leaks.visibility import Visibility
 from runner.records.state import RunState
@@ -15,7 +16,7 @@ from runner.records.workspace import RunPaths
 from runner.rounds.files import RoundFiles
 from runner.serving.final_model import FinalModel
 from runner.serving.manifest import FILES
-from runner.workers.pool import Limits
+from runner.workers.limits import Limits
 
 
 def stored_model(paths: RunPaths, state: RunState) -> FinalModel:
@@ -57,19 +58,19 @@ def fit_model_of_round(paths: RunPaths, state: RunState, number: int) -> FinalMo
             check_same_data(evaluator, state.started)
         recipe = RoundFiles(paths).recipe(state.rounds[number])
         visibility = Visibility(evaluator.dataset, state.contract, standing_warnings(state, state.contract))
-        if visibility.permitted(recipe).inputs != recipe.inputs:
+        if permitted_recipe(recipe, visibility).inputs != recipe.inputs:
             raise RunnerError(
                 f"Round {number} uses a column that is now forbidden or quarantined. Choose a later round."
             )
-        opened = evaluator.opened(recipe, Limits())
+        opened = evaluator.with_holdout_open(recipe, Limits())
         job = final_job(opened, recipe, Limits())
         # The final job also scores the test file, for a submission that is not wanted here.
         job = replace(job, fold=replace(job.fold, scored=job.fold.scored[:0]))
         (fit,) = opened.fitter.fit([job], Limits(), opened.dataset.labels)
-        return as_model(opened, paths.name, number, job, fit)
+        return to_final_model(opened, paths.name, number, job, fit)
 
 
-def doubts(model: FinalModel, state: RunState, is_final: bool = True) -> list[str]:
+def model_warnings(model: FinalModel, state: RunState, is_final: bool = True) -> list[str]:
     """Return warnings that a model is suspect or, if it is the stored final one, that it is no longer the champion."""
     round_ = state.rounds[model.manifest.round]
     champion = state.champion

@@ -9,8 +9,9 @@ from runner.errors import RunnerError
 from runner.evaluation import cross_validation
 from runner.evaluation.cross_validation import CvResult
 from runner.evaluation.evaluator import Evaluator
-from runner.fitting.fitter import Job
+from runner.fitting.jobs import Job
 from runner.fitting.scoring import score_folds
+from runner.leaks.permitted import permitted_recipe
 from runner.leaks.releases import standing_warnings
 from runner.leaks.visibility import Visibility
 from runner.records.recipe import Recipe
@@ -18,7 +19,7 @@ from runner.records.state import RunState
 from runner.records.text import figure
 from runner.records.workspace import RunPaths
 from runner.rounds.files import RoundFiles
-from runner.workers.pool import Limits
+from runner.workers.limits import Limits
 
 _NOISE_STDERRS = 4
 """How many standard errors the rebuilt score in cross-validation may lie from the recorded one."""
@@ -69,9 +70,9 @@ def _score_on_holdout(recipe: Recipe, evaluator: Evaluator, state: RunState) -> 
     """Fit as much of the recipe as the contract permits on the holdout's training rows, and score the holdout."""
     limits = Limits()
     visibility = Visibility(evaluator.dataset, state.contract, standing_warnings(state, state.contract))
-    recipe = visibility.permitted(recipe)
+    recipe = permitted_recipe(recipe, visibility)
     holdout = evaluator.splits.holdout
-    opened = evaluator.opened(recipe, limits)
+    opened = evaluator.with_holdout_open(recipe, limits)
     (fit,) = opened.fitter.fit([Job(recipe, opened.inputs(recipe, limits), holdout)], limits)
 
     dataset = opened.dataset

@@ -21,7 +21,7 @@ from runner.data.labels import holds_amounts
 from runner.data.layout import match_column
 from runner.errors import RunnerError, suggestion
 from runner.metrics.registry import METRICS, traits_of
-from runner.records.workspace import write_whole
+from runner.records.storage import write_whole
 
 
 def draft(

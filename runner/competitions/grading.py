@@ -8,20 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from runner.competitions import medals
-from runner.competitions.answers import Examiner
 from runner.competitions.data_folder import competition_name, graders_folder
 from runner.competitions.grader_scripts import has_grader_scripts, run_grader_scripts
+from runner.competitions.submission_checker import SubmissionChecker
 from runner.contract.loading import ContractFile
 from runner.data.files import RawTable
 from runner.errors import RunnerError
-from runner.records.workspace import digest
+from runner.records.storage import digest
 
 _ANSWER_FILES = ("submission_test.csv", "answers.csv", "test.csv", "gold_submission.csv")
 """The names that the layouts give the answers, in the order in which they are looked for."""
 
 
 @dataclass(frozen=True)
-class Marking:
+class GradingOptions:
     """What the user gave on the command line, in place of what the competition's folder holds."""
 
     answers: Path | None = None
@@ -57,19 +57,19 @@ class _Assessment:
     score: float | None = None
 
 
-def grade(file: ContractFile, submission: Path, marking: Marking, needs_answers: bool = True) -> GradeReport:
+def grade(file: ContractFile, submission: Path, options: GradingOptions, needs_answers: bool = True) -> GradeReport:
     """Check and score a submission, and place it on the leaderboard. A folder's own grade.py has the last word."""
     evaluation = file.contract.evaluation
     sign = evaluation.sign
     folder = graders_folder(file.data_dir)
-    examiner = Examiner(file)
-    assessment = _check(file, submission, examiner, use_scripts=not marking.answers and has_grader_scripts(folder))
-    answers = marking.answers or _first_existing(folder / name for name in _ANSWER_FILES)
+    checker = SubmissionChecker(file)
+    assessment = _check(file, submission, checker, use_scripts=not options.answers and has_grader_scripts(folder))
+    answers = options.answers or _first_existing(folder / name for name in _ANSWER_FILES)
     if answers is None and needs_answers and not (folder / "grade.py").exists():
         raise RunnerError(f"There are no answers in {folder}. Pass --answers FILE.")
-    assessment = _score(assessment, examiner, answers)
-    leaderboard = _read_leaderboard(file, marking)
-    thresholds = _thresholds(marking, leaderboard, assessment.script_report, sign)
+    assessment = _score(assessment, checker, answers)
+    leaderboard = _read_leaderboard(file, options)
+    thresholds = _thresholds(options, leaderboard, assessment.script_report, sign)
     return GradeReport(
         competition_id=assessment.script_report.get("competition_id") or _competition_id(file),
         score=assessment.score,
@@ -86,12 +86,12 @@ def grade(file: ContractFile, submission: Path, marking: Marking, needs_answers:
     )
 
 
-def _check(file: ContractFile, submission: Path, examiner: Examiner, use_scripts: bool) -> _Assessment:
+def _check(file: ContractFile, submission: Path, checker: SubmissionChecker, use_scripts: bool) -> _Assessment:
     """Find a submission's faults. Those that the folder's own grade.py lets pass are only warned of."""
-    table, faults = examiner.read(submission)
+    table, faults = checker.read(submission)
     if table is None or not use_scripts:
         return _Assessment(table, faults)
-    reordered = None if faults else examiner.in_sample_order(table)
+    reordered = None if faults else checker.in_sample_order(table)
     sample_name = file.contract.data.sample_submission
     sample = file.data_dir / sample_name if sample_name else None
     report, refusals = run_grader_scripts(graders_folder(file.data_dir), reordered or submission.read_bytes(), sample)
@@ -101,7 +101,7 @@ def _check(file: ContractFile, submission: Path, examiner: Examiner, use_scripts
     return _Assessment(table, faults=[], warnings=warnings, script_report=report)
 
 
-def _score(assessment: _Assessment, examiner: Examiner, answers: Path | None) -> _Assessment:
+def _score(assessment: _Assessment, checker: SubmissionChecker, answers: Path | None) -> _Assessment:
     """Give a valid submission the score that grade.py gave it, or else its score against the answers."""
     if assessment.table is None or assessment.faults:
         return assessment
@@ -109,7 +109,7 @@ def _score(assessment: _Assessment, examiner: Examiner, answers: Path | None) ->
     if assessment.script_report:
         score = _finite_number(assessment.script_report["score"])
     elif answers:
-        scored = examiner.score(assessment.table, answers)
+        scored = checker.score(assessment.table, answers)
         score = _finite_number(scored.score)
         warnings += scored.warnings
     else:
@@ -119,22 +119,22 @@ def _score(assessment: _Assessment, examiner: Examiner, answers: Path | None) ->
     return replace(assessment, score=score, warnings=warnings)
 
 
-def _read_leaderboard(file: ContractFile, marking: Marking) -> list[float]:
+def _read_leaderboard(file: ContractFile, options: GradingOptions) -> list[float]:
     """Return the scores of the leaderboard that was given or that the layout holds, or none if there is neither."""
     folders = [graders_folder(file.data_dir)]
     if folders[0].name == "private":
         # MLE-bench keeps it in the competition's folder, two above prepared/public.
         folders += file.data_dir.parents[1:2]
-    path = marking.leaderboard or _first_existing(folder / "leaderboard.csv" for folder in folders)
+    path = options.leaderboard or _first_existing(folder / "leaderboard.csv" for folder in folders)
     return medals.read_leaderboard(path) if path else []
 
 
 def _thresholds(
-    marking: Marking, leaderboard: list[float], script_report: dict[str, Any], sign: int
+    options: GradingOptions, leaderboard: list[float], script_report: dict[str, Any], sign: int
 ) -> dict[str, float]:
     """Return the thresholds that were given, or else the leaderboard's, or else any that grade.py reported."""
-    if marking.thresholds:
-        return medals.parse_thresholds(marking.thresholds, sign)
+    if options.thresholds:
+        return medals.parse_thresholds(options.thresholds, sign)
     if leaderboard:
         return medals.thresholds_of(leaderboard, sign)
     reported = {name: _finite_number(script_report.get(f"{name}_threshold")) for name in medals.THRESHOLDS}

@@ -9,7 +9,7 @@ from runner.competitions.data_folder import DataFolder, table_stem
 from runner.competitions.typed_table import MainTables, TypedTable
 from runner.data.columns import as_text
 from runner.data.layout import match_column
-from runner.data.sources import IMAGES, images_in
+from runner.data.sources import IMAGE_SUFFIXES, images_in
 
 _SMALL_IMAGE_PIXELS = 48
 """An image is small if its longer side is no more than this."""
@@ -71,10 +71,10 @@ def _path_pattern(
     first_cells = as_text(table.cells[column]).drop_nulls().head(_CELLS_TO_TRY)
     cells = [cell for cell in first_cells if len(cell) <= _LONGEST_FILE_NAME]
     prefixes = _path_prefixes(folder, image_folders, part)
-    for prefix, suffix in itertools.product(prefixes, ["", *IMAGES, ".JPG"]):
+    for prefix, suffix in itertools.product(prefixes, ["", *IMAGE_SUFFIXES, ".JPG"]):
         paths = [folder.path / f"{prefix}{cell}{suffix}" for cell in cells]
         are_distinct = len(set(paths)) == len(paths)
-        if paths and are_distinct and all(path.suffix.lower() in IMAGES and path.is_file() for path in paths):
+        if paths and are_distinct and all(path.suffix.lower() in IMAGE_SUFFIXES and path.is_file() for path in paths):
             return prefix + "{}" + suffix
     return None
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from runner.contract.data_section import Spelling
-from runner.data.columns import ColumnType, Typer
+from runner.data.columns import ColumnType, ColumnTyper
 from runner.data.files import read_table
 from runner.errors import RunnerError, listed
 
@@ -41,7 +41,7 @@ def read_leaderboard(path: Path) -> list[float]:
         raise RunnerError(f"{path}: there is no such file. Check the path.") from None
     header = table.frame.columns
     if column := min((name for name in header if "score" in name.lower()), key=len, default=None):
-        scores = Typer(table, Spelling(), None).convert(column, ColumnType(kind="number")).drop_nulls()
+        scores = ColumnTyper(table, Spelling(), None).convert(column, ColumnType(kind="number")).drop_nulls()
         if not scores.is_empty():
             return [float(score) for score in scores]
     raise RunnerError(f'{path}: a leaderboard needs a column "score" of numbers, and has {listed(header)}.')

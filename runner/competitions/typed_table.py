@@ -8,7 +8,7 @@ import charset_normalizer
 import polars as pl
 
 from runner.contract.data_section import Spelling
-from runner.data.columns import TEMPORAL, ColumnType, Typer
+from runner.data.columns import TEMPORAL, ColumnType, ColumnTyper
 from runner.data.files import RawTable, read_table
 from runner.errors import RunnerError
 
@@ -65,7 +65,7 @@ def read_typed_table(folder: Path, file: str) -> TypedTable:
 
 def infer_types(file: str, raw: RawTable, encoding: str | None = None) -> TypedTable:
     """Give each column its type. One whose type is in doubt stays text, and the doubt is kept for the user."""
-    typer = Typer(raw, Spelling(), None)
+    typer = ColumnTyper(raw, Spelling(), None)
     typed_columns = []
     date_columns = []
     doubts = []

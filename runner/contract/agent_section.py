@@ -77,7 +77,7 @@ class AgentSection(Section):
         return self
 
     @property
-    def resolved(self) -> str:
+    def resolved_kind(self) -> str:
         """The kind of agent that runs. For `auto`, that depends on whether the environment holds a key."""
         if self.kind != "auto":
             return self.kind

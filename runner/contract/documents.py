@@ -8,7 +8,6 @@ from typing import Any
 
 import yaml
 
-from runner.contract.faults import explain as explain
 from runner.errors import Key, RunnerError
 
 MAX_BYTES = 1_000_000

@@ -113,7 +113,7 @@ class Evaluation(Section):
     @model_validator(mode="after")
     def _check_keys_fit_together(self) -> Self:
         for key in ("better", "task", "predictions"):
-            if getattr(self, key) and not self.is_own:
+            if getattr(self, key) and not self.has_own_metric:
                 message = f"`{key}` describes a metric of your own, and not {self.metric}. Remove it."
                 raise fault_at(key, message=message)
         if self.horizon and (self.label_delay or self.horizon.days == 0):
@@ -122,7 +122,7 @@ class Evaluation(Section):
         return self
 
     @property
-    def is_own(self) -> bool:
+    def has_own_metric(self) -> bool:
         """Whether the metric is a function of the user's own."""
         return self.metric not in METRICS
 

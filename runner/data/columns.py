@@ -74,7 +74,7 @@ def as_text(column: pl.Series) -> pl.Series:
     return text.str.replace(r"\.0$", "") if column.dtype.is_float() else text
 
 
-class Typer:
+class ColumnTyper:
     """Infers the types of one file's columns, and converts columns to a type. Its warnings gather in `notes`."""
 
     def __init__(self, raw: RawTable, spelling: Spelling, zone: str | None) -> None:

@@ -18,7 +18,7 @@ from runner.data.files import RawTable
 from runner.data.frames import POSITION, check_cohorts, related_frame, rows_to_score
 from runner.data.labels import Floats, Rows, Target
 from runner.data.layout import Layout, match_column
-from runner.data.point_in_time import Related
+from runner.data.point_in_time import WholeTables
 from runner.data.population import Population, labelled_rows, read_ids
 from runner.data.submission import Form
 from runner.data.table_types import infer_layout
@@ -47,7 +47,7 @@ class Dataset:
     """Each labelled row's id, or its position in the file where there is none."""
     folds: pl.Series | None
     """Each labelled row's fold, if the contract names a column of them."""
-    related: Related
+    related: WholeTables
     form: Form
     test_ids: pl.Series | None
     test_order: list[int] | None
@@ -81,7 +81,7 @@ class Dataset:
         sealed = whole.with_columns(pl.when(is_open).then(pl.col(name)) for name in self.target.names)
         if self.layout.horizon:
             sealed = sealed.filter(is_open)
-        return replace(self, related=Related(self.layout, {**self.related.frames, HISTORY: sealed}), unsealed=self)
+        return replace(self, related=WholeTables(self.layout, {**self.related.frames, HISTORY: sealed}), unsealed=self)
 
     def within(self, rows: Rows) -> "Dataset":
         """Return the data for these labelled rows alone. It shares nothing that two threads could not use at once."""
@@ -91,7 +91,7 @@ class Dataset:
             labels=self.labels[rows],
             weights=self.weights[rows],
             identities=[self.identities[row] for row in rows],
-            related=Related(self.layout, {name: frame.clone() for name, frame in self.related.frames.items()}),
+            related=WholeTables(self.layout, {name: frame.clone() for name, frame in self.related.frames.items()}),
         )
 
 
@@ -141,7 +141,7 @@ def load_dataset(contract: Contract, folder: Path) -> Dataset:
         weights=population.weights,
         identities=population.identities,
         folds=population.folds,
-        related=Related(layout, frames),
+        related=WholeTables(layout, frames),
         form=plan.form,
         test_ids=plan.ids,
         test_order=plan.order,

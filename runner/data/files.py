@@ -23,8 +23,8 @@ from runner.data.headers import name_columns, without_empty_rows
 from runner.data.json_lines import parse_json_lines
 from runner.data.workbooks import parse_workbook
 from runner.errors import RunnerError, listed
+from runner.records.storage import digest
 from runner.records.text import sql_name
-from runner.records.workspace import digest
 
 _DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".gz": gzip.decompress,
@@ -93,7 +93,7 @@ def matching_files(pattern: str, folder: Path) -> list[Path]:
     return [folder / name for name in names]
 
 
-def check_spared(out: Path, patterns: Iterable[str], folder: Path) -> None:
+def refuse_overwriting_inputs(out: Path, patterns: Iterable[str], folder: Path) -> None:
     """Refuse an output path that is one of the input files which these patterns name."""
     for pattern in patterns:
         database = pattern.rpartition(":")[0]

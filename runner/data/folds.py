@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from runner.data.labels import Floats, Rows, strata
 from runner.errors import counted
 from runner.records.events import Warned
-from runner.records.workspace import digest
+from runner.records.storage import digest
 
 DISCOVERY_SHARE = 0.3
 """The share of the development rows that searches may use, and that no fold scores."""

@@ -7,7 +7,7 @@ import duckdb
 import polars as pl
 
 from runner.contract.data_section import BASE, Data
-from runner.data.columns import DTYPES, SHOWN_CHARACTERS, TEMPORAL, ColumnType, Typer, as_text
+from runner.data.columns import DTYPES, SHOWN_CHARACTERS, TEMPORAL, ColumnType, ColumnTyper, as_text
 from runner.data.files import RawTable
 from runner.data.layout import Layout, match_column
 from runner.data.missing import is_missing
@@ -89,7 +89,7 @@ def _convert_columns(
     raw: RawTable, layout: Layout, table: str, names_in_file: Mapping[str, str]
 ) -> dict[str, pl.Series]:
     data = layout.data
-    typer = Typer(raw, data.spelling_of(table), data.timezone)
+    typer = ColumnTyper(raw, data.spelling_of(table), data.timezone)
     keys = layout.keys(table)
     if table == BASE:
         keys = keys - {data.time}

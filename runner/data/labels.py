@@ -61,7 +61,7 @@ def holds_amounts(values: pl.Series) -> bool:
     return values.dtype.is_numeric() and values.n_unique() > most_classes
 
 
-def each_target(labels: Floats) -> list[Floats]:
+def labels_by_target(labels: Floats) -> list[Floats]:
     """Return one vector of labels for each target, whether there is one target or several."""
     return [labels] if labels.ndim == 1 else list(labels.T)
 

@@ -45,7 +45,7 @@ _FEWEST_ROWS_AT_ONCE = 20
 _ROWS_TO_ESTIMATE_EVENTS = 200
 
 
-class Compiler:
+class PointInTimeCompiler:
     """Writes the SQL of a cut. It reads no data: the contract and the columns' types decide everything."""
 
     def __init__(self, layout: Layout, prefix: str = "") -> None:
@@ -197,7 +197,7 @@ def _interval(span: Span) -> str:
     return f"(INTERVAL {span.months} MONTH + to_seconds({span.seconds}))"
 
 
-class Related:
+class WholeTables:
     """Holds the related tables whole, the future included, and runs the SQL that cuts them.
 
     Only trusted code has one: feature code gets what `cut` returns. One thread may use it at a time.
@@ -206,7 +206,7 @@ class Related:
     def __init__(self, layout: Layout, frames: Mapping[str, pl.DataFrame]) -> None:
         self.layout = layout
         self.frames = frames
-        self.compiler = Compiler(layout)
+        self.compiler = PointInTimeCompiler(layout)
         self._events_per_row: dict[tuple[str, float | None], float] = {}
         self._database = duckdb.connect(config={"enable_external_access": False, "temp_directory": ""})
         self._database.execute("SET enable_progress_bar = false")

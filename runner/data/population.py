@@ -9,7 +9,7 @@ import polars as pl
 from runner.contract.data_section import BASE, Data
 from runner.contract.schema import Contract, Evaluation
 from runner.data.column_warnings import repeated_entities
-from runner.data.columns import SHOWN_CHARACTERS, Typer, as_text
+from runner.data.columns import SHOWN_CHARACTERS, ColumnTyper, as_text
 from runner.data.dates import later_by
 from runner.data.files import RawTable
 from runner.data.frames import POSITION, apply_where, check_cohorts, check_decision_times, first_place, typed_frame
@@ -158,7 +158,7 @@ def _encode_targets(raw: RawTable, positions: pl.Series, data: Data, contract: C
     # The cells are typed again, since a stray label may have been among the rows that were left out.
     cells = raw.frame[list(data.targets)][positions]
     kept = RawTable(cells, raw.label, raw.place, separator=raw.separator)
-    typer = Typer(kept, data.spelling_of(BASE), data.timezone)
+    typer = ColumnTyper(kept, data.spelling_of(BASE), data.timezone)
     types = {name: typer.infer(name) for name in data.targets}
     columns = []
     for name, column_type in types.items():

@@ -9,9 +9,9 @@ from runner.contract.data_section import BASE, Data
 from runner.data.files import RawTable, matching_files, read_table
 from runner.data.loan_book import fill_folder
 from runner.errors import ContractError, Key, suggestion
-from runner.records.workspace import digest
+from runner.records.storage import digest
 
-IMAGES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp")
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 _ANSWER_FOLDERS = ("eval", "private")
 
 
@@ -45,7 +45,7 @@ def is_answers(path: Path, folder: Path) -> bool:
     return False
 
 
-def admitted(path: Path, folder: Path, key: Key) -> Path:
+def outside_answers(path: Path, folder: Path, key: Key) -> Path:
     """Return a path that the contract names at `key`, or refuse it if it lies among the answers."""
     if is_answers(path, folder):
         raise ContractError(key, f"{path} lies among the answers, in eval/ or private/, which no run reads. Move it.")
@@ -74,7 +74,7 @@ def _refuse_answers(pattern: str, folder: Path, key: Key) -> None:
     file_pattern = pattern.rpartition(":")[0] if ".duckdb:" in pattern else pattern
     for path in matching_files(file_pattern, folder):
         # A folder is judged as a file inside it would be.
-        admitted(path / "any" if path.is_dir() else path, folder, key)
+        outside_answers(path / "any" if path.is_dir() else path, folder, key)
 
 
 def _advice_on_path(pattern: str, folder: Path) -> str:
@@ -86,7 +86,7 @@ def _advice_on_path(pattern: str, folder: Path) -> str:
 
 def images_in(folder: Path) -> list[str]:
     """Return the relative paths of the images at any depth of a folder, sorted, and without hidden ones."""
-    paths = [path.relative_to(folder) for path in folder.rglob("*") if path.suffix.lower() in IMAGES]
+    paths = [path.relative_to(folder) for path in folder.rglob("*") if path.suffix.lower() in IMAGE_SUFFIXES]
     return sorted(path.as_posix() for path in paths if not _is_hidden(path))
 
 
@@ -115,6 +115,6 @@ def read_description(data: Data, folder: Path) -> str:
     key = ("data", "description")
     try:
         # It is only shown, so a stray byte is no reason to refuse a run.
-        return admitted(folder / data.description, folder, key).read_text(encoding="utf-8-sig", errors="replace")
+        return outside_answers(folder / data.description, folder, key).read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise ContractError(key, f"{error.filename} cannot be read ({error.strerror}).") from None

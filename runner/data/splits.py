@@ -11,8 +11,7 @@ from runner.contract.schema import Contract, Evaluation
 from runner.contract.units import Span
 from runner.data.dataset import Dataset
 from runner.data.dates import later_by
-from runner.data.folds import DevelopmentRows, FoldPlan, in_last_share, stratified_parts
-from runner.data.folds import Fold as Fold
+from runner.data.folds import DevelopmentRows, Fold, FoldPlan, in_last_share, stratified_parts
 from runner.data.frames import link_column
 from runner.data.history import ORIGIN
 from runner.data.labels import Floats, Rows, strata
@@ -20,7 +19,7 @@ from runner.data.random_folds import plan_random_folds
 from runner.data.time_folds import LabelCalendar, plan_horizon_folds, plan_period_folds
 from runner.errors import ContractError, counted
 from runner.records.events import Warned
-from runner.records.workspace import digest
+from runner.records.storage import digest
 
 _ENTITIES_TO_CLUSTER = 30
 _BLOCKS_TO_LEAVE_OUT = 40
@@ -221,7 +220,7 @@ def _warn_if_too_small(development: DevelopmentRows) -> list[Warned]:
 
 def _clusters(frame: pl.DataFrame, data: Data, evaluation: Evaluation) -> Rows:
     clusters = _entities(frame, data)
-    if evaluation.is_own:
+    if evaluation.has_own_metric:
         _, consecutive = np.unique(clusters, return_inverse=True)
         return consecutive % _BLOCKS_TO_LEAVE_OUT
     return clusters

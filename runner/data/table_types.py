@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from runner.contract.data_section import BASE, HISTORY, Data
-from runner.data.columns import ColumnType, Typer
+from runner.data.columns import ColumnType, ColumnTyper
 from runner.data.files import RawTable
 from runner.data.frames import columns_mentioned
 from runner.data.layout import Layout
@@ -34,7 +34,7 @@ def infer_layout(data: Data, raws: Mapping[str, RawTable], threads: int, notes: 
 def _infer_table(data: Data, table: str, raws: Mapping[str, RawTable]) -> _TypedTable:
     source = data if table == BASE else data.tables[table]
     time_columns = _time_columns(data, table)
-    typer = Typer(raws[table], data.spelling_of(table), data.timezone)
+    typer = ColumnTyper(raws[table], data.spelling_of(table), data.timezone)
     types = {}
     for name in _usable_columns(data, table, raws):
         types[name] = typer.infer(name, source.missing_values.get(name, ()), is_time=name in time_columns)

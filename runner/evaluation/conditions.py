@@ -17,7 +17,7 @@ from runner.evaluation.cross_validation import CvResult
 from runner.evaluation.evaluator import Evaluator
 from runner.evaluation.threads import measure_columns
 from runner.records.recipe import Recipe, qualified
-from runner.workers.pool import Limits
+from runner.workers.limits import Limits
 
 MOST_ROWS = 20_000
 """The most rows against which drift is measured, and on which the audit trains its plain model."""
@@ -109,7 +109,7 @@ def proxies(evaluator: Evaluator, contract: Contract, columns: Mapping[str, pl.S
     protected = protected_columns(evaluator, contract, rows)
     if not protected:
         return []
-    groups_by_column = {name: diagnostics.groups(column) for name, column in protected.items()}
+    groups_by_column = {name: diagnostics.rows_by_group(column) for name, column in protected.items()}
 
     def strengths_of(name: str) -> dict[str, float]:
         values = columns[name].gather(rows)

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runner.data.labels import Floats, each_target
+from runner.data.labels import Floats, labels_by_target
 from runner.errors import RoundEnded
 from runner.evaluation.evaluator import Evaluator
 from runner.evaluation.strength import strength
-from runner.fitting.fitter import Fitter, Job
+from runner.fitting.fitter import Fitter
+from runner.fitting.jobs import Job
 from runner.fitting.scoring import Scored, paired_error, score_folds
 from runner.records.events import Lift, PairedTest
 from runner.records.recipe import Recipe
 from runner.referee.abandonment import FIRST_FOLDS, EarlyGain
-from runner.workers.pool import Limits
+from runner.workers.limits import Limits
 
 _TIME_LIMITS = ("stopping.max_time", "resources.experiment_timeout")
 
@@ -54,7 +55,9 @@ def measure(
             _fit_in_advance(fitter, jobs + later_jobs, limits)
     fits = fitter.fit(jobs, limits)
     slowest_fits = tuple(np.max([fit.seconds for fit in fits], axis=0))
-    return from_predictions(evaluator, recipe, fitter.gathered(jobs, fits), time.monotonic() - began, slowest_fits)
+    return from_predictions(
+        evaluator, recipe, fitter.out_of_fold_predictions(jobs, fits), time.monotonic() - began, slowest_fits
+    )
 
 
 def _idle_workers(fitter: Fitter, jobs: Sequence[Job]) -> int:
@@ -108,7 +111,7 @@ def model_strength(evaluator: Evaluator, labels: Floats, predictions: Floats) ->
     plain_strength = strength(evaluator.dataset.target.task, labels, predictions)
     if evaluator.naive_error is None:
         return plain_strength
-    squared_error = float(np.mean((each_target(labels)[0] - predictions[:, 0]) ** 2))
+    squared_error = float(np.mean((labels_by_target(labels)[0] - predictions[:, 0]) ** 2))
     return min(plain_strength, 1 - squared_error / evaluator.naive_error)
 
 
@@ -140,7 +143,9 @@ def lift(evaluator: Evaluator, challenger: CvResult, parent: CvResult) -> Lift:
     return Lift(merit=guide.sign * challenger_scored.score, gain=gain, stderr=stderr)
 
 
-def first_look(evaluator: Evaluator, recipe: Recipe, rivals: Sequence[CvResult], limits: Limits) -> list[EarlyGain]:
+def gains_on_first_folds(
+    evaluator: Evaluator, recipe: Recipe, rivals: Sequence[CvResult], limits: Limits
+) -> list[EarlyGain]:
     """Return a recipe's gain over each rival on the first folds alone. The full CV reuses the fits, and counts them."""
     fitter = evaluator.fitter
     jobs = fitter.cv_jobs(recipe, evaluator.inputs(recipe, limits))[:FIRST_FOLDS]
@@ -151,7 +156,7 @@ def first_look(evaluator: Evaluator, recipe: Recipe, rivals: Sequence[CvResult],
     def score_first_folds(predictions: Floats) -> Scored:
         return score_folds(fitter.metric, [folds], predictions[:1], evaluator.splits.labels, evaluator.dataset.weights)
 
-    scored = score_first_folds(fitter.gathered(jobs, fits))
+    scored = score_first_folds(fitter.out_of_fold_predictions(jobs, fits))
     gains = []
     for rival in rivals:
         rival_scored = score_first_folds(rival.predictions)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from runner.data.dataset import Dataset
-from runner.data.labels import Floats, Task, each_target
+from runner.data.labels import Floats, Task, labels_by_target
 from runner.evaluation import diagnostics
 from runner.evaluation.conditions import FEWEST_ROWS_FOR_PSI, evenly_spaced
 from runner.evaluation.evaluator import Evaluator
@@ -91,7 +91,7 @@ def data_overview(
 ) -> DataOverview:
     """Measure the `visible` columns of each table. `hidden` says why each of the others is hidden."""
     dataset = evaluator.dataset
-    inputs = evaluator.fitter.prepared({name: dataset.rows[name] for name in raw_inputs[:_MOST_COLUMNS]})
+    inputs = evaluator.fitter.as_inputs({name: dataset.rows[name] for name in raw_inputs[:_MOST_COLUMNS]})
     outcome = _outcome(evaluator)
     return {
         "task": dataset.target.task,
@@ -110,7 +110,7 @@ def data_overview(
 def _outcome(evaluator: Evaluator) -> _Outcome:
     """Return the first target as one number a row: its amount, or 1 for the positive or else the commonest class."""
     target = evaluator.dataset.target
-    labels = each_target(evaluator.splits.labels)[0]
+    labels = labels_by_target(evaluator.splits.labels)[0]
     if target.task == "regression":
         return _Outcome(target.names[0], labels)
     if target.task == "binary":
@@ -145,7 +145,7 @@ def _outcome_by_strongest_columns(
     for name in sorted(strengths, key=lambda name: -strengths[name])[:_STRONGEST_COLUMNS]:
         groups = [
             GroupOutcome(group, len(positions), float(outcomes[rows[positions]].mean()))
-            for group, positions in diagnostics.groups(dataset.rows[name].gather(rows)).items()
+            for group, positions in diagnostics.rows_by_group(dataset.rows[name].gather(rows)).items()
         ]
         strongest.append({"name": name, "strength": strengths[name], "groups": groups})
     return strongest

@@ -103,13 +103,13 @@ def approved_shares(risks: Floats, weights: Floats, approval_rate: float) -> Flo
     return np.asarray(np.clip(room_left_for_level / level_weights, 0, 1)[level_of_row])
 
 
-def groups(column: pl.Series) -> dict[str, Rows]:
+def rows_by_group(column: pl.Series) -> dict[str, Rows]:
     """Return the positions of a column's quarters, years or commonest values, and of its blanks, by name.
 
     A group of under 20 rows is left out.
     """
     if column.dtype.is_temporal():
-        return groups(column.dt.year())
+        return rows_by_group(column.dt.year())
     if column.dtype.is_numeric() and column.n_unique() > _MOST_CODES:
         masks = _masks_of_quarters(column)
     else:

@@ -15,12 +15,12 @@ from runner.contract.loading import ContractFile
 from runner.contract.schema import Evaluation
 from runner.data.dataset import Dataset, load_dataset
 from runner.data.frames import link_column
-from runner.data.labels import Rows, each_target
+from runner.data.labels import Rows, labels_by_target
 from runner.data.profiles import profile_tables
 from runner.data.splits import Splits, make_splits
 from runner.errors import ContractError
-from runner.features.cache import Cache
-from runner.features.engine import Engine
+from runner.features.cache import FeatureCache
+from runner.features.engine import FeatureEngine
 from runner.features.media import Media, with_media
 from runner.features.store import FeatureStore
 from runner.fitting.cross_fitting import CrossFitter
@@ -29,10 +29,11 @@ from runner.fitting.inputs import Inputs, values_hash
 from runner.fitting.own_metric import KEY, MetricFunction, OwnMetric
 from runner.records.brief import TableProfile
 from runner.records.recipe import Recipe
+from runner.records.storage import digest
 from runner.records.tools import OwnTool
-from runner.records.workspace import Workspace, digest
-from runner.workers.crew import Workers
-from runner.workers.pool import Limits
+from runner.records.workspace import Workspace
+from runner.workers.limits import Limits
+from runner.workers.run_workers import RunWorkers
 
 METRIC_FINGERPRINT = "evaluation.metric"
 """Among the fingerprints of the tables, the key of that of a metric of the user's own."""
@@ -64,7 +65,7 @@ class Evaluator:
         splits: Splits,
         own_metric: OwnMetric | None,
         evaluation: Evaluation,
-        workers: Workers,
+        workers: RunWorkers,
         sealed: "Evaluator | None" = None,
     ) -> None:
         self.dataset = dataset
@@ -73,7 +74,7 @@ class Evaluator:
         self.workers = workers
         self.secret = digest(dataset.identities)
         """The seed of the subset test. It comes from the ids, which feature code cannot see, and not from labels."""
-        engine = Engine(dataset.rows, dataset.related, workers.sql, workers.sandbox)
+        engine = FeatureEngine(dataset.rows, dataset.related, workers.sql, workers.sandbox)
         self.store: FeatureStore = FeatureStore(engine, (sealed.store, splits.development) if sealed else None)
         self.cross = CrossFitter(self.store, splits, dataset.weights, evaluation.seed, self.secret)
         self.fitter = Fitter(dataset, splits, evaluation, workers.models, self.cross, own_metric)
@@ -102,13 +103,13 @@ class Evaluator:
         if not data.history or not self.splits.is_regression:
             return None
         rows = self.splits.development
-        labels = self.fitter.metric.objective.to_scale(each_target(self.splits.labels[rows])[0])
+        labels = self.fitter.metric.objective.to_scale(labels_by_target(self.splits.labels[rows])[0])
         times = self.dataset.rows[str(data.time)][rows]
         outcomes = self.dataset.rows[rows].select(series=link_column(HISTORY), time=times).with_columns(label=labels)
         squared_changes = outcomes.sort("time").select(pl.col("label").diff().over("series") ** 2)
         return squared_changes.mean().item() or None
 
-    def use_cache(self, cache: Cache) -> None:
+    def use_cache(self, cache: FeatureCache) -> None:
         """Keep computed features in this cache, under a key that changes with any data that they depend on."""
         dataset = self.dataset
         layout = dataset.layout.model_dump(mode="json", exclude={"data": {"dir"}})
@@ -116,7 +117,7 @@ class Evaluator:
         key = digest([dataset.fingerprints, dataset.test_fingerprint, layout, dataset.identities, sealed_rows])
         self.store.use_cache(cache, key)
 
-    def opened(self, recipe: Recipe, limits: Limits) -> "Evaluator":
+    def with_holdout_open(self, recipe: Recipe, limits: Limits) -> "Evaluator":
         """Return the final model's evaluator, in which later rows see the holdout's outcomes in `history` when due."""
         unsealed = self.dataset.unsealed
         if unsealed is None:
@@ -129,8 +130,8 @@ class Evaluator:
         keys = _input_keys(recipe)
         missing = [name for name in recipe.inputs if keys[name] not in self._prepared]
         if missing:
-            values = self.store.inputs(recipe, partial(self.cross.everywhere, limits=limits), limits)
-            for name, column in self.fitter.prepared({name: values[name] for name in missing}).items():
+            values = self.store.inputs(recipe, partial(self.cross.for_every_row, limits=limits), limits)
+            for name, column in self.fitter.as_inputs({name: values[name] for name in missing}).items():
                 self._prepared[keys[name]] = _PreparedInput(column, values_hash(column))
         columns = {name: self._prepared[keys[name]].column for name in recipe.inputs}
         hashes = {name: self._prepared[keys[name]].values_hash for name in recipe.inputs}
@@ -161,9 +162,9 @@ def open_evaluator(file: ContractFile, workspace: Workspace) -> Iterator[Evaluat
     contract = file.contract
     with ExitStack() as stack:
         # Started first, so that they warm up while the data loads.
-        workers = Workers(contract, protected_paths(file, workspace), contract.resources.workers)
+        workers = RunWorkers(contract, protected_paths(file, workspace), contract.resources.workers)
         stack.enter_context(closing(workers))
-        data = load(file, workspace, stack)
+        data = load_data_and_splits(file, workspace, stack)
         yield Evaluator(data.dataset, data.splits, data.own_metric, contract.evaluation, workers)
 
 
@@ -175,7 +176,7 @@ def protected_paths(file: ContractFile, workspace: Workspace) -> list[Path]:
     return [workspace.root, file.data_dir, *table_folders]
 
 
-def load(file: ContractFile, workspace: Workspace, stack: ExitStack) -> LoadedData:
+def load_data_and_splits(file: ContractFile, workspace: Workspace, stack: ExitStack) -> LoadedData:
     """Read a contract's data, split it and seal the holdout. The stack closes the related tables."""
     contract = file.contract
     with file.locating():
@@ -183,7 +184,7 @@ def load(file: ContractFile, workspace: Workspace, stack: ExitStack) -> LoadedDa
         stack.callback(dataset.related.close)
         splits = make_splits(dataset, contract)
         own_metric = None
-        if contract.evaluation.is_own:
+        if contract.evaluation.has_own_metric:
             own_metric = _load_own_metric(file, dataset)
             fingerprints = dataset.fingerprints | {METRIC_FINGERPRINT: own_metric.source.fingerprint}
             dataset = replace(dataset, fingerprints=fingerprints)

@@ -7,7 +7,7 @@ import numpy as np
 from runner.contract.data_section import BASE
 from runner.contract.loading import ContractFile, load_contract
 from runner.data import sources
-from runner.data.columns import Typer
+from runner.data.columns import ColumnTyper
 from runner.data.labels import Floats, Target, holds_amounts
 from runner.data.layout import match_column
 from runner.errors import ContractError
@@ -28,10 +28,10 @@ class _Findings(NamedTuple):
     better: str
 
 
-def settled(file: ContractFile) -> ContractFile:
+def with_metric_traits(file: ContractFile) -> ContractFile:
     """Return the contract with `task`, `predictions` and `better` filled in, where the metric is the user's own."""
     evaluation = file.contract.evaluation
-    if not evaluation.is_own or (evaluation.task and evaluation.better and evaluation.predictions):
+    if not evaluation.has_own_metric or (evaluation.task and evaluation.better and evaluation.predictions):
         return file
     with file.locating():
         metric = MetricFunction.load(evaluation.metric, file.path.parent)
@@ -56,7 +56,7 @@ def _read_target(file: ContractFile) -> Target | None:
     name = match_column(data.targets[0], table.frame.columns)
     if name is None:
         return None
-    typer = Typer(table, data.spelling_of(BASE), data.timezone)
+    typer = ColumnTyper(table, data.spelling_of(BASE), data.timezone)
     column_type = typer.infer(name)
     values = typer.convert(name, column_type).drop_nulls()
     stated_task = file.contract.evaluation.task

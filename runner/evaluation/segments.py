@@ -6,14 +6,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from runner.data.folds import Fold
 from runner.data.labels import Floats
-from runner.data.splits import Fold
-from runner.fitting.fitter import Fitter, Job
+from runner.fitting.fitter import Fitter
 from runner.fitting.inputs import Inputs
+from runner.fitting.jobs import Job
 from runner.metrics.means import row_losses
 from runner.records.events import Segment
 from runner.records.recipe import Recipe
-from runner.workers.pool import Limits
+from runner.workers.limits import Limits
 
 _MOST_ROWS = 6000
 _FOLDS = 2
@@ -55,7 +56,7 @@ def _out_of_fold_losses(
     fitter: Fitter, recipe: Recipe, columns: Mapping[str, pl.Series], folds: list[Fold], limits: Limits
 ) -> Floats:
     """Return a quick model's loss on each scored row, fold after fold."""
-    quick_recipe = recipe.with_model(fitter.brisk(recipe).model.changed(num_iterations=_TREES))
+    quick_recipe = recipe.with_model(fitter.with_stand_in(recipe).model.changed(num_iterations=_TREES))
     fits = fitter.fit([Job(quick_recipe, Inputs(columns), fold, stopping="never") for fold in folds], limits)
     labels = fitter.splits.labels[np.concatenate([fold.scored for fold in folds])]
     predictions = np.concatenate([fit.predictions for fit in fits])

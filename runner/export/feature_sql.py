@@ -4,7 +4,7 @@ import re
 
 from runner.contract.data_section import AGE, BASE, FEATURES, ROW
 from runner.data.layout import Layout
-from runner.data.point_in_time import DECISION, ROWS, Compiler
+from runner.data.point_in_time import DECISION, ROWS, PointInTimeCompiler
 from runner.errors import listed
 from runner.export.score import FEATURES_SO_FAR, WHOLE_TABLE_PREFIX
 from runner.features.confined import sql_type
@@ -52,7 +52,9 @@ def _comment_on_joins(table: str, layout: Layout) -> str:
 
 def _cut_table(feature_set: FeatureSet, table: str, layout: Layout) -> str:
     """Return a subquery for a related table as each row could know it, with its main clauses on lines of their own."""
-    query = Compiler(layout, WHOLE_TABLE_PREFIX).cut(table, feature_set.open_reads(table), feature_set.oldest)
+    query = PointInTimeCompiler(layout, WHOLE_TABLE_PREFIX).cut(
+        table, feature_set.open_reads(table), feature_set.oldest
+    )
     time = sql_name(layout.data.time) if layout.data.time else "NULL"
     query = query.replace(f"FROM {ROWS}", f"FROM (SELECT *, {time}::TIMESTAMP AS {DECISION} FROM {ROWS})")
     for clause in _CLAUSES_ON_NEW_LINES:

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
-from runner.commands.predict import doubts, stored_model
+from runner.commands.run_models import model_warnings, stored_model
 from runner.contract.data_section import BASE
 from runner.errors import RunnerError, listed
 from runner.export.feature_sql import feature_script
@@ -21,7 +21,8 @@ from runner.features.new_rows import columns_read
 from runner.journal.replay import load_state
 from runner.metrics.registry import METRICS
 from runner.records.recipe import Recipe
-from runner.records.workspace import RunPaths, digest, write_whole
+from runner.records.storage import digest, write_whole
+from runner.records.workspace import RunPaths
 from runner.serving.final_model import FinalModel
 
 _SCRIPT_MODULE = "runner.export.score"
@@ -69,7 +70,7 @@ def export(paths: RunPaths, out: Path) -> tuple[FinalModel, list[str]]:
         raise RunnerError(
             f"{out}: the export cannot be written here ({error.strerror}). Choose another --out."
         ) from None
-    return model, doubts(model, state)
+    return model, model_warnings(model, state)
 
 
 def copy_runtime(families: Collection[str], has_python: bool) -> RuntimeCopier:

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from runner.commands.predict import write_predictions
+from runner.commands.output_files import write_predictions
 from runner.data.dataset import Dataset
 from runner.data.frames import POSITION
-from runner.data.labels import Floats, each_target
+from runner.data.labels import Floats, labels_by_target
 from runner.data.splits import Splits
 from runner.errors import RunnerError
 from runner.evaluation import cross_validation
@@ -19,7 +19,7 @@ from runner.journal.replay import load_state, recorded_contract
 from runner.records.text import sheet_text
 from runner.records.workspace import RunPaths
 from runner.rounds.files import RoundFiles
-from runner.workers.pool import Limits
+from runner.workers.limits import Limits
 
 
 def export_matrix(paths: RunPaths, out: Path) -> pl.DataFrame:
@@ -39,7 +39,7 @@ def export_matrix(paths: RunPaths, out: Path) -> pl.DataFrame:
         predictions_by_repeat = files.predictions(state.champion)
         if predictions_by_repeat is None:
             predictions_by_repeat = cross_validation.measure(evaluator, recipe, limits).predictions
-        inputs = evaluator.store.inputs(recipe, partial(evaluator.cross.everywhere, limits=limits), limits)
+        inputs = evaluator.store.inputs(recipe, partial(evaluator.cross.for_every_row, limits=limits), limits)
 
     parts, folds = _parts_and_folds(splits, dataset.rows.height)
     columns = {
@@ -85,7 +85,7 @@ def _label_columns(dataset: Dataset, labels: Floats) -> dict[str, pl.Series]:
     """Return a column for each target, in which classes are spelled as the training file has them."""
     target = dataset.target
     columns = {}
-    for name, target_labels in zip(target.names, each_target(labels), strict=True):
+    for name, target_labels in zip(target.names, labels_by_target(labels), strict=True):
         column = _padded(target_labels, dataset.rows.height)
         if target.classes:
             column = pl.Series(target.classes).gather(column.cast(pl.Int64))

@@ -13,18 +13,18 @@ import polars as pl
 import pyarrow as pa
 
 from runner.contract.data_section import BASE, ROW, Data
-from runner.data.files import check_spared, read_table
+from runner.data.files import read_table, refuse_overwriting_inputs
 from runner.data.labels import Floats
 from runner.data.layout import Layout
 from runner.data.point_in_time import ROWS
 from runner.data.tensors import read_tensor
 from runner.errors import RoundEnded, RunnerError
-from runner.features.confined import connect, typed
+from runner.features.confined import connect, in_feature_types
 from runner.features.new_rows import NewRows
-from runner.features.outputs import aligned
+from runner.features.outputs import aligned_with_rows
 from runner.features.python_calls import conformed
 from runner.fitting.inputs import as_input
-from runner.fitting.python_model import checked, named
+from runner.fitting.python_model import checked_predictions, named_inputs
 from runner.fitting.scorer import Scorer
 from runner.metrics.registry import traits_of
 from runner.records.recipe import FeatureSet, Recipe
@@ -105,8 +105,8 @@ class ExportedModel:
 
         def run_python_model(member: Recipe, member_inputs: pa.Table, fitted_state: Any) -> Floats:
             path = self.plan["models"][recipe.parts().index(member)]
-            result = call_python(path, "predict", {INPUTS: named(member, member_inputs)}, fitted_state)
-            return np.asarray(checked(result, member_inputs.num_rows, target, objective))
+            result = call_python(path, "predict", {INPUTS: named_inputs(member, member_inputs)}, fitted_state)
+            return np.asarray(checked_predictions(result, member_inputs.num_rows, target, objective))
 
         return Scorer(recipe, self.state, target, objective, run_python_model).predict(inputs, rows.height)
 
@@ -147,11 +147,11 @@ def compute_set(path: str, feature_set: FeatureSet, tables: dict[str, pa.Table],
     with connect(tables, None, read_only=False) as database:
         result = database.sql((HERE / f"{path}.sql").read_text(encoding="utf-8"))
         if feature_set.sql:
-            return aligned(pl.DataFrame(typed(result, len(row_numbers) + 1)), row_numbers, "sql")
+            return aligned_with_rows(pl.DataFrame(in_feature_types(result, len(row_numbers) + 1)), row_numbers, "sql")
         cut_tables = {name: database.sql(f"FROM {sql_name(name)}").to_arrow_table() for name in feature_set.reads}
     function = "transform" if feature_set.learns else "build"
     values = call_python(f"{path}.py", function, cut_tables, fitted_state)
-    return aligned(conformed(values, feature_set), row_numbers, "python")
+    return aligned_with_rows(conformed(values, feature_set), row_numbers, "python")
 
 
 def call_python(path: str, function: str, tables: dict[str, pa.Table], fitted_state: Any) -> pl.DataFrame:
@@ -178,9 +178,9 @@ def main() -> None:
         name, _, file = pair.partition("=")
         table_files[name] = file
     try:
-        check_spared(options.out, [options.input, *table_files.values()], Path())
-        check_spared(options.out, Layout(**read_json("schema")).data.files, options.data)
-        check_spared(options.out, ["score.py", "model/*", "features/*"], HERE)
+        refuse_overwriting_inputs(options.out, [options.input, *table_files.values()], Path())
+        refuse_overwriting_inputs(options.out, Layout(**read_json("schema")).data.files, options.data)
+        refuse_overwriting_inputs(options.out, ["score.py", "model/*", "features/*"], HERE)
         scores = ExportedModel().score(options.input, table_files, options.data)
         if options.out.suffix == ".parquet":
             scores.write_parquet(options.out)

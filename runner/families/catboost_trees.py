@@ -15,7 +15,7 @@ from runner.families.family import (
     Setting,
     rounded_within,
 )
-from runner.families.training import Floats, Mask, Matrix, State, Training, respond
+from runner.families.training import Floats, Mask, Matrix, State, Training, predictions_of
 
 if TYPE_CHECKING:
     import catboost
@@ -82,7 +82,7 @@ def predict(state: State, matrix: Matrix) -> Floats:
 
     model = catboost.CatBoost().load_model(blob=state["trees"].tobytes())
     margins = model.predict(_dataset(matrix, state["categorical"]), "RawFormulaVal", thread_count=1)
-    return respond(state["problem"], np.reshape(margins, (len(matrix), -1)))
+    return predictions_of(state["problem"], np.reshape(margins, (len(matrix), -1)))
 
 
 def _library_params(training: Training) -> dict[str, Any]:

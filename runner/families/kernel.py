@@ -11,7 +11,7 @@ import numpy as np
 
 from runner.families import design, lightgbm_trees, regression
 from runner.families.family import Family, SearchHints, Setting
-from runner.families.training import Floats, Matrix, State, Training, respond
+from runner.families.training import Floats, Matrix, State, Training, predictions_of
 
 _RELEVANCE_PARAMS = {
     "num_iterations": 40,
@@ -97,7 +97,7 @@ def predict(state: State, matrix: Matrix) -> Floats:
     points = state["points"].astype(np.float64)
     chunks = np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)
     scores = np.concatenate([_kernel_matrix(chunk, points) @ state["duals"] for chunk in chunks])
-    return respond(state["problem"], regression.margins(scores, state["link"]))
+    return predictions_of(state["problem"], regression.margins(scores, state["link"]))
 
 
 def _sample(training: Training) -> Training:

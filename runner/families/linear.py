@@ -6,7 +6,7 @@ import numpy as np
 
 from runner.families import design, regression
 from runner.families.family import Family, SearchHints, Setting, rounded_within
-from runner.families.training import Floats, Mask, Matrix, State, Training, respond
+from runner.families.training import Floats, Mask, Matrix, State, Training, predictions_of
 
 _MOST_LEVELS = 100
 _PENALTY_PATH = (1000.0, 200.0, 40.0, 8.0, 1.5)
@@ -61,7 +61,7 @@ def fit(training: Training) -> State:
 def predict(state: State, matrix: Matrix) -> Floats:
     """Return probabilities or amounts, as rows × outputs."""
     columns = design.build_columns(state["plans"], matrix)
-    return respond(state["problem"], regression.margins(columns, np.array(state["coefficients"])))
+    return predictions_of(state["problem"], regression.margins(columns, np.array(state["coefficients"])))
 
 
 class _Solver:
@@ -88,7 +88,7 @@ class _Solver:
         )
 
     def loss(self, rows: Mask, coefficients: Floats) -> float:
-        standardised = respond(self._training.problem, regression.margins(self._columns[rows], coefficients))
+        standardised = predictions_of(self._training.problem, regression.margins(self._columns[rows], coefficients))
         return self._training.loss(rows, self.targets.centre + self.targets.scale * standardised)
 
 

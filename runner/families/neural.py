@@ -11,7 +11,7 @@ import numpy as np
 
 from runner.families import design
 from runner.families.family import Family, SearchHints, Setting
-from runner.families.training import Floats, Mask, Matrix, State, Training, margins_of, respond
+from runner.families.training import Floats, Mask, Matrix, State, Training, margins_of, predictions_of
 
 _RAMPS = 8
 _LAYERS = 3
@@ -83,7 +83,7 @@ def fit(training: Training) -> State:
 def predict(state: State, matrix: Matrix) -> Floats:
     """Return the mean of the networks' probabilities or amounts, as rows × outputs."""
     columns = design.build_columns(state["plans"], matrix)
-    outputs = [respond(state["problem"], _forward(layers, columns)) for layers in _stored_networks(state)]
+    outputs = [predictions_of(state["problem"], _forward(layers, columns)) for layers in _stored_networks(state)]
     return np.asarray(state["centre"] + state["scale"] * np.mean(outputs, axis=0))
 
 
@@ -212,7 +212,7 @@ class _Trainer:
         for _ in range(training.params["epochs"]):
             self._train_epoch(rows, steps)
             averaged_layers = _layers_in(self._optimiser.average, self._sizes)
-            outputs = respond(training.problem, _forward(averaged_layers, held_out_columns))
+            outputs = predictions_of(training.problem, _forward(averaged_layers, held_out_columns))
             loss = training.loss(held_out, self._standard.centre + self._standard.scale * outputs)
             if loss < best_loss:
                 best_loss = loss
@@ -252,7 +252,7 @@ class _Trainer:
 
     def _loss_derivatives(self, batch: np.ndarray, margins: Matrix) -> Matrix:
         """Return the derivative of the batch's weighted mean loss in each margin."""
-        errors = respond(self._training.problem, margins) - self._targets[batch]
+        errors = predictions_of(self._training.problem, margins) - self._targets[batch]
         pulls = np.sign(errors) if self._training.absolute else np.clip(errors, -_LARGEST_ERROR, _LARGEST_ERROR)
         return np.asarray(pulls * self._row_weights[batch] / len(batch))
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from runner.families.training import Floats, respond
+from runner.families.training import Floats, predictions_of
 
 _Bounds = tuple[int | None, int | None]
 
@@ -105,7 +105,7 @@ class _PenalisedLoss:
     def _losses_and_derivatives(self, row_margins: Floats) -> tuple[Floats, Floats]:
         """Return each row's Huber loss or negative log likelihood, and its derivative in the row's margin."""
         targets = self._targets
-        errors = respond(self._problem, row_margins) - targets
+        errors = predictions_of(self._problem, row_margins) - targets
         if self._problem == "regression":
             clipped = np.clip(errors, -self._huber_delta, self._huber_delta)
             return clipped * (errors - clipped / 2), clipped

@@ -10,7 +10,7 @@ import numpy as np
 
 from runner.families import regression
 from runner.families.family import Family, SearchHints, Setting
-from runner.families.training import Floats, Matrix, State, Training, margins_of, respond
+from runner.families.training import Floats, Matrix, State, Training, margins_of, predictions_of
 
 # Odds of 50 to 1 against the positive class are worth 600 points, and 20 points more double those odds.
 _REFERENCE_ODDS = 50
@@ -101,7 +101,7 @@ def predict(state: State, matrix: Matrix) -> Floats:
     margins = np.array(state["intercept"])
     for card, values in zip(state["cards"], matrix.T, strict=True):
         margins = margins + np.array(card["worth"])[_bins_of(card, values)]
-    return respond(state["problem"], margins)
+    return predictions_of(state["problem"], margins)
 
 
 def points_table(

@@ -82,7 +82,7 @@ class Training:
         return float(self.weights[rows] @ losses.sum(axis=1))
 
 
-def respond(problem: str, margins: NDArray[Any]) -> NDArray[Any]:
+def predictions_of(problem: str, margins: NDArray[Any]) -> NDArray[Any]:
     """Turn margins into predictions: amounts as they are, two classes by the logistic function, more by softmax."""
     if problem == "regression":
         return margins

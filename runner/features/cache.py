@@ -26,7 +26,7 @@ _SHARE_FOR_ENTRIES = 1 / 2
 _SHARE_DROPPED_BEFORE_CHECKPOINT = 1 / 8
 
 
-class Cache:
+class FeatureCache:
     """The outputs of feature sets, and the refusals of those that failed the subset test, kept on disk.
 
     The table `feature_sets` lists the entries. An entry's values are in the table `f_KEY`, in the order of the rows.

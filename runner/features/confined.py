@@ -118,7 +118,7 @@ def compute(task: Message) -> Message:
     with connect(task.tables, task.values["memory"]) as database:
         try:
             # One row too many is enough to tell that it returned too many.
-            table = typed(database.sql(task.values["sql"]), task.values["rows"] + 1)
+            table = in_feature_types(database.sql(task.values["sql"]), task.values["rows"] + 1)
         except (duckdb.OutOfMemoryException, MemoryError):
             return Message({"out_of_memory": True})
         except (duckdb.Error, OSError) as error:
@@ -152,7 +152,7 @@ def evaluate(task: Message) -> Message:
     return Message({}, {"result": reply.tables["result"].select([1])})
 
 
-def typed(result: duckdb.DuckDBPyRelation, most: int) -> pa.Table:
+def in_feature_types(result: duckdb.DuckDBPyRelation, most: int) -> pa.Table:
     """Return at most so many rows of a query's result, in the types of features. An interval becomes days."""
     casts = []
     for position, (output, column_type) in enumerate(zip(_checked_outputs(result), result.types, strict=True), start=1):

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from runner.errors import ContractError, Key
-from runner.records.workspace import digest, write_whole
+from runner.records.storage import digest, write_whole
+from runner.workers.limits import Limits
 from runner.workers.messages import Message
-from runner.workers.pool import Limits, Pool
+from runner.workers.pool import Pool
 
 _BACKBONE_TASKS = "runner.features.backbones"
 _LIBRARIES_OF_THE_EXTRA = ("torch", "transformers", "PIL")

@@ -12,13 +12,14 @@ import pyarrow as pa
 from runner.contract.data_section import AGE, BASE, FEATURES, ROW
 from runner.data.columns import DTYPES
 from runner.data.labels import Floats, Rows
-from runner.data.point_in_time import Related
+from runner.data.point_in_time import WholeTables
 from runner.features import python_calls
-from runner.features.outputs import aligned
+from runner.features.outputs import aligned_with_rows
 from runner.features.python_calls import ArrowTables
 from runner.records.recipe import FeatureSet, qualified
+from runner.workers.limits import Limits, out_of_memory
 from runner.workers.messages import LABELS, Message, label_columns
-from runner.workers.pool import Limits, Tasks, out_of_memory
+from runner.workers.pool import TaskRunner
 from runner.workers.sandbox.host import Sandbox
 
 # The values of features by name, each with one for every row of the engine.
@@ -43,13 +44,13 @@ class Batch:
     """What a fitted feature has learned."""
 
 
-class Engine:
+class FeatureEngine:
     """Computes feature sets for one frame of rows: SQL in the `pool`, and Python in the `sandbox`.
 
     Wherever a method takes `features`, they are the values that the code may read as the table `features`.
     """
 
-    def __init__(self, rows: pl.DataFrame, related: Related, pool: Tasks, sandbox: Sandbox) -> None:
+    def __init__(self, rows: pl.DataFrame, related: WholeTables, pool: TaskRunner, sandbox: Sandbox) -> None:
         self.rows = rows
         self.related = related
         self.data = related.layout.data
@@ -99,7 +100,9 @@ class Engine:
         else:
             language = "sql"
             results = self._run_sql(feature_set, features, batches, limits)
-        return [aligned(result, batch.numbers, language) for result, batch in zip(results, batches, strict=True)]
+        return [
+            aligned_with_rows(result, batch.numbers, language) for result, batch in zip(results, batches, strict=True)
+        ]
 
     def fit(
         self,

@@ -13,11 +13,11 @@ from runner.data.columns import ColumnType, as_text
 from runner.data.dataset import Dataset
 from runner.data.frames import POSITION
 from runner.data.layout import match_column
-from runner.data.sources import admitted
+from runner.data.sources import outside_answers
 from runner.data.tensors import Shape, from_vectors, read_tensor
 from runner.errors import ContractError, Key, RoundEnded
 from runner.features.embeddings import Embedder
-from runner.records.workspace import digest
+from runner.records.storage import digest
 
 _MOST_LOG_CHARACTERS = 500
 
@@ -48,7 +48,7 @@ class Media:
         file = getattr(self.data.tensors[name], part)
         if file is None:
             raise ContractError(key, f'there is a test file, so "{name}" needs a `test` too. Add it.')
-        path = admitted(self.folder / file, self.folder, key)
+        path = outside_answers(self.folder / file, self.folder, key)
         column, shape = read_tensor(path, rows, str(path))
         return TensorColumn(column, shape, _hash_of_file(path))
 
@@ -77,7 +77,7 @@ class Media:
         paths = [self.folder / _pattern_of(section, part).replace("{}", cell.replace("\\", "/")) for part in parts]
         for path in paths:
             if path.is_file():
-                return admitted(path, self.folder, key)
+                return outside_answers(path, self.folder, key)
         advice = f'Set `{parts[0]}` to where the images are, such as "{parts[0]}/{{}}.jpg".'
         raise ContractError(key, f"there is no image {paths[0]}. {advice}")
 

@@ -17,7 +17,7 @@ _LAST_DAY = 2_932_896
 _MICROSECONDS_IN_A_DAY = 86_400_000_000
 
 
-def aligned(result: pl.DataFrame, given: Rows, language: str) -> pl.DataFrame:
+def aligned_with_rows(result: pl.DataFrame, given: Rows, language: str) -> pl.DataFrame:
     """Return a result's outputs, with one row for each `_row` that the code was given. One that it left out is NULL."""
     given_numbers = pl.Series(given, dtype=pl.Int64)
     returned_numbers = next(column for column in result if column.name.lower() == ROW)
@@ -28,19 +28,21 @@ def aligned(result: pl.DataFrame, given: Rows, language: str) -> pl.DataFrame:
     positions = given_numbers.replace_strict(
         returned_numbers, range(len(returned_numbers)), default=None, return_dtype=pl.UInt32
     )
-    return pl.DataFrame(settled(column.gather(positions) for column in result if column.name != returned_numbers.name))
+    return pl.DataFrame(
+        rounded_and_finite(column.gather(positions) for column in result if column.name != returned_numbers.name)
+    )
 
 
-def settled(columns: Iterable[pl.Series]) -> list[pl.Series]:
+def rounded_and_finite(columns: Iterable[pl.Series]) -> list[pl.Series]:
     """Return the columns with their floats rounded, and with NULL for any number or time that is not finite."""
-    settled_columns = []
+    cleaned_columns = []
     for column in columns:
         if column.dtype.is_float():
             column = _rounded(column)
         elif column.dtype.is_temporal():
             column = _within_the_calendar(column)
-        settled_columns.append(column)
-    return settled_columns
+        cleaned_columns.append(column)
+    return cleaned_columns
 
 
 def _rounded(column: pl.Series) -> pl.Series:

@@ -11,8 +11,8 @@ from runner.data.columns import DTYPES
 from runner.errors import RoundEnded
 from runner.features.python_rehearsals import safe_failure
 from runner.records.recipe import FeatureSet
+from runner.workers.limits import Limits
 from runner.workers.messages import Message
-from runner.workers.pool import Limits
 from runner.workers.sandbox.host import Sandbox
 
 ArrowTables = dict[str, pa.Table]

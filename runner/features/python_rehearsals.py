@@ -15,8 +15,8 @@ from runner.errors import UnknownName
 from runner.features.made_up_rows import labels_schema, made_up_tables
 from runner.features.python_source import PythonSource
 from runner.records.recipe import FeatureSet
+from runner.workers.limits import Limits
 from runner.workers.messages import LABELS, Message
-from runner.workers.pool import Limits
 from runner.workers.sandbox.host import Sandbox
 
 Schemas = Mapping[str, pa.Schema]

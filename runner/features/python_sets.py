@@ -15,13 +15,13 @@ from runner.data.labels import Floats, Rows
 from runner.errors import RoundEnded, UnknownName
 from runner.features import python_calls
 from runner.features.confined import MAX_OUTPUTS
-from runner.features.engine import Batch, Columns, Engine
+from runner.features.engine import Batch, Columns, FeatureEngine
 from runner.features.python_rehearsals import names_on_made_up_rows
 from runner.features.python_source import PythonSource
-from runner.features.sql_sets import Reads, TableKinds, new_set, raw_sources
+from runner.features.sql_sets import Reads, TableKinds, new_feature_set, raw_sources
 from runner.records.recipe import Feature, FeatureSet, Recipe
 from runner.records.text import is_reserved
-from runner.workers.pool import Limits
+from runner.workers.limits import Limits
 
 _SAMPLE_ROWS = 1500
 _LONGEST_NAME = 120
@@ -33,7 +33,7 @@ _WORD = re.compile(r"[^\W_]+(?:\.\d+)?")
 class _SampleRun:
     """An agent's code and a sample of rows, on which it can be run with more or fewer of the columns."""
 
-    engine: Engine
+    engine: FeatureEngine
     code: str
     learns: Literal["rows", "labels"] | None
     parent: Recipe
@@ -47,7 +47,9 @@ class _SampleRun:
 
     def feature_set(self, reads: Reads) -> FeatureSet:
         """Return the code's feature set with these reads, and as yet no outputs."""
-        return new_set(self.code, reads, self.parent).model_copy(update={"python": self.code, "learns": self.learns})
+        return new_feature_set(self.code, reads, self.parent).model_copy(
+            update={"python": self.code, "learns": self.learns}
+        )
 
     def result(self, reads: Reads) -> pl.DataFrame:
         """Return what the code returns when it is given only these columns, in the order of `_row`."""
@@ -78,7 +80,7 @@ class _SampleRun:
 
 
 def describe_python(
-    engine: Engine,
+    engine: FeatureEngine,
     code: str,
     tables: TableKinds,
     parent: Recipe,

@@ -11,11 +11,11 @@ from runner.contract.data_section import AGE, BASE, FEATURES, ROW
 from runner.data.columns import DTYPES
 from runner.errors import UnknownName
 from runner.features.confined import QueryDescription
-from runner.features.engine import Engine
+from runner.features.engine import FeatureEngine
 from runner.records.recipe import Feature, FeatureSet, Kind, Recipe, qualified
-from runner.records.workspace import digest
+from runner.records.storage import digest
+from runner.workers.limits import Limits
 from runner.workers.messages import Message
-from runner.workers.pool import Limits
 
 # The tables that feature code may read, each with the kinds of its columns.
 TableKinds = Mapping[str, Mapping[str, Kind]]
@@ -25,7 +25,7 @@ Reads = Mapping[str, list[str]]
 _MOST_REASON_CHARACTERS = 500
 
 
-def describe_sql(engine: Engine, sql: str, tables: TableKinds, parent: Recipe, limits: Limits) -> FeatureSet:
+def describe_sql(engine: FeatureEngine, sql: str, tables: TableKinds, parent: Recipe, limits: Limits) -> FeatureSet:
     """Return the feature set of a query over these tables, or end the round if the query is faulty or forbidden."""
     task = Message({"task": "describe", "sql": sql, "memory": limits.memory}, empty_tables(tables))
     (reply,) = engine.pool.run([task], limits)
@@ -33,7 +33,7 @@ def describe_sql(engine: Engine, sql: str, tables: TableKinds, parent: Recipe, l
         quoted_names = re.findall(r'"([^"]+)"', message.splitlines()[0])
         raise UnknownName("sql", " ".join(message.split())[:_MOST_REASON_CHARACTERS], message, quoted_names)
     description = cast(QueryDescription, reply.values)
-    return new_set(sql, description["reads"], parent).model_copy(
+    return new_feature_set(sql, description["reads"], parent).model_copy(
         update={"sql": sql, "features": _features_of(description, parent), "oldest": description["oldest"]}
     )
 
@@ -50,7 +50,7 @@ def empty_tables(tables: TableKinds) -> dict[str, pa.Table]:
     return empty
 
 
-def new_set(code: str, reads: Reads, parent: Recipe) -> FeatureSet:
+def new_feature_set(code: str, reads: Reads, parent: Recipe) -> FeatureSet:
     """Return a feature set that has only its reads and its definition, a hash of the code and all that it builds on."""
     computed = parent.computed()
     definitions_beneath = []

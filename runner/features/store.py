@@ -8,12 +8,12 @@ import polars as pl
 from runner.contract.data_section import FEATURES
 from runner.data.labels import Rows
 from runner.errors import RoundEnded
-from runner.features.cache import Cache
-from runner.features.engine import Columns, Engine
+from runner.features.cache import FeatureCache
+from runner.features.engine import Columns, FeatureEngine
 from runner.features.subset_test import subset_test
 from runner.records.recipe import FeatureSet, Recipe
-from runner.records.workspace import digest
-from runner.workers.pool import Limits
+from runner.records.storage import digest
+from runner.workers.limits import Limits
 
 # A fitted set has a part of its values for each fold. A row feature has only this one.
 _ONLY_PART = ""
@@ -23,16 +23,16 @@ _KEY_CHARACTERS = 32
 class FeatureStore:
     """Holds the outputs of feature sets for one engine's rows, so that each is computed once."""
 
-    def __init__(self, engine: Engine, earlier: "tuple[FeatureStore, Rows] | None" = None) -> None:
+    def __init__(self, engine: FeatureEngine, earlier: "tuple[FeatureStore, Rows] | None" = None) -> None:
         """Start with nothing held. `earlier` is another store of these rows, and the rows whose values it shares."""
         self.engine = engine
         self._earlier = earlier
-        self._cache: Cache | None = None
+        self._cache: FeatureCache | None = None
         self._data_key = ""
         self._held: dict[str, dict[str, pl.DataFrame]] = {}
         """The outputs in memory, by their set's identity and then by part."""
 
-    def use_cache(self, cache: Cache, data_key: str) -> None:
+    def use_cache(self, cache: FeatureCache, data_key: str) -> None:
         """Read and write a cache from here on. `data_key` is a hash of all but the code that the values depend on."""
         self._cache = cache
         self._data_key = data_key

@@ -7,9 +7,9 @@ import polars as pl
 
 from runner.data.labels import Rows
 from runner.errors import RoundEnded, listed
-from runner.features.engine import Batch, Columns, Engine
+from runner.features.engine import Batch, Columns, FeatureEngine
 from runner.records.recipe import FeatureSet
-from runner.workers.pool import Limits
+from runner.workers.limits import Limits
 
 # About how many rows each kind of subset has at most.
 _RANDOM_ROWS = 5000
@@ -43,7 +43,7 @@ class _SubsetDrawer:
     """Draws subsets of some rows. All come from one stream of random numbers, so the order of the draws matters."""
 
     def __init__(
-        self, engine: Engine, feature_set: FeatureSet, rows: Rows, state: Any, random: np.random.RandomState
+        self, engine: FeatureEngine, feature_set: FeatureSet, rows: Rows, state: Any, random: np.random.RandomState
     ) -> None:
         self._engine = engine
         self._feature_set = feature_set
@@ -93,7 +93,7 @@ class _SubsetDrawer:
 
 
 def subset_test(
-    engine: Engine,
+    engine: FeatureEngine,
     feature_set: FeatureSet,
     features: Columns,
     values: pl.DataFrame,
@@ -127,14 +127,14 @@ def subset_test(
         changed_names = [
             column.name
             for column in values
-            if moved(column, column.gather(positions), recomputed[column.name], reordered)
+            if changed_beyond_rounding(column, column.gather(positions), recomputed[column.name], reordered)
         ]
         if changed_names:
             fault = f"{listed(changed_names, _MOST_NAMES_IN_A_REASON)} changed when recomputed {subset.description}."
             raise RoundEnded("refused", "integrity", f"{fault} {_advice(feature_set, reordered)}")
 
 
-def moved(column: pl.Series, before: pl.Series, after: pl.Series, reordered: bool) -> bool:
+def changed_beyond_rounding(column: pl.Series, before: pl.Series, after: pl.Series, reordered: bool) -> bool:
     """Return whether some rows of a column changed by more than rounding, from `before` to `after`.
 
     Sums differ in their last bits with the order of their terms. Unless events were `reordered`, that may touch a few

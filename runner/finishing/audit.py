@@ -12,9 +12,9 @@ import polars as pl
 from runner._version import VERSION
 from runner.contract.data_section import BASE
 from runner.contract.schema import Contract
+from runner.data.folds import Fold
 from runner.data.labels import Floats, Rows
 from runner.data.layout import match_column
-from runner.data.splits import Fold
 from runner.evaluation import conditions, diagnostics
 from runner.evaluation.diagnostics import CalibrationBand
 from runner.evaluation.evaluator import Evaluator
@@ -28,13 +28,13 @@ from runner.finishing.audit_figures import (
     RivalComparison,
     RowScores,
 )
-from runner.fitting.fitter import Job
+from runner.fitting.jobs import Job
 from runner.fitting.scorer import Scorer
 from runner.fitting.scoring import paired_error, score_folds
 from runner.metrics.registry import CREDIT_METRICS, RANKING
 from runner.records.recipe import Recipe
 from runner.referee.promotion import interval_margin
-from runner.workers.pool import Limits
+from runner.workers.limits import Limits
 
 _LIBRARIES = ("duckdb", "lightgbm", "numpy", "polars", "scikit-learn", "scipy")
 _ROWS_IN_A_PERIOD = 500
@@ -144,7 +144,7 @@ class ModelAudit:
     def _segments(self) -> Iterator[NamedScores]:
         rows = self.rows
         for name in self._segment_columns():
-            for group, positions in diagnostics.groups(self.evaluator.dataset.rows[name].gather(rows)).items():
+            for group, positions in diagnostics.rows_by_group(self.evaluator.dataset.rows[name].gather(rows)).items():
                 yield {"column": name, "name": group, **self._scores(rows[positions], self.predictions)}
 
     def _segment_columns(self) -> list[str]:
@@ -282,7 +282,7 @@ class ModelAudit:
         weights = self.evaluator.dataset.weights[rows]
         approved = self._approved(self.predictions[rows], weights)
         for name, column in conditions.protected_columns(self.evaluator, self.contract, rows).items():
-            for group, positions in diagnostics.groups(column).items():
+            for group, positions in diagnostics.rows_by_group(column).items():
                 scores: NamedScores = {"column": name, "name": group, **self._scores(rows[positions], self.predictions)}
                 if self.is_credit:
                     scores["approved"] = float(np.average(approved[positions], weights=weights[positions]))

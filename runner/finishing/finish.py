@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from runner.data.folds import Fold
 from runner.data.labels import Floats
-from runner.data.splits import Fold
 from runner.errors import RoundEnded
 from runner.evaluation import cross_validation
 from runner.evaluation.evaluator import Evaluator
@@ -17,19 +17,20 @@ from runner.families.registry import PYTHON
 from runner.finishing.audit import ModelAudit
 from runner.finishing.holdout import HoldoutPredictions, count_openings, judge_holdout
 from runner.finishing.submission import write_submission
-from runner.fitting.fitter import Fit, Job
+from runner.fitting.jobs import Fit, Job
 from runner.leaks.permitted import permitted_recipe
 from runner.leaks.visibility import Visibility
 from runner.records.events import Event, Round, Warned
 from runner.records.recipe import Recipe
 from runner.records.state import RunState
+from runner.records.storage import write_json, write_whole
 from runner.records.text import printable
-from runner.records.workspace import RunPaths, write_json, write_whole
+from runner.records.workspace import RunPaths
 from runner.rounds.early_endings import contained
 from runner.rounds.files import RoundFiles
 from runner.serving.final_model import FinalModel
 from runner.serving.manifest import Manifest
-from runner.workers.pool import Limits
+from runner.workers.limits import Limits
 
 _ROWS_FOR_TYPICAL_VALUES = 20_000
 
@@ -45,7 +46,7 @@ def finish(
     for champion in reversed(champions):
         recipe = permitted_recipe(RoundFiles(paths).recipe(champion), visibility)
         try:
-            opened = evaluator.opened(recipe, limits)
+            opened = evaluator.with_holdout_open(recipe, limits)
             yield from _Finalist(champion, recipe, opened, state, paths, visibility, limits).ship()
             return
         except RoundEnded as ended:
@@ -89,7 +90,7 @@ class _Finalist:
         job = final_job(evaluator, self.recipe, self.limits)
         # These fits are given the holdout's labels, which no round has had.
         fit, *holdout_fits = evaluator.fitter.fit([job, *self._holdout_jobs()], self.limits, evaluator.dataset.labels)
-        model = as_model(evaluator, self.paths.name, self.champion.round, job, fit)
+        model = to_final_model(evaluator, self.paths.name, self.champion.round, job, fit)
         model.save(self._model_folder)
         if len(job.fold.scored):
             write_submission(evaluator, fit.predictions, self.paths)
@@ -117,7 +118,7 @@ class _Finalist:
 
         There is none without a holdout, nor if a crash came after the opening was journaled.
         """
-        if not self._has_holdout or self.state.just_opened:
+        if not self._has_holdout or self.state.holdout_just_opened:
             return []
         recipes = [self.recipe]
         baseline = permitted_recipe(RoundFiles(self.paths).recipe(self.state.rounds[0]), self.visibility)
@@ -159,7 +160,7 @@ def final_job(evaluator: Evaluator, recipe: Recipe, limits: Limits) -> Job:
     return Job(recipe, evaluator.inputs(recipe, limits), Fold(training_rows, evaluator.test_rows), keep=True)
 
 
-def as_model(evaluator: Evaluator, name: str, round_: int, job: Job, fit: Fit) -> FinalModel:
+def to_final_model(evaluator: Evaluator, name: str, round_: int, job: Job, fit: Fit) -> FinalModel:
     """Return the fit of a `final_job` as a model that can be saved, under the name of its run and its round."""
     dataset = evaluator.dataset
     manifest = Manifest(

@@ -57,7 +57,7 @@ def judge_holdout(
         interval=(gain - margin, gain + margin),
         opening=opening,
         reason=_reason(gain, margin, len(rows), opening),
-        suspect=integrity.doubt(dataset.target.task, strength, suspects) or champion.suspect,
+        suspect=integrity.doubt_about_score(dataset.target.task, strength, suspects) or champion.suspect,
     )
 
 

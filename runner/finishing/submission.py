@@ -3,14 +3,15 @@
 import contextlib
 import time
 
+from runner.data.folds import Fold
 from runner.data.labels import Floats
-from runner.data.splits import Fold
 from runner.errors import RoundEnded
 from runner.evaluation.evaluator import Evaluator
-from runner.fitting.fitter import Job
+from runner.fitting.jobs import Job
 from runner.records.recipe import Recipe
 from runner.records.state import RunState
-from runner.records.workspace import RunPaths, write_whole
+from runner.records.storage import write_whole
+from runner.records.workspace import RunPaths
 from runner.rounds.limits import RoundInterrupted, RunLimits
 
 _SHARE_OF_ELAPSED_TIME = 0.03

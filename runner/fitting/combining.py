@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from runner.data.labels import Floats, Target
-from runner.families.training import margins_of, respond
+from runner.families.training import margins_of, predictions_of
 from runner.metrics.metric import Objective
 from runner.records.recipe import Recipe
 
@@ -21,7 +21,7 @@ def combine(recipe: Recipe, target: Target, objective: Objective, predictions: S
     is_stack = bool(recipe.intercept)
     if is_stack:
         margins = [margins_of(target.task, member_predictions) for member_predictions in scaled]
-        combined = respond(target.task, _weighted_sum(recipe, margins) + recipe.intercept)
+        combined = predictions_of(target.task, _weighted_sum(recipe, margins) + recipe.intercept)
     else:
         combined = _weighted_sum(recipe, scaled)
     return np.asarray(objective.from_scale(combined))

@@ -11,14 +11,15 @@ import numpy as np
 import polars as pl
 
 from runner.data.columns import DTYPES
+from runner.data.folds import Fold
 from runner.data.labels import Floats, Rows
-from runner.data.splits import Fold, Splits
+from runner.data.splits import Splits
 from runner.features.engine import Columns
 from runner.features.store import FeatureStore
 from runner.features.subset_test import subset_test
 from runner.records.recipe import FeatureSet, Recipe
-from runner.records.workspace import digest
-from runner.workers.pool import Limits
+from runner.records.storage import digest
+from runner.workers.limits import Limits
 
 
 @dataclass
@@ -52,7 +53,7 @@ class CrossFitter:
         self._seed = seed
         self._seconds_by_identity: dict[str, float] = {}
 
-    def everywhere(self, group: FeatureSet, features: Columns, limits: Limits) -> pl.DataFrame:
+    def for_every_row(self, group: FeatureSet, features: Columns, limits: Limits) -> pl.DataFrame:
         """Return a value for every row, fitted outside the holdout. It serves the leak screen, and never a score.
 
         It also shows, while the round can still fail, that the code copes with the holdout's and the test's rows.

@@ -10,8 +10,9 @@ import polars as pl
 
 from runner.contract.schema import Evaluation
 from runner.data.dataset import Dataset
+from runner.data.folds import Fold
 from runner.data.labels import Floats
-from runner.data.splits import Fold, Splits
+from runner.data.splits import Splits
 from runner.families.registry import FAMILIES, STAND_IN, cost_of
 from runner.fitting.combining import combine
 from runner.fitting.cross_fitting import CrossFitter
@@ -26,9 +27,8 @@ from runner.metrics.metric import Metric
 from runner.metrics.registry import METRICS, guide_for
 from runner.models.cleaning import ANCHORING_TOOL
 from runner.records.recipe import Model, Recipe
-from runner.workers.pool import Limits, Tasks
-
-__all__ = ["Fit", "Fitter", "Job"]
+from runner.workers.limits import Limits
+from runner.workers.pool import TaskRunner
 
 _MOST_ROWS_FOR_IMPORTANCES = 20_000
 _SEEDS_FOR_IMPORTANCES = 2
@@ -45,8 +45,8 @@ class Fitter:
         dataset: Dataset,
         splits: Splits,
         evaluation: Evaluation,
-        pool: Tasks,
-        cross: CrossFitter,
+        pool: TaskRunner,
+        cross_fitter: CrossFitter,
         own_metric: OwnMetric | None,
     ) -> None:
         self.dataset = dataset
@@ -60,9 +60,9 @@ class Fitter:
         """Millions of cells asked to be trained on, weighted by family. Unlike time, it is the same in every run."""
         time_column = dataset.layout.data.time
         self._decision_times = dataset.rows[time_column] if time_column else None
-        self._cross_fitter = cross
+        self._cross_fitter = cross_fitter
         writer = TaskWriter(dataset, splits, evaluation, self._decision_times)
-        self._model_fitter = ModelFitter(writer, pool, cross.sandbox, cross.secret, self.metric.objective)
+        self._model_fitter = ModelFitter(writer, pool, cross_fitter.sandbox, cross_fitter.secret, self.metric.objective)
         # A pilot scores only some of the rows, so it takes the user's metric without the blocks of them all.
         self._pilots = ThresholdPilots(dataset, splits, evaluation, own_metric or self.metric)
 
@@ -99,7 +99,7 @@ class Fitter:
         yield
         self.work = before
 
-    def prepared(self, columns: Mapping[str, pl.Series]) -> dict[str, pl.Series]:
+    def as_inputs(self, columns: Mapping[str, pl.Series]) -> dict[str, pl.Series]:
         """Return columns that have a value for every row of the data set as model inputs."""
         return {name: as_input(column, self._decision_times) for name, column in columns.items()}
 
@@ -113,7 +113,7 @@ class Fitter:
             model = model.changed(**declared.defaults_for_many_outputs)
         return model
 
-    def brisk(self, recipe: Recipe) -> Recipe:
+    def with_stand_in(self, recipe: Recipe) -> Recipe:
         """Return the recipe with a quick model that stands in for its own where only the worth of inputs is asked."""
         of_the_family = [model for model in recipe.models if model.family == STAND_IN.name]
         model = of_the_family[0] if of_the_family else self.default_model(STAND_IN.name)
@@ -126,7 +126,7 @@ class Fitter:
         """Return each input's share of a stand-in's gain. It sees discovery rows alone, because agents prune by it."""
         discovery = self.splits.discovery
         nothing_scored = Fold(discovery[:_MOST_ROWS_FOR_IMPORTANCES], discovery[:0])
-        stand_in = self.brisk(recipe)
+        stand_in = self.with_stand_in(recipe)
         jobs = [Job(stand_in, inputs, nothing_scored, seed, "quick") for seed in range(_SEEDS_FOR_IMPORTANCES)]
         fits = self.fit(jobs, limits)
         return {name: round(sum(fit.importances[name] for fit in fits) / len(fits), 6) for name in recipe.inputs}
@@ -142,7 +142,7 @@ class Fitter:
                 jobs.append(Job(recipe, inputs, fold, seed + repeat))
         return jobs
 
-    def gathered(self, jobs: Sequence[Job], fits: Sequence[Fit]) -> Floats:
+    def out_of_fold_predictions(self, jobs: Sequence[Job], fits: Sequence[Fit]) -> Floats:
         """Return the predictions of `cv_jobs`, or the first of them, as repeats × rows × outputs. The rest are NaN."""
         repeats = self.splits.repeats
         predictions = np.full((len(repeats), self.dataset.labelled, self.dataset.target.outputs), np.nan)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
+from runner.data.folds import Fold
 from runner.data.labels import Floats
-from runner.data.splits import Fold
 from runner.fitting.cross_fitting import FoldValues
 from runner.fitting.inputs import Inputs
 from runner.records.recipe import Recipe

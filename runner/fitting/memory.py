@@ -1,7 +1,7 @@
 """Recent fits of single models, so that a blend reuses its members' CV and no fold is fitted twice."""
 
 from runner.fitting.jobs import Fit, Job
-from runner.records.workspace import digest
+from runner.records.storage import digest
 
 _MOST_BYTES = 200e6
 _BYTES_FOR_AN_IMPORTANCE = 100

@@ -10,14 +10,17 @@ from runner.fitting.python_model import PythonModel
 from runner.fitting.task_writer import TaskWriter
 from runner.metrics.metric import Objective
 from runner.models.task_messages import FitReply
-from runner.workers.pool import Limits, Tasks
+from runner.workers.limits import Limits
+from runner.workers.pool import TaskRunner
 from runner.workers.sandbox.host import Sandbox
 
 
 class ModelFitter:
     """Fits single models, and remembers the fits. `secret` seeds the subset test of a model in Python."""
 
-    def __init__(self, writer: TaskWriter, pool: Tasks, sandbox: Sandbox, secret: str, objective: Objective) -> None:
+    def __init__(
+        self, writer: TaskWriter, pool: TaskRunner, sandbox: Sandbox, secret: str, objective: Objective
+    ) -> None:
         self._writer = writer
         self._pool = pool
         self._sandbox = sandbox

@@ -13,7 +13,7 @@ import numpy as np
 from runner.data.labels import Floats, Rows, Target
 from runner.errors import ContractError, RoundEnded, suggestion
 from runner.metrics.metric import Metric, MetricTraits, Score
-from runner.records.workspace import digest
+from runner.records.storage import digest
 
 KEY = ("evaluation", "metric")
 

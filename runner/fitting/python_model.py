@@ -9,12 +9,12 @@ import pyarrow as pa
 from runner.data.labels import Floats, Rows, Target
 from runner.errors import RoundEnded
 from runner.features import python_calls
-from runner.features.outputs import settled
-from runner.features.subset_test import moved
+from runner.features.outputs import rounded_and_finite
+from runner.features.subset_test import changed_beyond_rounding
 from runner.metrics.metric import Objective
 from runner.records.recipe import Recipe
+from runner.workers.limits import Limits
 from runner.workers.messages import INPUTS, LABELS, label_columns
-from runner.workers.pool import Limits
 from runner.workers.sandbox.host import Sandbox
 
 _TOLERANCE_OF_A_SUM = 1e-4
@@ -33,12 +33,15 @@ class PythonModel:
         """Return the state that the model learns from these rows."""
         if not np.isfinite(labels).all():
             raise ValueError("a sealed label reached a fit")
-        tables = {INPUTS: named(self._recipe, inputs), LABELS: pa.table({**label_columns(labels), "weight": weights})}
+        tables = {
+            INPUTS: named_inputs(self._recipe, inputs),
+            LABELS: pa.table({**label_columns(labels), "weight": weights}),
+        }
         return python_calls.fit(self._sandbox, self._recipe.model.python, [tables], limits)[0]
 
     def predict(self, inputs: pa.Table, state: Any, limits: Limits, secret: str | None = None) -> Floats:
         """Return predictions as rows × outputs. With a `secret` to seed it, the subset test is taken too."""
-        table = named(self._recipe, inputs)
+        table = named_inputs(self._recipe, inputs)
         if not inputs.num_rows:
             return np.zeros((0, self._target.outputs))
         subsets = self._subsets_to_test(inputs.num_rows, secret) if secret else []
@@ -47,7 +50,7 @@ class PythonModel:
         results = python_calls.results(self._sandbox, self._recipe.model.python, "predict", calls, limits)
         frames = []
         for result, rows in zip(results, rows_of_each_call, strict=True):
-            frames.append(checked(result, len(rows), self._target, self._objective))
+            frames.append(checked_predictions(result, len(rows), self._target, self._objective))
         predictions = frames[0]
         for rows, recomputed in zip(subsets, frames[1:], strict=True):
             _check_unmoved(predictions, rows, recomputed)
@@ -60,7 +63,7 @@ class PythonModel:
         return [shuffled[: max(rows // 2, 1)], shuffled[-1:]]
 
 
-def named(recipe: Recipe, inputs: pa.Table) -> pa.Table:
+def named_inputs(recipe: Recipe, inputs: pa.Table) -> pa.Table:
     """Return the inputs as a model in Python gets them: under their own names, and numbers in double precision.
 
     In single precision a sum of products would differ with the size of the batch, and fail the subset test.
@@ -71,7 +74,7 @@ def named(recipe: Recipe, inputs: pa.Table) -> pa.Table:
     return pa.table(columns)
 
 
-def checked(result: pl.DataFrame, rows: int, target: Target, objective: Objective) -> pl.DataFrame:
+def checked_predictions(result: pl.DataFrame, rows: int, target: Target, objective: Objective) -> pl.DataFrame:
     """Return what `predict` returned with a column for each output, or end the round if it is no prediction."""
     columns = result.get_columns()
     has_both_classes = target.task == "binary" and target.outputs == 1 and result.width == 2
@@ -81,7 +84,7 @@ def checked(result: pl.DataFrame, rows: int, target: Target, objective: Objectiv
     if result.height != rows or len(columns) != target.outputs or not are_numbers:
         wanted = f"{target.outputs} numbers" if target.outputs > 1 else "one number"
         raise RoundEnded("failed", "python", f"predict must return {wanted} for each row of X.")
-    predictions = pl.DataFrame(settled(column.alias(str(output)) for output, column in enumerate(columns)))
+    predictions = pl.DataFrame(rounded_and_finite(column.alias(str(output)) for output, column in enumerate(columns)))
     matrix = predictions.to_numpy()
     if not np.isfinite(matrix).all():
         raise RoundEnded("failed", "python", "predict returned a blank or infinite value.")
@@ -101,6 +104,6 @@ def _are_probabilities(matrix: Floats, task: str) -> bool:
 def _check_unmoved(predictions: pl.DataFrame, rows: Rows, recomputed: pl.DataFrame) -> None:
     """End the round if these rows got other predictions by themselves than among all the rows."""
     for column in predictions:
-        if moved(column, column.gather(rows), recomputed[column.name], False):
+        if changed_beyond_rounding(column, column.gather(rows), recomputed[column.name], False):
             reason = "A prediction changed when recomputed among other rows. It must depend on its own row alone."
             raise RoundEnded("refused", "integrity", reason)

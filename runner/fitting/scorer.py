@@ -41,9 +41,9 @@ class Scorer:
 
     def predict(self, columns: Mapping[str, pl.Series], rows: int) -> Floats:
         """Return the recipe's predictions for these model inputs, as rows × outputs."""
-        return self.combined([self.member(number, columns, rows) for number in range(len(self.parts))])
+        return self.combine_members([self.predict_member(number, columns, rows) for number in range(len(self.parts))])
 
-    def member(self, number: int, columns: Mapping[str, pl.Series], rows: int) -> Floats:
+    def predict_member(self, number: int, columns: Mapping[str, pl.Series], rows: int) -> Floats:
         """Return the predictions of one member alone."""
         part = self.parts[number]
         inputs = input_table(columns[name] for name in part.inputs)
@@ -52,7 +52,7 @@ class Scorer:
             return self._run_python(part, inputs, self.state["members"][number]["python"])
         return fitted.predict(inputs, rows)
 
-    def combined(self, member_predictions: list[Floats]) -> Floats:
+    def combine_members(self, member_predictions: list[Floats]) -> Floats:
         """Return the recipe's predictions, given each member's, and shifted to its threshold if it has one."""
         predictions = combine(self.recipe, self.target, self.objective, member_predictions)
         return shifted(self.target.task, predictions, self.state.get("shift", ()))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from runner.data.folds import Fold
 from runner.data.labels import Floats, Rows
-from runner.data.splits import Fold
 from runner.metrics.metric import Metric
 
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from runner.contract.schema import Evaluation
 from runner.data.dataset import Dataset
+from runner.data.folds import Fold
 from runner.data.labels import Floats
-from runner.data.splits import Fold, Splits
+from runner.data.splits import Splits
 from runner.fitting import thresholds
 from runner.fitting.cross_fitting import FoldValues
 from runner.fitting.jobs import Fit, Job, ReadyJob

@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from runner.contract.documents import Document, explain
+from runner.contract.documents import Document
+from runner.contract.faults import explain
 from runner.errors import RoundEnded
 from runner.records.events import Cause, Tokens
 from runner.records.proposal import Proposal

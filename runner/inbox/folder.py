@@ -11,7 +11,8 @@ from pathlib import Path
 import psutil
 
 from runner.errors import RunnerError
-from runner.records.workspace import RunPaths, Workspace, write_whole
+from runner.records.storage import write_whole
+from runner.records.workspace import RunPaths, Workspace
 
 NUDGES = (".md", ".txt")
 PROPOSALS = (".yaml", ".yml", ".sql", ".py")
@@ -54,7 +55,7 @@ class Inbox:
 
     def __init__(self, paths: RunPaths) -> None:
         self._folder = paths.workspace.inbox
-        self._taken_folder = paths.taken
+        self._taken_folder = paths.taken_from_inbox
         self._awaiting_event: list[Path] | None = None
         self._last_number = 0
 

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from runner.errors import RunnerError
 from runner.journal.markdown import Narrator
 from runner.records.events import EVENT, FORMAT_VERSION, Event, Started
-from runner.records.workspace import RunPaths, digest, write_json, write_whole
+from runner.records.storage import digest, write_json, write_whole
+from runner.records.workspace import RunPaths
 
 _HASH_BEFORE_FIRST_LINE = "0" * 64
 _RESTORE_OR_RENAME = "Restore it from a copy, or pick a new `name`."

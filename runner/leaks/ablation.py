@@ -6,16 +6,18 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from runner.data.labels import Floats, Rows, each_target
-from runner.data.splits import Fold, Splits
+from runner.data.folds import Fold
+from runner.data.labels import Floats, Rows, labels_by_target
+from runner.data.splits import Splits
 from runner.evaluation.strength import TINY, strength
 from runner.families.registry import STAND_IN
-from runner.fitting.fitter import Fitter, Job
+from runner.fitting.fitter import Fitter
 from runner.fitting.inputs import Inputs
+from runner.fitting.jobs import Job
 from runner.leaks.probes import probe_rows
 from runner.metrics.registry import LIKELIHOOD
 from runner.records.recipe import Model, Recipe
-from runner.workers.pool import Limits
+from runner.workers.limits import Limits
 
 _MOST_ROWS = 6000
 _PARTS = 4
@@ -81,7 +83,7 @@ def _measure(
 def _skill_with_classes(labels: Floats, predictions: Floats) -> float:
     """Return the share of the negative log likelihood of predicting the base rates that these predictions remove."""
     entropies = []
-    for target_labels in each_target(labels):
+    for target_labels in labels_by_target(labels):
         _, class_sizes = np.unique(target_labels, return_counts=True)
         shares = class_sizes / len(labels)
         entropies.append(-shares @ np.log(shares))

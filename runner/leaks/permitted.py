@@ -16,7 +16,7 @@ def permitted_recipe(recipe: Recipe, visibility: Visibility) -> Recipe:
     if recipe.members:
         recipe = _with_allowed_members(recipe, original_members, contract, directed)
     is_python_without_inputs = recipe.model.python and not recipe.inputs
-    if is_python_without_inputs or not scope.allows(recipe.model.family, contract.scope, directed):
+    if is_python_without_inputs or not scope.allows_family(recipe.model.family, contract.scope, directed):
         return recipe.with_model(first_permitted_model(visibility, directed))
     return recipe
 
@@ -41,7 +41,9 @@ def _with_directions(recipe: Recipe, visibility: Visibility) -> Recipe:
 def _with_allowed_members(ensemble: Recipe, original_members: int, contract: Contract, directed: bool) -> Recipe:
     """Keep the heaviest members whose families are allowed, as many as the contract lets an ensemble have."""
     most_members = contract.simplicity.max_models if "ensemble" in contract.scope.actions else 1
-    allowed = [member for member in ensemble.members if scope.allows(member.model.family, contract.scope, directed)]
+    allowed = [
+        member for member in ensemble.members if scope.allows_family(member.model.family, contract.scope, directed)
+    ]
     kept = allowed[:most_members]
     if len(kept) == original_members:
         return ensemble

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from runner.data.labels import Floats, Rows, Task, each_target, strata
+from runner.data.labels import Floats, Rows, Task, labels_by_target, strata
 from runner.data.splits import Splits
 from runner.evaluation.strength import column_strength
 
@@ -36,7 +36,7 @@ def probe_rows(splits: Splits, most: int) -> Rows:
 def word_strength(task: Task, labels: Floats, texts: pl.Series) -> float:
     """Return the strength of whether a text has its most telling word."""
     words = texts.str.to_lowercase().str.extract_all(r"\w+").list.unique()
-    outcomes = each_target(labels)[0]
+    outcomes = labels_by_target(labels)[0]
     occurrences = pl.DataFrame({"word": words, "excess": outcomes - outcomes.mean()}).explode("word").drop_nulls()
     excess_by_word = occurrences.group_by("word").agg(pl.col("excess").sum().abs())
     telling_words = excess_by_word.sort("excess", "word", descending=True)["word"][:_WORDS_TRIED]
@@ -51,7 +51,7 @@ def terms_of_target(labels: Floats, columns: Mapping[str, pl.Series]) -> list[st
         for name, column in columns.items()
         if column.dtype != pl.String
     }
-    for target_labels in each_target(labels):
+    for target_labels in labels_by_target(labels):
         terms = _terms_of_sum(target_labels, numbers) or _terms_of_product(target_labels, numbers)
         if terms:
             return terms

@@ -18,7 +18,7 @@ from runner.leaks.visibility import Visibility
 from runner.records.events import Round, Warned
 from runner.records.recipe import Kind, Recipe, qualified
 from runner.referee import integrity, leak_messages
-from runner.workers.pool import Limits
+from runner.workers.limits import Limits
 
 _MOST_ROWS = 10_000
 _MOST_ROWS_FOR_A_RELATED_TABLE = 4000
@@ -49,7 +49,7 @@ class LeakScreen:
         self._layout = evaluator.dataset.layout
         self._rows = probes.probe_rows(evaluator.splits, _MOST_ROWS)
 
-    def raw_columns(self, visibility: Visibility, limits: Limits) -> list[Warned]:
+    def find_raw_leaks(self, visibility: Visibility, limits: Limits) -> list[Warned]:
         """Return the warnings that quarantine raw columns, among those that are visible and not trusted."""
         warnings = []
         for table, kinds in visibility.tables().items():
@@ -95,14 +95,14 @@ class LeakScreen:
 
     def _exact_sums(self, names: Sequence[str], visibility: Visibility) -> list[list[str]]:
         """Return each set of these columns of `base` that gives the target exactly, with other raw inputs or alone."""
-        inputs = self._evaluator.fitter.prepared({name: self._dataset.rows[name] for name in visibility.raw_inputs()})
+        inputs = self._evaluator.fitter.as_inputs({name: self._dataset.rows[name] for name in visibility.raw_inputs()})
         sums = []
         while terms := [name for name in self._terms_of_target(inputs) if name in names]:
             sums.append(terms)
             inputs = {name: column for name, column in inputs.items() if name not in terms}
         return sums
 
-    def features(self, new: Sequence[str], columns: Mapping[str, pl.Series]) -> LeakingFeatures:
+    def find_leaking_features(self, new: Sequence[str], columns: Mapping[str, pl.Series]) -> LeakingFeatures:
         """Return those of the `new` inputs that give the target away, alone or with others among the columns."""
         evaluator = self._evaluator
         new_columns = {name: columns[name] for name in new}
@@ -131,7 +131,7 @@ class LeakScreen:
             return True
         return sources <= {*data.images, *data.sentences} and is_shipped(feature_set.python, "tensor_model")
 
-    def sources_of(self, round_: Round, visibility: Visibility) -> list[Warned]:
+    def find_leaking_sources(self, round_: Round, visibility: Visibility) -> list[Warned]:
         """Screen the columns behind a quarantined round again, by a lower bar. If none reaches it, suspect them all."""
         strengths = {}
         for table, kinds in visibility.tables().items():
@@ -149,7 +149,9 @@ class LeakScreen:
             return [leak_messages.leak_in_combination(list(strengths), round_.round)]
         return warnings
 
-    def carriers(self, recipe: Recipe, visibility: Visibility, round_: Round | None, limits: Limits) -> list[Warned]:
+    def find_suspicious_inputs(
+        self, recipe: Recipe, visibility: Visibility, round_: Round | None, limits: Limits
+    ) -> list[Warned]:
         """Suspect the columns behind the inputs without which a quick model loses a suspicious share of its skill.
 
         Given a round, only the inputs that it added are doubted. Nothing is said if all were suspected already.
@@ -182,7 +184,7 @@ class LeakScreen:
             else:
                 leading_inputs.append(step.leading_input)
                 skills.append(step.skill)
-            count = integrity.carriers(self.task, whole.strength, skills)
+            count = integrity.count_carriers(self.task, whole.strength, skills)
             if count:
                 return _Carriers(leading_inputs[:count], 1 - skills[count] / whole.skill)
         return None

@@ -17,16 +17,13 @@ from runner.contract.data_section import BASE, FEATURES, HISTORY
 from runner.contract.schema import Contract
 from runner.data.dataset import Dataset
 from runner.data.layout import Layout
-from runner.evaluation.contract_checks import check_scope_and_audit
 from runner.records.events import Warned
-from runner.records.recipe import Kind, Model, Recipe, qualified
+from runner.records.recipe import Kind, Recipe, qualified
 from runner.referee import integrity
 
 _INTEGRITY_RULE = "integrity"
 _ID_RULE = "scope.use_id"
 _FORBIDDEN_RULE = "scope.forbidden_columns"
-
-check_names = check_scope_and_audit
 
 
 @dataclass(frozen=True)
@@ -95,20 +92,6 @@ class Visibility:
         """Return the suspected columns that a recipe's inputs come from."""
         used_columns = {source for sources in recipe.sources().values() for source in sources}
         return [name for name in dict.fromkeys(self.suspects) if name in used_columns]
-
-    def permitted(self, recipe: Recipe) -> Recipe:
-        from runner.leaks.permitted import permitted_recipe
-
-        return permitted_recipe(recipe, self)
-
-    def first_model(self, directed: bool) -> Model:
-        from runner.leaks.permitted import first_permitted_model
-
-        return first_permitted_model(self, directed)
-
-    @property
-    def has_directions(self) -> bool:
-        return bool(self.contract.scope.monotone)
 
 
 def _hidden_columns(layout: Layout, contract: Contract, warnings: Sequence[Warned]) -> dict[str, Hidden]:

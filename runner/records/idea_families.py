@@ -18,7 +18,7 @@ IDEA_FAMILIES = {
     "cleaning": "blanks, outliers, duplicates and types",
     "simplification": "fewer features",
 }
-FITTED = ("encodings", "neighbours", "child_model")
+FITTED_IDEA_FAMILIES = ("encodings", "neighbours", "child_model")
 """The families whose features are fitted inside each training fold, which takes Python."""
 
 
@@ -34,7 +34,7 @@ def open_families(actions: tuple[str, ...], python: bool) -> list[str]:
     if "add_features" in actions:
         of_features = IDEA_FAMILIES.keys() - {action.idea_family for action in ACTIONS.values()}
         if not python:
-            of_features -= set(FITTED)
+            of_features -= set(FITTED_IDEA_FAMILIES)
         served |= of_features
     return [name for name in IDEA_FAMILIES if name in served]
 

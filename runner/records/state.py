@@ -54,7 +54,7 @@ class RunState:
         self.elapsed = 0.0
         """The seconds that the run has used, as far as the journal tells."""
         self.holdouts: list[ev.Holdout] = []
-        self.just_opened = False
+        self.holdout_just_opened = False
         """Whether the holdout was opened, and neither a round nor a stop has followed, as after a crash."""
         self.stops: list[ev.Stopped] = []
 
@@ -87,7 +87,7 @@ class RunState:
         """The demands that are in force, if the run has stalled."""
         self.searches: list[ev.Searched] = []
         self.screens: list[ev.Screened] = []
-        self.chosen: ev.Screened | None = None
+        self.pending_screen: ev.Screened | None = None
         """The screen whose winners wait for their round."""
         self.drafts = 0
         """The number of the latest draft."""
@@ -128,14 +128,14 @@ class RunState:
                 self.warnings.append(event)
             case ev.Holdout():
                 self.holdouts.append(event)
-                self.just_opened = True
+                self.holdout_just_opened = True
             case ev.Paused():
                 self.paused = event.event == "paused"
             case ev.Suspended():
                 self.elapsed = event.elapsed
             case ev.Stopped():
                 self.stops.append(event)
-                self.just_opened = False
+                self.holdout_just_opened = False
                 self.finished = True
                 self.paused = False
                 self.elapsed = event.elapsed
@@ -161,18 +161,18 @@ class RunState:
                 self.queue[event.draft] = event
             case ev.Screened():
                 self.screens.append(event)
-                self.chosen = event if event.proposal else None
+                self.pending_screen = event if event.proposal else None
             case ev.Noted():
                 self._leave_queue(event.draft)
 
     def _apply_round(self, round_: ev.Round) -> None:
         self.rounds.append(round_)
         self.judged_under.append(self.contract)
-        self.just_opened = False
+        self.holdout_just_opened = False
         self.elapsed += round_.seconds
         self._leave_queue(round_.draft)
         if round_.author == "builtin":
-            self.chosen = None
+            self.pending_screen = None
         if round_.verdict == "promoted":
             self._reset_patience()
             self._update_best_score(round_)

@@ -272,7 +272,7 @@ def action_of(tool: object) -> str:
     return TOOLS.get(str(tool), Tool).action
 
 
-def checked(name: str, args: Mapping[str, Any], action: str, own_tools: Mapping[str, OwnTool]) -> Tool:
+def validated_tool(name: str, args: Mapping[str, Any], action: str, own_tools: Mapping[str, OwnTool]) -> Tool:
     """Return a library tool with its validated `args`, or end the round. `own_tools` only serve to suggest a name."""
     if name not in TOOLS:
         raise RoundEnded("failed", "proposal", f'There is no tool "{name}". {suggestion(name, [*TOOLS, *own_tools])}')

@@ -6,11 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.errors import RunnerError, listed, suggestion
-from runner.records.storage import append_line as append_line
-from runner.records.storage import digest as digest
-from runner.records.storage import is_full as is_full
-from runner.records.storage import write_json as write_json
-from runner.records.storage import write_whole as write_whole
+from runner.records.storage import digest
 
 
 @dataclass(frozen=True)
@@ -104,12 +100,12 @@ class RunPaths:
         return self.folder / "brief.md"
 
     @property
-    def sent(self) -> Path:
+    def sent_requests(self) -> Path:
         """The log of every request to Claude."""
         return self.folder / "sent.jsonl"
 
     @property
-    def taken(self) -> Path:
+    def taken_from_inbox(self) -> Path:
         """The folder of the files that the run has taken from the inbox."""
         return self.folder / "inbox"
 
@@ -124,7 +120,7 @@ class RunPaths:
         return self.folder / "grade.json"
 
     @property
-    def first_look(self) -> Path:
+    def data_overview(self) -> Path:
         """The overview of the data, from which the phase reports beside it are written."""
         return self.folder / "phases" / "figures.json"
 

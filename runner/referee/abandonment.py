@@ -40,7 +40,7 @@ def applies(rows: int, folds: int, challenger: Recipe, parent: Recipe) -> bool:
     return rows >= _FEWEST_ROWS and folds >= _FEWEST_FOLDS and is_alike
 
 
-def check(gains: Sequence[EarlyGain], score: float, folds: int) -> None:
+def abandon_if_behind(gains: Sequence[EarlyGain], score: float, folds: int) -> None:
     """End the round if the challenger is clearly behind every rival. `gains` are over the champion, then the parent."""
     if not all(early.gain < _HOPELESS * early.stderr for early in gains):
         return

@@ -40,7 +40,7 @@ def leaps_to_perfection(task: str, challenger: float, champion: float) -> bool:
     return challenger >= NEAR_PERFECT[task] and 1 - challenger <= (1 - champion) * _ERROR_LEFT_BY_A_LEAP
 
 
-def doubt(task: str, strength: float, suspects: Sequence[str]) -> str | None:
+def doubt_about_score(task: str, strength: float, suspects: Sequence[str]) -> str | None:
     """Return what must be said beside a score that is near perfect. The bar is lower if it uses suspected columns."""
     if suspects:
         bar = _DOUBTFUL
@@ -64,7 +64,7 @@ def most_inputs_to_remove(task: str, strength: float) -> int:
     return _INPUTS_TO_REMOVE
 
 
-def carriers(task: str, strength: float, skills: Sequence[float]) -> int:
+def count_carriers(task: str, strength: float, skills: Sequence[float]) -> int:
     """Return how many of a model's leading inputs carry a suspicious share of its skill, which may be none.
 
     `skills[k]` is the model's skill without its k most important inputs.
@@ -93,13 +93,13 @@ def vouches_for(integrity: Integrity, *choices: Collection[str]) -> bool:
     return any(all(is_trusted(name, integrity) for name in names) for names in choices if names)
 
 
-def without(integrity: Integrity, names: Collection[str]) -> Integrity:
+def without_names(integrity: Integrity, names: Collection[str]) -> Integrity:
     """Return the section with its trust in these names withdrawn."""
     withdrawn = Integrity(trusted=tuple(names))
     return Integrity(trusted=tuple(name for name in integrity.trusted if not is_trusted(name.strip(), withdrawn)))
 
 
-def unclaimed(integrity: Integrity, earlier: Sequence[Round], definition: str | None) -> Integrity:
+def without_claimed_names(integrity: Integrity, earlier: Sequence[Round], definition: str | None) -> Integrity:
     """Return the section without the names that earlier rounds gave to code other than this definition.
 
     Trust in a name is trust in the query that first bore it, and not in whatever takes that name later.
@@ -108,7 +108,7 @@ def unclaimed(integrity: Integrity, earlier: Sequence[Round], definition: str | 
     for round_ in earlier:
         if round_.verdict in ("quarantined", "promoted") and round_.definition != definition:
             claimed_names += [round_.name, *round_.added]
-    return without(integrity, claimed_names)
+    return without_names(integrity, claimed_names)
 
 
 def lifts_quarantine(round_: Round, earlier: Sequence[Round], then: Integrity, now: Integrity) -> bool:
@@ -118,5 +118,5 @@ def lifts_quarantine(round_: Round, earlier: Sequence[Round], then: Integrity, n
     """
     if round_.verdict != "quarantined" or now == then:
         return False
-    newly_trusted = unclaimed(without(now, then.trusted), earlier, round_.definition)
+    newly_trusted = without_claimed_names(without_names(now, then.trusted), earlier, round_.definition)
     return vouches_for(newly_trusted, [round_.name], round_.held) or vouches_for(now, round_.sources)

@@ -8,7 +8,7 @@ _MOST_ROUNDS_TO_A_PLATEAU = 5
 _MOST_FAMILIES_TO_AVOID = 4
 
 
-def demand(state: RunState) -> Plateau | None:
+def new_demand(state: RunState) -> Plateau | None:
     """Return a demand to avoid the latest families of idea, once for each stretch of rounds without a promotion."""
     stale_at_last_demand = state.plateau.stale if state.plateau else 0
     if state.stale_rounds < stale_at_last_demand + _rounds_to_a_plateau(state):
@@ -24,7 +24,7 @@ def demand(state: RunState) -> Plateau | None:
     )
 
 
-def room(state: RunState) -> int:
+def rounds_left(state: RunState) -> int:
     """Return how many more proposals could get a round, if none were promoted, before a limit or a first demand."""
     stopping = state.contract.stopping
     most_stale_rounds = stopping.patience

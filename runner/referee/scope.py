@@ -10,15 +10,15 @@ from runner.records.proposal import Proposal
 _MOST_CHOICES_LISTED = 12
 
 
-def check(proposal: Proposal, scope: Scope) -> None:
+def check_proposal(proposal: Proposal, scope: Scope) -> None:
     """End the round if the proposal's action, language or models are out of scope, or a model is not installed."""
-    require("actions", proposal.action, scope)
+    require_allowed("actions", proposal.action, scope)
     if proposal.sql:
-        require("languages", "sql", scope)
+        require_allowed("languages", "sql", scope)
     elif proposal.python:
-        require("languages", "python", scope)
+        require_allowed("languages", "python", scope)
     for family in _families_named_by(proposal):
-        require("models", family, scope)
+        require_allowed("models", family, scope)
         if not is_installed(family):
             raise RoundEnded("failed", "scope.models", FAMILIES[family].how_to_install)
 
@@ -29,7 +29,7 @@ def _families_named_by(proposal: Proposal) -> list[str]:
     return [family for family in (model, *proposal.models) if family]
 
 
-def require(key: str, name: str, scope: Scope) -> None:
+def require_allowed(key: str, name: str, scope: Scope) -> None:
     """Refuse the round unless the list under this key of `scope` has the name."""
     allowed = getattr(scope, key)
     if name not in allowed:
@@ -37,7 +37,7 @@ def require(key: str, name: str, scope: Scope) -> None:
         raise RoundEnded("refused", f"scope.{key}", f'"{name}" is out of scope. The contract allows: {choices}.')
 
 
-def allows(family: str, scope: Scope, directed: bool) -> bool:
+def allows_family(family: str, scope: Scope, directed: bool) -> bool:
     """Return whether a model of this family may be used. `directed` says that some input must keep a direction."""
     if directed and not holds_directions(family):
         return False

@@ -16,7 +16,7 @@ class Stop:
     reason: str
 
 
-COST = "resources.max_cost_usd"
+COST_RULE = "resources.max_cost_usd"
 """The rule of a run that stopped for want of money."""
 ASKED = Stop("stop", "A person asked the run to stop.")
 NO_IDEAS = Stop("stopping.on_plateau", "The agent has no idea left that the contract allows.")
@@ -32,7 +32,7 @@ def out_of_money(state: RunState) -> Stop:
     """Return the stop of a run that cannot pay for another call to Claude."""
     spent = state.spending.total
     limit = state.contract.resources.max_cost_usd
-    return Stop(COST, f"${spent:.2f} of the ${limit:g} allowed is spent, and another call could go over.")
+    return Stop(COST_RULE, f"${spent:.2f} of the ${limit:g} allowed is spent, and another call could go over.")
 
 
 def on_plateau(state: RunState) -> bool:
@@ -40,7 +40,7 @@ def on_plateau(state: RunState) -> bool:
     return state.stale_rounds >= state.contract.stopping.patience
 
 
-def by_record(state: RunState, is_owed_a_round: bool) -> Stop | None:
+def called_for_by_journal(state: RunState, is_owed_a_round: bool) -> Stop | None:
     """Return the stop that the journal alone calls for: by the target, the limit on rounds, or `patience`.
 
     A plateau does not hold back a round that an amendment asked for.

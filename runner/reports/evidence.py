@@ -66,7 +66,7 @@ class RunEvidence:
     @cached_property
     def overview(self) -> StoredOverview | None:
         """The overview of the data, if it has been stored."""
-        return cast(StoredOverview | None, _read_object(self.paths.first_look) or None)
+        return cast(StoredOverview | None, _read_object(self.paths.data_overview) or None)
 
     @cached_property
     def audit(self) -> StoredAudit | None:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from runner.records.recipe import Recipe
 from runner.records.state import RunState
-from runner.records.workspace import RunPaths, write_whole
+from runner.records.storage import write_whole
+from runner.records.workspace import RunPaths
 from runner.reports import answer
 from runner.reports.blocks import Block, Bullets, Chart, Heading, KeyFigures, Paragraph
 from runner.reports.card import model_card
@@ -24,7 +25,7 @@ def write_phases(paths: RunPaths, state: RunState, champion: Recipe) -> list[Blo
     for number, (title, phase) in enumerate(PHASES.items(), start=1):
         blocks = [Heading(title), *phase(evidence)]
         file_name = f"{number}-{title.lower().replace(' ', '-')}.md"
-        _write_if_changed(paths.first_look.with_name(file_name), as_markdown(blocks))
+        _write_if_changed(paths.data_overview.with_name(file_name), as_markdown(blocks))
         all_blocks += blocks
     return all_blocks
 

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import polars as pl
 
-from runner.agents import Wish
+from runner.agents import AgentProposal
 from runner.contract.data_section import FEATURES
 from runner.errors import RoundEnded
 from runner.features.sql_sets import describe_sql
@@ -20,14 +20,14 @@ from runner.search.candidate_screen import screen, screen_rows
 _CANDIDATES_IN_A_QUERY = 250
 
 
-def screen_candidates(wish: Wish, context: BuildContext) -> Screened:
+def screen_candidates(agent_proposal: AgentProposal, context: BuildContext) -> Screened:
     """Screen a wish's candidates on discovery rows. The event holds a proposal if any of them deserve a round."""
-    candidates = wish.candidates
+    candidates = agent_proposal.candidates
     assert candidates is not None
     began = time.monotonic()
-    context.limits.doing(f"screening {len(candidates.outputs):,} candidates for {wish.proposal.name}")
+    context.limits.doing(f"screening {len(candidates.outputs):,} candidates for {agent_proposal.proposal.name}")
     context.evaluator.fitter.work = 0
-    parent_round = context.champion_round if wish.proposal.parent is None else wish.proposal.parent
+    parent_round = context.champion_round if agent_proposal.proposal.parent is None else agent_proposal.proposal.parent
     winners: list[str] = []
     fault = ""
     try:
@@ -40,11 +40,11 @@ def screen_candidates(wish: Wish, context: BuildContext) -> Screened:
     by_name = {output.name: output for output in candidates.outputs}
     sql = select((by_name[name] for name in winners), candidates.source)
     return Screened(
-        name=wish.proposal.name,
-        family=wish.family,
+        name=agent_proposal.proposal.name,
+        family=agent_proposal.family,
         parent=parent_round,
         candidates=len(candidates.outputs),
-        proposal=wish.proposal.as_json() | {"sql": sql} if winners else None,
+        proposal=agent_proposal.proposal.as_json() | {"sql": sql} if winners else None,
         work=round(context.evaluator.fitter.work, 3),
         seconds=round(time.monotonic() - began, 3),
         fault=fault,

@@ -5,9 +5,10 @@ from importlib import import_module
 
 from runner.contract.schema import Contract
 from runner.errors import RoundEnded, listed
+from runner.leaks.permitted import permitted_recipe
 from runner.records.proposal import Proposal
 from runner.records.recipe import Recipe
-from runner.records.workspace import digest
+from runner.records.storage import digest
 from runner.referee import scope, simplicity
 from runner.rounds.actions.shared import ActionResult, known_names
 from runner.rounds.admission import AdmittedProposal
@@ -50,7 +51,7 @@ def build_recipe(admitted: AdmittedProposal, context: BuildContext) -> ActionRes
         recipe = _with_declared_directions(result, admitted.proposal, context)
         _check_models_hold_directions(recipe, context.contract)
         simplicity.check_size(recipe, context.contract.simplicity)
-        return ActionResult(context.visibility.permitted(recipe), result.attempt)
+        return ActionResult(permitted_recipe(recipe, context.visibility), result.attempt)
 
 
 def hash_of_values(recipe: Recipe, context: BuildContext) -> str:
@@ -88,6 +89,6 @@ def _check_models_hold_directions(recipe: Recipe, contract: Contract) -> None:
     if not directed:
         return
     for family in recipe.families:
-        if not scope.allows(family, contract.scope, directed=True):
+        if not scope.allows_family(family, contract.scope, directed=True):
             reason = f"{listed(directed)} must keep a direction, which a {family} model cannot be held to."
             raise RoundEnded("refused", "scope.monotone", reason)

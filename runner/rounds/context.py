@@ -7,6 +7,7 @@ from runner.contract.data_section import FEATURES
 from runner.contract.schema import Contract
 from runner.errors import RoundEnded, RunnerError
 from runner.evaluation.evaluator import Evaluator
+from runner.leaks.permitted import permitted_recipe
 from runner.leaks.screening import LeakScreen
 from runner.leaks.visibility import Visibility
 from runner.records.events import Round
@@ -15,7 +16,7 @@ from runner.records.state import RunState
 from runner.rounds.champion import ReigningChampion
 from runner.rounds.files import RoundFiles
 from runner.rounds.limits import RunLimits
-from runner.workers.pool import Limits
+from runner.workers.limits import Limits
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class BuildContext:
         if not 0 <= number < len(self.rounds) or self.rounds[number].recipe is None:
             raise RoundEnded("refused", "integrity", f"Round {number} was not measured, so nothing can build on it.")
         try:
-            recipe = self.visibility.permitted(self.files.recipe(self.rounds[number]))
+            recipe = permitted_recipe(self.files.recipe(self.rounds[number]), self.visibility)
             return self._in_allowed_languages(recipe)
         except RunnerError as error:
             reason = f"The recipe of round {number} is missing or edited."

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from runner.agents.service import Closed
+from runner.agents.service import ServiceClosed
 from runner.errors import RoundEnded, RunnerError, VerdictName
 from runner.rounds.attempt import Attempt
 from runner.rounds.limits import RoundInterrupted
@@ -60,7 +60,7 @@ def contained() -> Iterator[None]:
     """
     try:
         yield
-    except (RoundEnded, RoundInterrupted, Closed, RunnerError, OSError):
+    except (RoundEnded, RoundInterrupted, ServiceClosed, RunnerError, OSError):
         raise
     except (Exception, pl.exceptions.PanicException) as error:
         reason = f"The supervisor raised {type(error).__name__} on it."

@@ -76,7 +76,7 @@ def _with_evidence(event: Round, evidence: Evidence, context: RoundContext) -> R
         update={
             "comparison": evidence.test,
             "lift": evidence.lift,
-            "suspect": integrity.doubt(context.leak_screen.task, result.strength, suspected_columns),
+            "suspect": integrity.doubt_about_score(context.leak_screen.task, result.strength, suspected_columns),
             "recipe": result.recipe.hash,
             "predictions": predictions_hash(result.predictions),
             "models": result.recipe.families,

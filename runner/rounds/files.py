@@ -14,8 +14,9 @@ from runner.data.labels import Floats
 from runner.errors import RunnerError
 from runner.records.events import Round
 from runner.records.recipe import Recipe
+from runner.records.storage import digest, write_json, write_whole
 from runner.records.text import printable
-from runner.records.workspace import RunPaths, digest, write_json, write_whole
+from runner.records.workspace import RunPaths
 
 
 class RoundFiles:

@@ -8,6 +8,7 @@ from runner.evaluation.cross_validation import CvResult
 from runner.evaluation.evaluator import Evaluator
 from runner.families.registry import PYTHON, model_title
 from runner.inbox.entry import Entry
+from runner.leaks.permitted import first_permitted_model, permitted_recipe
 from runner.leaks.visibility import Visibility
 from runner.records.recipe import Recipe
 from runner.rounds.attempt import Attempt
@@ -18,8 +19,10 @@ from runner.rounds.verdict import Evidence, Figures, Verdict
 
 def raw_recipe(evaluator: Evaluator, visibility: Visibility) -> Recipe:
     """Return the recipe of the first allowed family on every visible raw column."""
-    family = visibility.first_model(visibility.has_directions).family
-    return visibility.permitted(Recipe(columns=visibility.raw_inputs(), model=evaluator.fitter.default_model(family)))
+    family = first_permitted_model(visibility, bool(visibility.contract.scope.monotone)).family
+    return permitted_recipe(
+        Recipe(columns=visibility.raw_inputs(), model=evaluator.fitter.default_model(family)), visibility
+    )
 
 
 def impose(entry: Entry, context: RoundContext) -> Verdict:
@@ -36,7 +39,7 @@ def impose(entry: Entry, context: RoundContext) -> Verdict:
 
 def _within_contract(recipe: Recipe, context: RoundContext) -> Recipe:
     """Return the recipe without what is hidden, and without its least important inputs if it has too many."""
-    recipe = context.visibility.permitted(recipe)
+    recipe = permitted_recipe(recipe, context.visibility)
     excess = len(recipe.inputs) - context.contract.simplicity.max_features
     if excess <= 0:
         return recipe
@@ -53,7 +56,7 @@ def _measure(recipe: Recipe, attempt: Attempt, context: RoundContext) -> tuple[C
     except RoundEnded:
         if PYTHON not in recipe.families:
             raise
-    recipe = recipe.with_model(context.visibility.first_model(bool(recipe.monotone)))
+    recipe = recipe.with_model(first_permitted_model(context.visibility, bool(recipe.monotone)))
     remark = f"Its Python model fails without them, so {model_title(recipe.model.family)} takes its place."
     return cross_validation.measure(context.evaluator, recipe, context.limits), attempt.remarking(remark)
 

@@ -24,7 +24,7 @@ def find_insights(recipe: Recipe, context: BuildContext) -> Insights:
     evaluator = context.evaluator
     inputs = evaluator.inputs(recipe, context.limits)
     importances = evaluator.fitter.importances(recipe, inputs, context.limits)
-    if context.contract.agent.resolved == "builtin":
+    if context.contract.agent.resolved_kind == "builtin":
         return Insights(importances)
     common_values = {column.name: column.levels for column in evaluator.profiles[BASE].columns}
     fitted = {feature.name for group in recipe.fitted_sets() for feature in group.features}

@@ -8,8 +8,9 @@ from runner.contract.schema import Contract
 from runner.contract.units import format_seconds
 from runner.errors import RoundEnded
 from runner.inbox.folder import Inbox
-from runner.records.workspace import RunPaths, write_json
-from runner.workers.pool import Limits
+from runner.records.storage import write_json
+from runner.records.workspace import RunPaths
+from runner.workers.limits import Limits
 
 _SECONDS_TO_CLOSE = 2.5
 """Kept back from `max_time` for writing the reports and closing the workers."""
@@ -105,7 +106,7 @@ class RunLimits(Limits):
             return False
         return seconds + after < spare + self.final_seconds
 
-    def is_half_gone(self, since: float) -> bool:
+    def has_search_had_its_time(self, since: float) -> bool:
         if self._contract is None:
             return False
         now = time.monotonic()

@@ -66,8 +66,10 @@ def _abandon_if_hopeless(challenger: Challenger, parent_result: CvResult, contex
         return
     context.limits.doing(f"measuring {entry.name}")
     champion = context.champion.result()
-    gains = cross_validation.first_look(context.evaluator, challenger.recipe, [champion, parent_result], context.limits)
-    abandonment.check(gains, champion.scored.score, folds)
+    gains = cross_validation.gains_on_first_folds(
+        context.evaluator, challenger.recipe, [champion, parent_result], context.limits
+    )
+    abandonment.abandon_if_behind(gains, champion.scored.score, folds)
 
 
 def _likely_next_recipes(entry: Entry, context: RoundContext) -> list[Recipe]:

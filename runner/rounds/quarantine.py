@@ -17,7 +17,9 @@ def check_new_features(challenger: Challenger, context: RoundContext) -> bool:
     doubted = [name for name in challenger.attempt.added if not context.leak_screen.may_be_strong(recipe, name)]
     if not doubted:
         return False
-    flagged, how = context.leak_screen.features(doubted, context.evaluator.inputs(recipe, context.limits).columns)
+    flagged, how = context.leak_screen.find_leaking_features(
+        doubted, context.evaluator.inputs(recipe, context.limits).columns
+    )
     if not flagged:
         return False
     finding = f"The target is given away by {listed(flagged, 4)}, {how}."
@@ -47,8 +49,8 @@ def _quarantine_unless_vouched(challenger: Challenger, flagged: list[str], findi
     if entry.cause and entry.cause.kind == "retry":
         earlier_rounds = earlier_rounds[: int(entry.cause.of or 0)]
     # A trusted name does not pass to other code that takes it, nor from a raw column to a feature.
-    unclaimed = integrity.unclaimed(trust, earlier_rounds, challenger.attempt.definition)
-    trusted_names = integrity.without(unclaimed, context.evaluator.dataset.layout.kinds())
+    unclaimed = integrity.without_claimed_names(trust, earlier_rounds, challenger.attempt.definition)
+    trusted_names = integrity.without_names(unclaimed, context.evaluator.dataset.layout.kinds())
     if integrity.vouches_for(trusted_names, [entry.name], flagged) or integrity.vouches_for(trust, sources):
         return
     to_trust = listed(flagged) if len(flagged) <= _MOST_NAMES_TO_TRUST else entry.name

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from runner.data.labels import Floats, Rows
-from runner.families.training import margins_of, respond
+from runner.families.training import margins_of, predictions_of
 from runner.fitting.fitter import Fitter
 from runner.fitting.inputs import Inputs
 from runner.fitting.jobs import Job
 from runner.metrics.means import row_losses
 from runner.records.recipe import Recipe
-from runner.workers.pool import Limits
+from runner.workers.limits import Limits
 
 _MOST_ROWS = 12_000
 _FOLDS = 4
@@ -41,10 +41,12 @@ class EnsembleWeights(NamedTuple):
     intercept: tuple[float, ...]
 
 
-def weigh(fitter: Fitter, members: Sequence[Recipe], inputs: Inputs, stack: bool, limits: Limits) -> EnsembleWeights:
+def weigh_members(
+    fitter: Fitter, members: Sequence[Recipe], inputs: Inputs, is_stack: bool, limits: Limits
+) -> EnsembleWeights:
     """Return the weights that best combine the members' out-of-fold predictions, or equal ones if there are none."""
     count = len(members)
-    intercepts = fitter.dataset.target.outputs if stack else 0
+    intercepts = fitter.dataset.target.outputs if is_stack else 0
     equal_shares = np.concatenate([np.full(count, 1 / count), np.zeros(intercepts)])
     folds = fitter.splits.quick_folds(fitter.splits.discovery[:_MOST_ROWS], _FOLDS, fitter.evaluation.seed)
     if not folds:
@@ -52,7 +54,7 @@ def weigh(fitter: Fitter, members: Sequence[Recipe], inputs: Inputs, stack: bool
     fits = fitter.fit([Job(member, inputs, fold, stopping="quick") for member in members for fold in folds], limits)
     rows = np.concatenate([fold.scored for fold in folds])
     predictions = np.concatenate([fit.predictions for fit in fits]).reshape(count, len(rows), -1)
-    posterior = _Posterior(fitter, rows, predictions, stack)
+    posterior = _Posterior(fitter, rows, predictions, is_stack)
     best = np.round(posterior.mode(start=equal_shares), _DECIMALS)
     return EnsembleWeights(best[:count].tolist(), tuple((best[count:] * posterior.unit).tolist()))
 
@@ -116,7 +118,7 @@ class _Posterior:
         task = self._target.task
         predictions = np.tensordot(parameters[: self._members], self._terms, 1)
         if self._is_stack:
-            predictions = respond(task, predictions + parameters[self._members :] * self.unit)
+            predictions = predictions_of(task, predictions + parameters[self._members :] * self.unit)
         losses = row_losses(task, self._labels, predictions, self._power, _LEAST_PROBABILITY)
         loss = np.average(losses, weights=self._row_weights)
         if task == "regression":

@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from runner.data.folds import Fold
 from runner.data.labels import Floats, Rows
-from runner.data.splits import Fold
 from runner.fitting.fitter import Fitter
 from runner.fitting.inputs import Inputs, input_table
 from runner.fitting.jobs import Job
 from runner.metrics.metric import Objective
 from runner.models.task_messages import SiftReply, SiftTask
 from runner.records.recipe import Recipe
-from runner.workers.pool import Limits
+from runner.workers.limits import Limits
 
 _MOST_ROWS = 15_000
 _FOLDS = 4
@@ -45,7 +45,7 @@ def screen(
     rows = screen_rows(fitter)
     varying = {name: column for name, column in candidates.items() if column.n_unique() > 1}
     folds = fitter.splits.quick_folds(rows, _FOLDS, fitter.evaluation.seed)
-    stand_in = fitter.brisk(parent)
+    stand_in = fitter.with_stand_in(parent)
     if not folds or not varying:
         return []
     before = _out_of_fold(fitter, stand_in, inputs, folds, limits)

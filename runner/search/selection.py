@@ -9,14 +9,14 @@ from runner.fitting.fitter import Fitter
 from runner.fitting.inputs import Inputs
 from runner.records import tools
 from runner.records.recipe import Recipe
-from runner.workers.pool import Limits
+from runner.workers.limits import Limits
 
 _MOST_ROWS = 20_000
 _ROUNDING_ALLOWANCE = 1e-12
 """With this, a threshold of 1 finds two inputs in the same order, though their correlation may fall just short."""
 
 
-def unwanted(tool: tools.Tool, fitter: Fitter, recipe: Recipe, inputs: Inputs, limits: Limits) -> list[str]:
+def inputs_to_drop(tool: tools.Tool, fitter: Fitter, recipe: Recipe, inputs: Inputs, limits: Limits) -> list[str]:
     """Return the inputs of the recipe that a selection tool would drop."""
     rows = fitter.splits.discovery[:_MOST_ROWS]
     # Outside a fold, the values of a feature that is fitted on labels draw on the scored rows' labels too.

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 
-from runner.data.splits import Fold
+from runner.data.folds import Fold
 from runner.families.family import Family, Setting
 from runner.families.registry import FAMILIES
 from runner.fitting.fitter import Fitter
 from runner.fitting.inputs import Inputs
 from runner.fitting.jobs import Fit, Job
 from runner.records.recipe import Model, Param, Recipe
-from runner.records.workspace import digest, write_json
-from runner.workers.pool import Limits
+from runner.records.storage import digest, write_json
+from runner.workers.limits import Limits
 
 if TYPE_CHECKING:
     import optuna
@@ -68,23 +68,23 @@ class Tuned:
 class Study:
     """The trials of one model on one set of inputs. They are stored as they finish, so that none is run twice."""
 
-    def __init__(self, fitter: Fitter, recipe: Recipe, inputs: Inputs, folder: Path, round_: int) -> None:
+    def __init__(self, fitter: Fitter, recipe: Recipe, inputs: Inputs, folder: Path, round_number: int) -> None:
         self._fitter = fitter
         self._recipe = recipe
         self._inputs = inputs
-        self._round = round_
+        self._round = round_number
         self._space = _search_space(FAMILIES[recipe.model.family])
         self._path = folder / f"{self._key()}.json"
-        self._trials = _stored_trials(self._path, up_to_round=round_)
+        self._trials = _stored_trials(self._path, up_to_round=round_number)
 
-    def run(self, wanted: int, limits: Limits, hurry: Callable[[], bool]) -> Tuned:
-        """Run trials until this round has as many as are wanted or, once it has any, until `hurry` says so."""
+    def run(self, wanted: int, limits: Limits, must_hurry: Callable[[], bool]) -> Tuned:
+        """Run trials until this round has as many as are wanted or, once it has any, until `must_hurry` says so."""
         splits = self._fitter.splits
         folds = splits.quick_folds(splits.discovery[:_MOST_ROWS], _FOLDS, self._fitter.evaluation.seed)
         earlier = sum(trial["round"] < self._round for trial in self._trials)
         while folds:
             done = len(self._trials) - earlier
-            if done >= wanted or (done > 0 and hurry()):
+            if done >= wanted or (done > 0 and must_hurry()):
                 break
             suggestions = self._suggest(min(_TRIALS_AT_ONCE, wanted - done))
             if not suggestions:

@@ -13,7 +13,7 @@ import polars as pl
 
 from runner.data.labels import Floats, Rows
 from runner.families import lightgbm_trees
-from runner.families.training import margins_of, respond
+from runner.families.training import margins_of, predictions_of
 from runner.fitting.inputs import input_table
 from runner.fitting.scorer import Scorer
 
@@ -47,8 +47,8 @@ def explain(scorer: Scorer, columns: Mapping[str, pl.Series], rows: int) -> Expl
     task = scorer.target.task
     if not rows:
         return Explanation(np.zeros(0), np.zeros(0), np.zeros((0, len(recipe.inputs))))
-    member_predictions = [scorer.member(number, columns, rows) for number in range(len(scorer.parts))]
-    predictions = scorer.combined(member_predictions)
+    member_predictions = [scorer.predict_member(number, columns, rows) for number in range(len(scorer.parts))]
+    predictions = scorer.combine_members(member_predictions)
     outputs = predictions.argmax(axis=1) if task == "multiclass" else np.zeros(rows, np.int64)
 
     contributions = np.zeros((rows, len(recipe.inputs)))
@@ -64,7 +64,7 @@ def explain(scorer: Scorer, columns: Mapping[str, pl.Series], rows: int) -> Expl
         member_bases.append(member.base_predictions)
 
     raw_scores = _raw_scores(task, predictions, outputs)
-    base_scores = _raw_scores(task, scorer.combined(member_bases), outputs)
+    base_scores = _raw_scores(task, scorer.combine_members(member_bases), outputs)
     contributions = _scaled_to(contributions, raw_scores - base_scores)
     # Contributions that sum to nothing cannot be scaled, so the base score takes up what they leave.
     return Explanation(raw_scores, raw_scores - contributions.sum(axis=1), contributions)
@@ -106,7 +106,7 @@ def _explain_by_trees(
     inputs = fitted.cleaned(input_table(columns[name] for name in scorer.parts[number].inputs))
     # The last column is the base score.
     shapley_values = lightgbm_trees.contributions(fitted.learned, fitted.encoding.matrix(inputs, rows))
-    base_predictions = respond(scorer.target.task, shapley_values[:, -1:])
+    base_predictions = predictions_of(scorer.target.task, shapley_values[:, -1:])
     if fitted.logarithmic:
         base_predictions = np.expm1(base_predictions)
     return _MemberExplanation(base_predictions, shapley_values[:, :-1])
@@ -130,7 +130,7 @@ def _explain_by_steps(
                 batch = np.arange(start, min(start + batch_size, rows))
                 paths = _score_paths(scorer, number, columns_then_typical, turns, batch, outputs)
                 contributions[batch] += np.diff(paths)[:, turns] / 2
-    base_predictions = np.repeat(scorer.member(number, typical_row, 1), rows, axis=0)
+    base_predictions = np.repeat(scorer.predict_member(number, typical_row, 1), rows, axis=0)
     return _MemberExplanation(base_predictions, contributions)
 
 
@@ -149,5 +149,5 @@ def _score_paths(
     points = {}
     for (name, column), turn in zip(columns_then_typical.items(), turns, strict=True):
         points[name] = column.gather(np.where(step_of_point > turn, row_of_point, typical_position))
-    predictions = scorer.objective.to_scale(scorer.member(number, points, len(row_of_point)))
+    predictions = scorer.objective.to_scale(scorer.predict_member(number, points, len(row_of_point)))
     return _raw_scores(scorer.target.task, predictions, outputs[row_of_point]).reshape(-1, steps)

@@ -12,10 +12,10 @@ from runner.contract.data_section import BASE
 from runner.data.columns import DTYPES
 from runner.data.labels import Floats
 from runner.data.layout import Layout
-from runner.data.point_in_time import Related
+from runner.data.point_in_time import WholeTables
 from runner.errors import RoundEnded, RunnerError
 from runner.families import scorecard
-from runner.features.engine import Columns, Engine
+from runner.features.engine import Columns, FeatureEngine
 from runner.features.new_rows import NewRows
 from runner.features.store import FeatureStore
 from runner.fitting.inputs import as_input, input_table
@@ -24,13 +24,14 @@ from runner.fitting.scorer import Scorer
 from runner.metrics.registry import traits_of
 from runner.models.fitted import Fitted
 from runner.records.recipe import FeatureSet, Recipe, Value
+from runner.records.storage import write_json, write_whole
 from runner.records.text import sheet_text
-from runner.records.workspace import write_json, write_whole
 from runner.serving import surprises
 from runner.serving.manifest import FILES, FORMAT_VERSION, Manifest
 from runner.serving.reasons import adverse_reasons
-from runner.workers.crew import SQL_TASKS
-from runner.workers.pool import Limits, Pool
+from runner.workers.limits import Limits
+from runner.workers.pool import Pool
+from runner.workers.run_workers import SQL_TASKS
 from runner.workers.sandbox.host import Sandbox
 
 _DECIMALS_OF_POINTS = 4
@@ -89,9 +90,9 @@ class FinalModel(Value):
         rows, frames = new.read(self.layout, self.recipe, self.manifest.target, warnings)
         warnings += surprises.widened_types(self.recipe, self.layout, {BASE: rows, **frames})
         sql_workers = 1 if any(feature_set.sql for feature_set in self.recipe.sets) else 0
-        with closing(Related(self.layout, frames)) as related, closing(Pool.of(SQL_TASKS, sql_workers)) as pool:
+        with closing(WholeTables(self.layout, frames)) as related, closing(Pool.of(SQL_TASKS, sql_workers)) as pool:
             try:
-                values = self._input_values(Engine(rows, related, pool, sandbox))
+                values = self._input_values(FeatureEngine(rows, related, pool, sandbox))
                 inputs = self._as_inputs(values, rows)
                 predictions = scorer.predict(inputs, rows.height)
                 reasons = pl.DataFrame()
@@ -106,7 +107,7 @@ class FinalModel(Value):
         frame = form.fill(self.manifest.target, new.ids(form), predictions)
         return FinalPredictions(_with_reasons(frame, reasons), list(dict.fromkeys(warnings)))
 
-    def _input_values(self, engine: Engine) -> dict[str, pl.Series]:
+    def _input_values(self, engine: FeatureEngine) -> dict[str, pl.Series]:
         """Return the recipe's raw columns and features for the engine's rows. With no row, no feature code is run."""
         if not engine.rows.height:
             feature_kinds = {name: feature.kind for name, (_, feature) in self.recipe.computed().items()}

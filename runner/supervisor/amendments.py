@@ -5,8 +5,8 @@ import time
 from runner.contract.amending import check_amendment, differences
 from runner.contract.loading import ContractFile
 from runner.errors import RunnerError
-from runner.features.library import own_tools
-from runner.leaks.visibility import check_names
+from runner.evaluation.contract_checks import check_scope_and_audit
+from runner.features.user_tools import own_tools
 from runner.records import events as ev
 from runner.supervisor import notices
 from runner.supervisor.live_run import LiveRun
@@ -64,7 +64,7 @@ class ContractFollower:
         contract = file.contract
         with file.locating():
             check_amendment(run.state.contract, contract)
-            check_names(run.evaluator.dataset, contract)
+            check_scope_and_audit(run.evaluator.dataset, contract)
             tools = own_tools(file)
         run.evaluator.workers.follow(contract)
         run.evaluator.own_tools = tools
@@ -74,7 +74,7 @@ class ContractFollower:
             return False
         if run.state.rounds and diff.keys() & _KEYS_THAT_REVEAL_COLUMNS:
             # This comes before the amendment is on record, so that no crash can leave a column visible and unscreened.
-            run.warn(run.leak_screen.raw_columns(run.visibility(contract), run.limits))
+            run.warn(run.leak_screen.find_raw_leaks(run.visibility(contract), run.limits))
         if any(key.startswith(_KEYS_THAT_BIND_THE_AGENT) for key in diff):
             # Its conversations began under the old rules of what may be sent, and to whom.
             run.dismiss_driver()

@@ -10,9 +10,11 @@ _DOMINANT_SHARE = 0.35
 
 def before_baseline(run: LiveRun) -> None:
     """Screen each raw column alone, and then look among those that are left for a few that carry the whole model."""
-    run.warn(run.leak_screen.raw_columns(run.visibility(), run.limits))
+    run.warn(run.leak_screen.find_raw_leaks(run.visibility(), run.limits))
     visibility = run.visibility()
-    run.warn(run.leak_screen.carriers(raw_recipe(run.evaluator, visibility), visibility, None, run.limits))
+    run.warn(
+        run.leak_screen.find_suspicious_inputs(raw_recipe(run.evaluator, visibility), visibility, None, run.limits)
+    )
 
 
 def after_round(event: ev.Round, run: LiveRun) -> None:
@@ -20,10 +22,12 @@ def after_round(event: ev.Round, run: LiveRun) -> None:
     if any(warning.round == event.round for warning in run.state.warnings):
         return
     if event.verdict == "quarantined":
-        run.warn(run.leak_screen.sources_of(event, run.visibility()))
+        run.warn(run.leak_screen.find_leaking_sources(event, run.visibility()))
     elif event.verdict == "promoted" and event.round > 0:
         inputs_before = run.state.rounds[event.round - 1].champion.features
         new = tuple(name for name in event.champion.features if name in event.added or name not in inputs_before)
         if any(event.importances.get(name, 0) > _DOMINANT_SHARE for name in new):
             with_all_new = event.model_copy(update={"added": new})
-            run.warn(run.leak_screen.carriers(run.champion.recipe, run.visibility(), with_all_new, run.limits))
+            run.warn(
+                run.leak_screen.find_suspicious_inputs(run.champion.recipe, run.visibility(), with_all_new, run.limits)
+            )

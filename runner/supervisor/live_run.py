@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from runner.agent_host.brief_page import render_brief
+from runner.agent_host.brief_text import render_brief
 from runner.agent_host.briefing import make_brief
 from runner.agent_host.discovery_tools import AgentView
 from runner.agent_host.drivers import AgentDriver, start_driver
@@ -14,7 +14,8 @@ from runner.leaks.releases import standing_warnings
 from runner.leaks.screening import LeakScreen
 from runner.leaks.visibility import Visibility
 from runner.records import events as ev
-from runner.records.workspace import RunPaths, write_whole
+from runner.records.storage import write_whole
+from runner.records.workspace import RunPaths
 from runner.rounds.champion import ReigningChampion
 from runner.rounds.context import RoundContext
 from runner.rounds.files import RoundFiles

@@ -11,7 +11,8 @@ import psutil
 from filelock import FileLock, Timeout
 
 from runner.errors import RunnerError
-from runner.records.workspace import Workspace, is_full, write_json
+from runner.records.storage import is_full, write_json
+from runner.records.workspace import Workspace
 
 _SECONDS_TO_WAIT = 0.5
 _SAME_START_SECONDS = 2

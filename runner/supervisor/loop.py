@@ -3,13 +3,13 @@
 import time
 
 from runner.agent_host.discovery_tools import AgentView
-from runner.agents import Wish
+from runner.agents import AgentProposal
 from runner.contract.loading import ContractFile
 from runner.errors import RoundEnded
 from runner.evaluation.data_overview import data_overview
 from runner.finishing.submission import ProvisionalSubmission
 from runner.inbox.entry import Entry
-from runner.records.workspace import write_json
+from runner.records.storage import write_json
 from runner.referee import stopping
 from runner.reports import writing
 from runner.rounds.candidates import screen_candidates
@@ -60,7 +60,7 @@ class Supervisor:
         owed = owed_rounds.next_owed(self._state, run.evaluator.dataset, view.visibility)
         if stop := self._reason_to_stop(is_owed_a_round=owed is not None):
             return stop
-        run.driver().see(view)
+        run.driver().update_view(view)
         self._submission.follow(run.champion.recipe)
         self._write_phase_reports()
         if self._state.paused:
@@ -88,11 +88,11 @@ class Supervisor:
             run.warn(notices.at_start(run.evaluator, self._state.contract, self._state.started.origin))
             leak_warnings.before_baseline(run)
             self._play(owed_rounds.BASELINE)
-        if not run.paths.first_look.exists():
+        if not run.paths.data_overview.exists():
             visibility = run.visibility()
             hidden = {name: column.why for name, column in visibility.hidden.items()}
             overview = data_overview(run.evaluator, visibility.tables(), visibility.raw_inputs(), hidden)
-            write_json(run.paths.first_look, overview)
+            write_json(run.paths.data_overview, overview)
         self._follow_contract()
 
     def _follow_contract(self) -> None:
@@ -110,14 +110,16 @@ class Supervisor:
 
     def _reason_to_stop(self, is_owed_a_round: bool) -> stopping.Stop | None:
         run = self._run
-        if stop := intake.obey_controls(run) or stopping.by_record(self._state, is_owed_a_round=is_owed_a_round):
+        if stop := intake.obey_controls(run) or stopping.called_for_by_journal(
+            self._state, is_owed_a_round=is_owed_a_round
+        ):
             return stop
         seconds_left = run.limits.spare(self._state.contract)
         if self._was_cut_by_max_time or seconds_left < 0 or seconds_left < run.driver().least_seconds():
             return stopping.out_of_time(self._state)
         return None
 
-    def _ask_agent(self) -> Entry | Wish | None:
+    def _ask_agent(self) -> Entry | AgentProposal | None:
         if stopping.on_plateau(self._state):
             return None
         return self._run.driver().next_entry(self._run.view().brief)
@@ -138,11 +140,11 @@ class Supervisor:
         run.evaluator.store.trim_cache(logging.max_disk // 2)
         run.files.prune_predictions(self._state.champion.round, logging)
 
-    def _screen_candidates(self, wish: Wish) -> None:
+    def _screen_candidates(self, agent_proposal: AgentProposal) -> None:
         run = self._run
         try:
             with run.limits.limiting(self._state.contract):
-                run.commit(screen_candidates(wish, run.round_context()))
+                run.commit(screen_candidates(agent_proposal, run.round_context()))
         except RoundInterrupted:
             return
         except RoundEnded:
@@ -152,7 +154,7 @@ class Supervisor:
     def _wait_or_give_up(self, view: AgentView) -> stopping.Stop | None:
         """With nothing to judge, stop if the agent has given up and the contract does not say to wait for the inbox."""
         driver = self._run.driver()
-        stop = driver.given_up(view.brief)
+        stop = driver.reason_to_stop(view.brief)
         waits_for_ideas = self._state.contract.stopping.on_plateau == "wait"
         if stop is not None and not (stop.rule == stopping.NO_IDEAS.rule and waits_for_ideas):
             return stop

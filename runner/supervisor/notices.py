@@ -37,7 +37,7 @@ def at_start(evaluator: Evaluator, contract: Contract, origin: str | None = None
     """Return the warnings that a new run begins with. `origin` names the run that it begins from, if there is one."""
     warnings = [*evaluator.dataset.notes, *evaluator.splits.notes, *about_contract(evaluator, contract)]
     evaluation = contract.evaluation
-    if evaluation.is_own:
+    if evaluation.has_own_metric:
         keys = "`evaluation.task`, `evaluation.predictions` or `evaluation.better`"
         reason = f"Your metric is given {evaluation.traits.predictions}, and {evaluation.better} is better."
         warnings.append(Warned(rule="evaluation.metric", reason=f"{reason} If not, set {keys}."))
@@ -69,7 +69,7 @@ def about_contract(evaluator: Evaluator, contract: Contract) -> list[Warned]:
         reason = sandbox.refusal or f"{risk} There is no sandbox: {sandbox.fault}."
         warnings.append(Warned(rule="scope.languages", reason=reason))
     agent = contract.agent
-    if agent.resolved == "claude" and not agent.listed_prices:
+    if agent.resolved_kind == "claude" and not agent.listed_prices:
         prices = agent.charged_prices
         reason = (
             f"No price is known for {agent.model}, so it is counted at ${prices.input:g} and ${prices.output:g} for a "
@@ -82,8 +82,8 @@ def about_contract(evaluator: Evaluator, contract: Contract) -> list[Warned]:
 def what_leaves(contract: Contract) -> list[str]:
     """Say what would leave the machine under this contract, a line at a time."""
     agent = contract.agent
-    if agent.resolved != "claude":
-        nothing = f"Nothing. The {agent.resolved} agent does not use the network."
+    if agent.resolved_kind != "claude":
+        nothing = f"Nothing. The {agent.resolved_kind} agent does not use the network."
         if agent.kind == "auto":
             return [f"{nothing} With {KEY_VARIABLE} set, `auto` would run Claude."]
         return [nothing]

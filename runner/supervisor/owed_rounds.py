@@ -7,6 +7,7 @@ from runner.contract.schema import Contract
 from runner.data.dataset import Dataset
 from runner.errors import listed
 from runner.inbox.entry import Entry
+from runner.leaks.permitted import permitted_recipe
 from runner.leaks.releases import is_released, standing_warnings
 from runner.leaks.visibility import Visibility
 from runner.records.events import Cause, Round
@@ -50,7 +51,7 @@ def _find_breach(champion: Recipe, contract: Contract, visibility: Visibility) -
     if closed := [name for name in _columns_read(champion) if name in visibility.hidden]:
         hidden = visibility.hidden[closed[0]]
         return hidden.rule, f"{listed(closed)} is now {hidden.why}."
-    permitted = visibility.permitted(champion)
+    permitted = permitted_recipe(champion, visibility)
     if len(permitted.inputs) > contract.simplicity.max_features:
         return "simplicity.max_features", f"The limit is now {contract.simplicity.max_features} features."
     if permitted.families != champion.families:

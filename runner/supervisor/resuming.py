@@ -23,8 +23,8 @@ def has_more_to_do(state: RunState, file: ContractFile, inbox: Inbox) -> bool:
     if differences(state.contract, file.contract).keys() - {"agent.kind"}:
         return True
     stopped_by = state.stops[-1].rule
-    has_another_agent = file.contract.agent.resolved != state.opened.agent
-    if stopped_by in (stopping.COST, stopping.NO_IDEAS.rule) and has_another_agent:
+    has_another_agent = file.contract.agent.resolved_kind != state.opened.agent
+    if stopped_by in (stopping.COST_RULE, stopping.NO_IDEAS.rule) and has_another_agent:
         return True
     inbox.await_arrivals()
     if stopped_by == "stopping.patience":

@@ -8,19 +8,20 @@ from functools import partial
 from runner._version import VERSION
 from runner.contract.loading import ContractFile
 from runner.errors import DiskFull
+from runner.evaluation.contract_checks import check_scope_and_audit
 from runner.evaluation.evaluator import Evaluator, open_evaluator
-from runner.evaluation.own_metric_traits import settled
+from runner.evaluation.own_metric_traits import with_metric_traits
 from runner.evaluation.same_data import check_same_data
-from runner.features.cache import Cache
-from runner.features.library import own_tools
+from runner.features.cache import FeatureCache
+from runner.features.user_tools import own_tools
 from runner.inbox.folder import Inbox
 from runner.journal.recorder import Recorder
 from runner.journal.replay import load_state, recorded_contract
 from runner.journal.store import Chain, Journal, read_chain
-from runner.leaks.visibility import check_names
 from runner.records import events as ev
 from runner.records.state import RunState, Spending
-from runner.records.workspace import RunPaths, Workspace, append_line, digest, is_full
+from runner.records.storage import append_line, digest, is_full
+from runner.records.workspace import RunPaths, Workspace
 from runner.reports.writing import write_report
 from runner.rounds.files import RoundFiles
 from runner.rounds.limits import RunLimits
@@ -65,7 +66,7 @@ def start_run(
     `origin` names a run whose champion a new one begins from. `began` is when the command did, on the monotonic clock.
     """
     paths = RunPaths(workspace, file.contract.name)
-    file = settled(file)
+    file = with_metric_traits(file)
     with _suspending_when_full(paths), holding(workspace, paths.name):
         chain = read_chain(paths)
         state = RunState.replay(chain.events) if chain.events else None
@@ -84,7 +85,7 @@ def start_run(
             _clear_folder(paths, is_new_run=state is None)
             greeting = None if stop_at_once else _greet_claude(file, paths, state)
             limits = RunLimits(paths, Inbox(paths), began, observer.activity)
-            with closing(Cache(paths.cache)) as cache, deferring_signals(limits):
+            with closing(FeatureCache(paths.cache)) as cache, deferring_signals(limits):
                 evaluator.use_cache(cache)
                 opening = _opening_event(file, workspace, evaluator, state, inheritance)
                 recorder = _open_journal(paths, chain, opening, state, limits, observer)
@@ -103,7 +104,7 @@ def finish_suspended(paths: RunPaths, observer: Observer, began: float) -> None:
 
 def _check_against_data(file: ContractFile, evaluator: Evaluator, state: RunState | None) -> None:
     with file.locating():
-        check_names(evaluator.dataset, file.contract)
+        check_scope_and_audit(evaluator.dataset, file.contract)
         own_tools(file)
         if state is not None:
             check_same_data(evaluator, state.started)
@@ -131,7 +132,7 @@ def _clear_folder(paths: RunPaths, is_new_run: bool) -> None:
 def _greet_claude(file: ContractFile, paths: RunPaths, state: RunState | None) -> ev.Usage | None:
     """Send Claude one tiny request, so that a bad key or model is an error now and not a wasted night."""
     contract = file.contract
-    if contract.agent.resolved != "claude":
+    if contract.agent.resolved_kind != "claude":
         return None
     # The SDK takes seconds to load.
     from runner.agents.claude.greeting import greet
@@ -140,25 +141,32 @@ def _greet_claude(file: ContractFile, paths: RunPaths, state: RunState | None) -
     dollars_left = contract.resources.max_cost_usd - spending.total
     seconds = contract.stopping.max_time * _SHARE_OF_TIME_FOR_GREETING
     with file.locating():
-        return greet(contract.agent, spending.calls + 1, dollars_left, seconds, partial(append_line, paths.sent))
+        return greet(
+            contract.agent, spending.calls + 1, dollars_left, seconds, partial(append_line, paths.sent_requests)
+        )
 
 
 def _opening_event(
     file: ContractFile, workspace: Workspace, evaluator: Evaluator, state: RunState | None, inheritance: Inheritance
 ) -> ev.Started | ev.Resumed:
     agent = file.contract.agent
-    model = f"{agent.model} at {agent.host}" if agent.resolved == "claude" else None
+    model = f"{agent.model} at {agent.host}" if agent.resolved_kind == "claude" else None
     rules = workspace.shorten(file.path)
     data_dir = workspace.shorten(file.data_dir)
     if state is not None:
         return ev.Resumed(
-            version=VERSION, agent=agent.resolved, model=model, rules=rules, data_dir=data_dir, extended=state.finished
+            version=VERSION,
+            agent=agent.resolved_kind,
+            model=model,
+            rules=rules,
+            data_dir=data_dir,
+            extended=state.finished,
         )
     dataset = evaluator.dataset
     splits = evaluator.splits
     return ev.Started(
         version=VERSION,
-        agent=agent.resolved,
+        agent=agent.resolved_kind,
         model=model,
         rules=rules,
         data_dir=data_dir,

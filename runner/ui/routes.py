@@ -15,7 +15,8 @@ from starlette.routing import Route
 
 from runner.errors import RunnerError
 from runner.inbox.folder import drop_nudge
-from runner.records.workspace import Workspace, write_whole
+from runner.records.storage import write_whole
+from runner.records.workspace import Workspace
 from runner.supervisor.lock import holder
 from runner.ui import views
 from runner.ui.arguments import RequestArguments, read_arguments

@@ -10,8 +10,9 @@ from typing import Any
 
 from runner._version import VERSION
 from runner.errors import RoundEnded, RunnerError
+from runner.workers.limits import Limits
 from runner.workers.messages import Message, as_bytes, from_bytes, raise_if_ending
-from runner.workers.pool import Limits, Pool
+from runner.workers.pool import Pool
 
 try:
     import dask

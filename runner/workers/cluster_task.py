@@ -7,8 +7,9 @@ import distributed
 
 from runner._version import VERSION
 from runner.errors import RoundEnded
+from runner.workers.limits import Limits
 from runner.workers.messages import as_bytes, ending_reply, from_bytes
-from runner.workers.pool import Limits, Pool
+from runner.workers.pool import Pool
 
 _SECONDS_BETWEEN_CHECKS = 0.5
 

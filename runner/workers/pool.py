@@ -6,8 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from runner.contract.units import format_bytes
-from runner.errors import RoundEnded
+from runner.workers.limits import Limits, out_of_memory
 from runner.workers.messages import Message
 from runner.workers.process import ProcessWorker
 from runner.workers.worker import MOST_ATTEMPTS, Worker, WorkerKilled
@@ -18,47 +17,7 @@ _IDLE_SHARE_OF_MEMORY = 1 / 4
 _IDLE_BYTES_ALWAYS_ALLOWED = 100e6
 
 
-class Limits:
-    """The time and memory that a piece of work may use, and the way by which that work reports back.
-
-    Whatever may take long is handed one, and passes it down to the workers that it uses. This class itself allows
-    anything and ignores every report, so `Limits()` means "no limits". The supervisor passes a subclass that watches
-    the clock, the signals and the inbox.
-    """
-
-    memory: int | None = None
-    """The bytes that the busy workers may hold together, beyond their libraries. None sets no limit."""
-
-    def check(self) -> None:
-        """Raise if the work must end, which kills the workers that are busy. A pool calls this many times a second."""
-
-    def excuse(self, seconds: float) -> None:
-        """Give back time that went on waiting for a worker to start, which is not the proposal's doing."""
-
-    def note(self, printed: str) -> None:
-        """Take what an agent's Python printed, for the round's log. It may hold any cell."""
-
-    def doing(self, activity: str) -> None:
-        """Take a few words on what the work has come to, for whoever watches the run."""
-
-    def is_half_gone(self, since: float) -> bool:
-        """Return whether a search that began at `since`, by `time.monotonic`, has had its share of the time."""
-        return False
-
-    def can_finish(self, seconds: float, after: float = 0) -> bool:
-        """Return whether the run would end on time with a champion whose final fits take so many `seconds`.
-
-        `after` is the seconds that its round still needs before those.
-        """
-        return True
-
-
-def out_of_memory(limit: int) -> RoundEnded:
-    """Return the error that ends a round whose workers needed more than `limit` bytes."""
-    return RoundEnded("failed", "resources.memory", f"It ran out of memory: the limit is {format_bytes(limit)}.")
-
-
-class Tasks(Protocol):
+class TaskRunner(Protocol):
     """Whatever runs tasks in parallel: workers here, or on a cluster."""
 
     @property

@@ -7,7 +7,7 @@ import simulated
 from scripts import Diligent, serving
 
 from runner.agent_host import lookup
-from runner.agent_host.brief_page import MOST_CHARACTERS, render_brief
+from runner.agent_host.brief_text import MOST_CHARACTERS, render_brief
 from runner.commands.outside_agents import open_discovery_tools
 from runner.records import events as ev
 from runner.records.workspace import RunPaths, Workspace

@@ -140,7 +140,7 @@ def test_a_long_refusal_or_a_claim_to_be_done_neither_ends_nor_drains_the_run(sm
 
 @pytest.mark.slow
 def test_the_workers_do_not_idle_while_a_slow_model_thinks(small, monkeypatch):
-    monkeypatch.setattr("runner.agent_host.drivers._LONGEST_WAIT", 0.5)
+    monkeypatch.setattr("runner.agent_host.drivers.claude._LONGEST_WAIT", 0.5)
     with serving(small, lambda asked: Reply(then="pings")):
         small.start(2)
     assert len(rounds_by(small, "builtin")) == 2

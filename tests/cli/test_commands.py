@@ -83,7 +83,7 @@ def test_auto_says_which_agent_runs(project):
         output = project.cli("start", "--rules", "rules/test.yaml", "--max-rounds", 0).stdout
     assert f"agent: claude (claude-opus-5-6 at 127.0.0.1:{server.server_port})" in output.splitlines()[0]
     assert KEY not in output + project.journal.read_text()
-    assert load_contract(project.rules).contract.agent.resolved == "builtin"
+    assert load_contract(project.rules).contract.agent.resolved_kind == "builtin"
 
 
 @pytest.mark.slow

@@ -17,8 +17,8 @@ from sklearn.metrics import roc_auc_score
 import runner
 from runner import RunnerError
 from runner.competitions import medals
-from runner.competitions.grading import Marking, grade
-from runner.competitions.tally import summarise
+from runner.competitions.grading import GradingOptions, grade
+from runner.competitions.summary import summarise
 from runner.contract.loading import load_contract
 
 GRADER = """
@@ -81,7 +81,7 @@ def test_an_mle_bench_folder_is_graded_against_its_leaderboard(project):
 
     def graded(frame):
         frame.write_csv(submission)
-        return grade(file, submission, Marking())
+        return grade(file, submission, GradingOptions())
 
     honest = answers.select("id", bad=expit(answers["x"]))
     report = graded(honest)
@@ -206,4 +206,4 @@ def test_grade_agrees_with_the_public_scorer(project, task):
     runner.start(path, workspace=project.root, max_rounds=0)
     submission = project.root / "experiments" / task / "submission.csv"
     theirs = subprocess.check_output([sys.executable, SHARED / "score.py", rules, submission])
-    assert grade(load_contract(path), submission, Marking())["score"] == pytest.approx(float(theirs), abs=1e-5)
+    assert grade(load_contract(path), submission, GradingOptions())["score"] == pytest.approx(float(theirs), abs=1e-5)

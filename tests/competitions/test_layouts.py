@@ -7,7 +7,7 @@ from competition_folders import competition, drafted
 from simulated import days
 
 from runner import RunnerError
-from runner.competitions.grading import Marking, grade
+from runner.competitions.grading import GradingOptions, grade
 from runner.competitions.guess_metric import guess_metric
 from runner.contract.loading import load_contract
 from runner.data.dataset import load_dataset
@@ -99,10 +99,10 @@ def test_a_lax_grader_gets_rows_in_order_and_its_lapses_are_warned_of(project):
     (private / "grade.py").write_text(BY_POSITION)
     file = load_contract(drafted(project, public)[0])
     answers.write_csv(mine)
-    assert grade(file, mine, Marking())["score"] == 1
+    assert grade(file, mine, GradingOptions())["score"] == 1
     twice = project.root / "twice.csv"
     pl.concat([answers, answers]).write_csv(twice)
     with pytest.raises(RunnerError, match="ids repeat"):
-        grade(file, mine, Marking(answers=twice))
+        grade(file, mine, GradingOptions(answers=twice))
     answers.with_columns(bad=7).write_csv(mine)
-    assert "from 0 to 1" in grade(file, mine, Marking())["warnings"][0]
+    assert "from 0 to 1" in grade(file, mine, GradingOptions())["warnings"][0]

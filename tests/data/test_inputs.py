@@ -18,7 +18,7 @@ from runner.contract import units
 from runner.contract.data_section import Spelling
 from runner.contract.loading import load_contract
 from runner.data import dates, numbers
-from runner.data.columns import Typer
+from runner.data.columns import ColumnTyper
 from runner.data.files import read_table
 from runner.errors import RoundEnded
 from runner.inbox.parsing import parse_proposal
@@ -170,7 +170,7 @@ def test_any_table_is_read_or_refused_in_words(tmp_path_factory, text):
     (folder / "fuzz.csv").write_bytes(text.encode())
     with contextlib.suppress(RunnerError):
         raw = read_table("fuzz.csv", folder, Spelling())
-        typer = Typer(raw, Spelling(), None)
+        typer = ColumnTyper(raw, Spelling(), None)
         assert all(len(typer.convert(name, typer.infer(name))) == raw.frame.height for name in raw.frame.columns)
 
 

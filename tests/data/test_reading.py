@@ -12,7 +12,7 @@ import xlsxwriter
 
 from runner import RunnerError
 from runner.contract.data_section import Spelling
-from runner.data.columns import Typer
+from runner.data.columns import ColumnTyper
 from runner.data.files import read_table
 
 CLEAN = "id,доход,day,kind\n1,1234.5,2024-01-31,a\n2,,2024-02-01,NA\n3,-7.25,2024-02-02,b\n"
@@ -31,7 +31,7 @@ def read(folder, content, name="t.csv", **spelling):
     if content is not None:
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     raw = read_table(name, folder, Spelling(**spelling))
-    typer = Typer(raw, Spelling(**spelling), None)
+    typer = ColumnTyper(raw, Spelling(**spelling), None)
     return pl.DataFrame([typer.convert(column, typer.infer(column), lenient=True) for column in raw.frame.columns])
 
 

@@ -6,7 +6,8 @@ from simulated import lender
 
 import runner
 from runner import RunnerError
-from runner.commands.predict import check_out, stored_model
+from runner.commands.output_files import check_output_path
+from runner.commands.run_models import stored_model
 from runner.journal.store import read_chain
 from runner.records.state import RunState
 
@@ -29,8 +30,8 @@ def test_scores_replace_no_data_and_no_record(lender_copy, lender_paths):
         lender_copy.folder / "models/1/state.json",
     ]:
         with pytest.raises(RunnerError, match="would overwrite"):
-            check_out(lender_paths, path, [])
-    check_out(lender_paths, lender_copy.data / "scores.csv", [])
+            check_output_path(lender_paths, path, [])
+    check_output_path(lender_paths, lender_copy.data / "scores.csv", [])
 
 
 def test_a_column_forbidden_since_is_not_scored_with(lender_copy, lender_paths):

@@ -7,7 +7,7 @@ import pytest
 
 from runner import RunnerError
 from runner.commands.verify import verify
-from runner.records.workspace import digest
+from runner.records.storage import digest
 
 
 def test_an_untouched_run_verifies(lender_copy):

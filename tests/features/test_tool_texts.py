@@ -11,7 +11,8 @@ import hashlib
 
 import pytest
 
-from runner.features.library import is_shipped, own_python, written_out
+from runner.features.library import is_shipped, library_tool_code
+from runner.features.user_tools import own_python
 from runner.records.tools import TOOLS, OwnTool, Tool
 
 # The SHA-256 of each tool's text as it was released, with the modules that it shares written in and no arguments.
@@ -34,7 +35,7 @@ RELEASED_HASHES = {
 
 def text_in_a_recipe(name):
     """Return a tool's code as a recipe holds it. The base class `Tool` has no arguments to fill in."""
-    return written_out(name, Tool(), {"base": {}, "features": {}}, {})["python"]
+    return library_tool_code(name, Tool(), {"base": {}, "features": {}}, {})["python"]
 
 
 def test_every_tool_in_python_has_its_text_pinned():

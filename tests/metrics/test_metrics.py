@@ -11,7 +11,7 @@ from scipy.stats import ks_2samp
 from simulated import SIGNAL
 from sklearn import metrics as reference
 
-from runner.data.splits import Fold
+from runner.data.folds import Fold
 from runner.fitting.scoring import paired_error, score_folds
 from runner.metrics.registry import METRICS, guide_for
 

@@ -64,4 +64,4 @@ def test_a_simpler_model_is_measured_against_the_best_score_so_far(metric, sign)
     ids=["one leak", "a leak and its copy", "three honest columns", "a weak model", "a family of leaks"],
 )
 def test_which_inputs_carry_a_suspicious_share(strength, skills, expected):
-    assert integrity.carriers("binary", strength, skills) == expected
+    assert integrity.count_carriers("binary", strength, skills) == expected

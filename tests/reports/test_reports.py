@@ -99,7 +99,9 @@ def test_psi_sees_a_flag_drift_whichever_value_is_common(values):
 
 def test_a_proxy_for_the_smallest_group_is_found():
     group = pl.Series(np.repeat(list("abcdefghijkl"), [100] * 11 + [30]))
-    assert diagnostics.proxy_strength((group == "l").cast(pl.Float32), diagnostics.groups(group)) == pytest.approx(1)
+    assert diagnostics.proxy_strength(
+        (group == "l").cast(pl.Float32), diagnostics.rows_by_group(group)
+    ) == pytest.approx(1)
 
 
 def test_the_report_opens_with_the_answer_and_flags_what_was_planted(finished):

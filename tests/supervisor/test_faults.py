@@ -19,7 +19,7 @@ from simulated import NEVER_ENDS, SIGNAL, flat
 
 import runner
 from runner.commands.verify import verify
-from runner.features.cache import Cache
+from runner.features.cache import FeatureCache
 from runner.records.recipe import FeatureSet
 from runner.records.workspace import Workspace
 from runner.supervisor.lock import holder
@@ -59,7 +59,10 @@ def test_a_corrupt_cache_is_rebuilt(project, damage):
 
 
 def test_the_cache_keeps_to_its_limit_and_keeps_what_is_in_use(tmp_path):
-    cache, group = Cache(tmp_path / "c.duckdb"), FeatureSet(definition="", name="", hypothesis="", round=0, reads={})
+    cache, group = (
+        FeatureCache(tmp_path / "c.duckdb"),
+        FeatureSet(definition="", name="", hypothesis="", round=0, reads={}),
+    )
     for number in range(30):
         cache.put(f"k{number}", group, pl.DataFrame({"x": np.random.RandomState(number).rand(250_000)}))
         cache.trim(24_000_000, ["k0"])

@@ -15,8 +15,8 @@ from projects import Project
 
 from runner.contract.loading import load_contract
 from runner.errors import RoundEnded
+from runner.workers.limits import Limits
 from runner.workers.messages import Message
-from runner.workers.pool import Limits
 from runner.workers.sandbox.host import Sandbox
 
 SECRET = "planted-in-the-environment"

@@ -17,17 +17,14 @@ from runner.rounds.limits import RunLimits
 
 __all__ = ["AgentDriver", "start_driver"]
 
-_LONGEST_WAIT = 300
-"""The most seconds for which the workers wait for Claude before the built-in agent stands in."""
-
 
 def start_driver(
     view: AgentView, evaluator: Evaluator, recorder: Recorder, limits: RunLimits, paths: RunPaths
 ) -> AgentDriver:
     """Return a driver for the agent that the contract names."""
-    kind = recorder.state.contract.agent.resolved
+    kind = recorder.state.contract.agent.resolved_kind
     if kind == "claude":
-        return ClaudeDriver(view, evaluator, recorder, limits, paths, _LONGEST_WAIT)
+        return ClaudeDriver(view, evaluator, recorder, limits, paths)
     if kind == "files":
         return ImmediateDriver(FilesAgent(), recorder.state, limits)
     return ImmediateDriver(BuiltinAgent(), recorder.state, limits)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 
 from runner.agent_host.discovery_tools import AgentView
-from runner.agents import Wish
+from runner.agents import AgentProposal
 from runner.inbox.entry import Entry
 from runner.records.brief import Brief
 from runner.referee.stopping import Stop
@@ -16,7 +16,7 @@ class AgentDriver(ABC):
     """What the run is said to be doing while the agent has no entry."""
 
     @abstractmethod
-    def see(self, view: AgentView) -> None:
+    def update_view(self, view: AgentView) -> None:
         """Show the agent the run as it stands. The loop does so before it looks for each entry."""
 
     @abstractmethod
@@ -24,11 +24,11 @@ class AgentDriver(ABC):
         """Return the time that must be left for another of this agent's rounds to begin."""
 
     @abstractmethod
-    def next_entry(self, brief: Brief) -> Entry | Wish | None:
+    def next_entry(self, brief: Brief) -> Entry | AgentProposal | None:
         """Return the agent's next entry, if it has one, or a wish whose candidates the loop must screen first."""
 
     @abstractmethod
-    def given_up(self, brief: Brief) -> Stop | None:
+    def reason_to_stop(self, brief: Brief) -> Stop | None:
         """Return why no entry is to be expected, or None if one may yet come. It is asked when there is no entry."""
 
     @abstractmethod

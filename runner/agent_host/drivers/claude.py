@@ -8,7 +8,7 @@ from runner.agent_host.discovery_tools import AgentView, DiscoveryTools
 from runner.agent_host.drivers.base import AgentDriver
 from runner.agent_host.drivers.immediate import ImmediateDriver, entry_for_screen_winners, entry_for_wish
 from runner.agent_host.run_service import AUTHOR, RunService
-from runner.agents import Wish
+from runner.agents import AgentProposal
 from runner.agents.builtin.agent import BuiltinAgent
 from runner.evaluation.evaluator import Evaluator
 from runner.inbox.entry import Entry, Provenance
@@ -18,8 +18,10 @@ from runner.records.brief import Brief
 from runner.records.workspace import RunPaths
 from runner.referee import plateau, stopping
 from runner.rounds.limits import RunLimits
-from runner.workers.crew import Workers
+from runner.workers.run_workers import RunWorkers
 
+_LONGEST_WAIT = 300
+"""The most seconds for which the workers wait for Claude before the built-in agent stands in."""
 _LONGEST_WAIT_SHARE = 0.25
 """The share of `max_time` after which the built-in agent stands in, in a run that is short."""
 _LONGEST_IDLE_SECONDS = 1
@@ -32,13 +34,7 @@ class ClaudeDriver(AgentDriver):
     activity = "waiting for Claude"
 
     def __init__(
-        self,
-        view: AgentView,
-        evaluator: Evaluator,
-        recorder: Recorder,
-        limits: RunLimits,
-        paths: RunPaths,
-        longest_wait: float,
+        self, view: AgentView, evaluator: Evaluator, recorder: Recorder, limits: RunLimits, paths: RunPaths
     ) -> None:
         # Imported here, since the SDK takes seconds to load.
         from runner.agents.claude.researcher import Researcher
@@ -49,18 +45,17 @@ class ClaudeDriver(AgentDriver):
         self._limits = limits
         self._builtin = BuiltinAgent()
         self._stand_in = ImmediateDriver(self._builtin, recorder.state, limits)
-        workers = Workers(contract, evaluator.workers.sandbox.protected, 1)
+        workers = RunWorkers(contract, evaluator.workers.sandbox.protected, 1)
         tools = DiscoveryTools(evaluator, contract, workers, paths)
         self._service = RunService(view, tools, recorder, limits, paths)
         self._researcher = Researcher(self._service, contract.agent)
         self._brief_without_ideas: Brief | None = None
         """The brief for which the stand-in had nothing to propose, so that it is not asked about it again."""
-        self._longest_wait = longest_wait
         self._seconds_waited = 0.0
         self._last_asked_at = 0.0
 
-    def see(self, view: AgentView) -> None:
-        if demand := plateau.demand(self._state):
+    def update_view(self, view: AgentView) -> None:
+        if demand := plateau.new_demand(self._state):
             self._recorder.commit(demand)
         self._service.view = view
         self._researcher.start()
@@ -68,7 +63,7 @@ class ClaudeDriver(AgentDriver):
     def least_seconds(self) -> float:
         return self._limits.round_seconds
 
-    def next_entry(self, brief: Brief) -> Entry | Wish | None:
+    def next_entry(self, brief: Brief) -> Entry | AgentProposal | None:
         self._researcher.raise_fault()
         if entry := self._next_from_queue(brief):
             self._seconds_waited = 0
@@ -79,7 +74,7 @@ class ClaudeDriver(AgentDriver):
             return self._next_from_stand_in(brief, "Claude was slow to bring a proposal")
         return None
 
-    def given_up(self, brief: Brief) -> stopping.Stop | None:
+    def reason_to_stop(self, brief: Brief) -> stopping.Stop | None:
         if self._researcher.is_out_of_money() and not self._service.waiting():
             return stopping.out_of_money(self._state)
         return None  # However long Claude is away, it may come back before `max_time`.
@@ -93,7 +88,7 @@ class ClaudeDriver(AgentDriver):
         self._service.close()
         self._researcher.join()
 
-    def _next_from_queue(self, brief: Brief) -> Entry | Wish | None:
+    def _next_from_queue(self, brief: Brief) -> Entry | AgentProposal | None:
         """Return the oldest draft that can have a round. Answers to nudges go first."""
         with self._recorder.lock:
             queue = sorted(self._state.queue.values(), key=lambda drafted: not drafted.proposal.get("answers"))
@@ -107,9 +102,9 @@ class ClaudeDriver(AgentDriver):
             self._researcher.came_to_nothing("its work for the built-in agent was done already")
         return None
 
-    def _entry_for_handover(self, drafted: ev.Drafted, work: str, brief: Brief) -> Entry | Wish | None:
+    def _entry_for_handover(self, drafted: ev.Drafted, work: str, brief: Brief) -> Entry | AgentProposal | None:
         """Return the built-in agent's proposal for work that Claude handed over to it, if it has one."""
-        entry: Entry | Wish | None = entry_for_screen_winners(self._state)
+        entry: Entry | AgentProposal | None = entry_for_screen_winners(self._state)
         if entry is None:
             entry = entry_for_wish(self._builtin.take_over(work, brief), self._builtin.name)
         if not isinstance(entry, Entry):
@@ -118,7 +113,7 @@ class ClaudeDriver(AgentDriver):
         notes = [*entry.provenance.notes, f'Claude handed over "{work}".']
         return Entry(written, self._builtin.name, provenance=_provenance(drafted, notes))
 
-    def _next_from_stand_in(self, brief: Brief, absence: str) -> Entry | Wish | None:
+    def _next_from_stand_in(self, brief: Brief, absence: str) -> Entry | AgentProposal | None:
         """Return the built-in agent's next entry, with a note of `absence`, which says why Claude has none."""
         if brief is self._brief_without_ideas or self._state.stale_stand_ins >= brief.contract.stopping.patience:
             return None
@@ -137,7 +132,7 @@ class ClaudeDriver(AgentDriver):
         now = time.monotonic()
         self._seconds_waited += min(now - self._last_asked_at, _LONGEST_IDLE_SECONDS)
         self._last_asked_at = now
-        return self._seconds_waited > min(brief.contract.stopping.max_time * _LONGEST_WAIT_SHARE, self._longest_wait)
+        return self._seconds_waited > min(brief.contract.stopping.max_time * _LONGEST_WAIT_SHARE, _LONGEST_WAIT)
 
 
 def _entry_for_draft(drafted: ev.Drafted, brief: Brief) -> Entry:

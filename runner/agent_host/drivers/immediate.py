@@ -4,7 +4,7 @@ import math
 
 from runner.agent_host.discovery_tools import AgentView
 from runner.agent_host.drivers.base import AgentDriver
-from runner.agents import Agent, Wish
+from runner.agents import Agent, AgentProposal
 from runner.agents.builtin.agent import BuiltinAgent
 from runner.inbox.entry import Entry, Provenance
 from runner.records.brief import Brief
@@ -23,23 +23,23 @@ class ImmediateDriver(AgentDriver):
         self._state = state
         self._limits = limits
 
-    def see(self, view: AgentView) -> None:
+    def update_view(self, view: AgentView) -> None:
         """Do nothing, since the agent is handed the brief with each question."""
 
     def least_seconds(self) -> float:
-        if self._agent.waits:
+        if self._agent.waits_for_inbox:
             return self._limits.round_seconds
         # The built-in agent is told the time that is left, and knows better what each of its own rounds needs.
         return _SHORTEST_ROUND_SECONDS
 
-    def next_entry(self, brief: Brief) -> Entry | Wish | None:
+    def next_entry(self, brief: Brief) -> Entry | AgentProposal | None:
         if winners := entry_for_screen_winners(self._state):
             return winners
-        wish = self._agent.propose(brief, self._limits.spare(brief.contract))
-        return entry_for_wish(wish, self._agent.name)
+        agent_proposal = self._agent.propose(brief, self._limits.spare(brief.contract))
+        return entry_for_wish(agent_proposal, self._agent.name)
 
-    def given_up(self, brief: Brief) -> stopping.Stop | None:
-        if self._agent.waits:
+    def reason_to_stop(self, brief: Brief) -> stopping.Stop | None:
+        if self._agent.waits_for_inbox:
             return None
         # An agent that would have a proposal if time had no end is short of time, and not of ideas.
         if not stopping.on_plateau(self._state) and self._agent.propose(brief, math.inf):
@@ -55,16 +55,16 @@ class ImmediateDriver(AgentDriver):
 
 def entry_for_screen_winners(state: RunState) -> Entry | None:
     """Return an entry for the candidates that won the latest screen, if they still wait for their round."""
-    screen = state.chosen
+    screen = state.pending_screen
     if screen is None or screen.proposal is None:
         return None
     note = f"The best of {screen.candidates:,} candidates on discovery rows."
     return Entry(screen.proposal, BuiltinAgent.name, provenance=Provenance(screen.family, (note,)))
 
 
-def entry_for_wish(wish: Wish | None, author: str) -> Entry | Wish | None:
+def entry_for_wish(agent_proposal: AgentProposal | None, author: str) -> Entry | AgentProposal | None:
     """Turn a wish into an entry. One that has candidates to screen first is returned as it is."""
-    if wish is None or wish.candidates:
-        return wish
-    ahead = tuple(proposal.as_json() for proposal in wish.ahead)
-    return Entry(wish.proposal.as_json(), author, provenance=Provenance(wish.family), ahead=ahead)
+    if agent_proposal is None or agent_proposal.candidates:
+        return agent_proposal
+    ahead = tuple(proposal.as_json() for proposal in agent_proposal.ahead)
+    return Entry(agent_proposal.proposal.as_json(), author, provenance=Provenance(agent_proposal.family), ahead=ahead)

@@ -2,7 +2,7 @@
 
 import itertools
 
-from runner.agents import Wish
+from runner.agents import AgentProposal
 from runner.agents.builtin import nudges, own_rounds, stages
 from runner.agents.builtin.budget import Budget
 from runner.agents.builtin.ideas import pairs
@@ -21,9 +21,9 @@ class BuiltinAgent:
     """An agent that works through a fixed stock of ideas, in the order that the journal so far suggests."""
 
     name = own_rounds.AUTHOR
-    waits = False
+    waits_for_inbox = False
 
-    def propose(self, brief: Brief, seconds: float) -> Wish | None:
+    def propose(self, brief: Brief, seconds: float) -> AgentProposal | None:
         """Answer the latest nudge that is still owed rounds, or else propose the next idea that there is time for."""
         for nudge in reversed(brief.nudges):
             rounds_given = sum(nudge.nudge in round_.answers for round_ in brief.rounds)
@@ -48,7 +48,7 @@ class BuiltinAgent:
             reply = f"Matched {listed(topics, 12)}. No untried idea that the contract allows fits it."
         return topics, reply
 
-    def take_over(self, work: str, brief: Brief) -> Wish | None:
+    def take_over(self, work: str, brief: Brief) -> AgentProposal | None:
         """Return the next proposal for work that Claude hands over, which is described as a nudge would describe it.
 
         Where the description names no topic, the work is taken to be the enumeration of features in SQL.
@@ -60,7 +60,7 @@ class BuiltinAgent:
         return first_proposal(idea for idea in ideas if idea.outputs)
 
 
-def _proposal_about(topics: tuple[str, ...], brief: Brief, answers: tuple[int, ...] = ()) -> Wish | None:
+def _proposal_about(topics: tuple[str, ...], brief: Brief, answers: tuple[int, ...] = ()) -> AgentProposal | None:
     """Propose the untried idea that touches the most of these topics, however long it may take."""
     if not topics:
         return None

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from runner.agents import Wish
+from runner.agents import AgentProposal
 from runner.agents.builtin import own_rounds
 from runner.agents.builtin.ideas.idea import Idea
 from runner.contract.schema import Scope
@@ -20,7 +20,7 @@ _LONGEST_NAME = 120
 _LONGEST_HYPOTHESIS = 4000
 
 
-def first_proposal(ideas: Iterable[Idea], answers: tuple[int, ...] = ()) -> Wish | None:
+def first_proposal(ideas: Iterable[Idea], answers: tuple[int, ...] = ()) -> AgentProposal | None:
     """Propose the first idea that is worth a round. A change of model also lists the changes that come next."""
     proposals = filter(None, (as_proposal(idea, answers) for idea in ideas))
     first = next(proposals, None)
@@ -30,7 +30,7 @@ def first_proposal(ideas: Iterable[Idea], answers: tuple[int, ...] = ()) -> Wish
     return replace(first, ahead=tuple(later.proposal for later in following))
 
 
-def as_proposal(idea: Idea, answers: tuple[int, ...] = ()) -> Wish | None:
+def as_proposal(idea: Idea, answers: tuple[int, ...] = ()) -> AgentProposal | None:
     """Write an idea as a proposal that answers these nudges, or return None if it is not worth a round."""
     parent = idea.parent
     brief = parent.brief
@@ -59,10 +59,10 @@ def as_proposal(idea: Idea, answers: tuple[int, ...] = ()) -> Wish | None:
         answers=answers,
         **fields,
     )
-    return Wish(proposal, idea.family, candidates)
+    return AgentProposal(proposal, idea.family, candidates)
 
 
-def _changes_model(agent_proposal: Wish) -> bool:
+def _changes_model(agent_proposal: AgentProposal) -> bool:
     return agent_proposal.proposal.action == "set_model"
 
 

@@ -4,7 +4,7 @@ import threading
 import time
 
 from runner.agents.claude.messages import ApiUnavailable
-from runner.agents.service import Closed, Service
+from runner.agents.service import AgentService, ServiceClosed
 from runner.contract.units import format_seconds
 from runner.records.events import Noted, Warned
 
@@ -20,7 +20,7 @@ _FIRST_REST_SECONDS = 30.0
 class Availability:
     """What all of Claude's threads know of outages of the API, and of rests after work that came to nothing."""
 
-    def __init__(self, service: Service, closed: threading.Event) -> None:
+    def __init__(self, service: AgentService, closed: threading.Event) -> None:
         self._service = service
         self._closed = closed
         self._lock = threading.Lock()
@@ -54,7 +54,7 @@ class Availability:
                     self._retry_at = now + self._backoff_seconds if self._backoff_seconds else 0
                     return
             self._closed.wait(_SECONDS_BETWEEN_CHECKS)
-        raise Closed
+        raise ServiceClosed
 
     def note_failure(self, failure: ApiUnavailable, began: float) -> None:
         """Double the wait before the next request, and warn of an outage once. The request `began` at that time."""

@@ -8,7 +8,7 @@ from runner.agents.claude import pricing
 from runner.agents.claude.availability import Availability
 from runner.agents.claude.messages import ApiUnavailable, CallResult, Reply, Request, smallest_request
 from runner.agents.claude.transport import CallLabel, Transport
-from runner.agents.service import Closed, Service
+from runner.agents.service import AgentService, ServiceClosed
 from runner.contract.agent_section import AgentSection
 from runner.records.events import Call, Tokens, Usage
 
@@ -47,7 +47,7 @@ class CallChain:
 class ClaudeClient:
     """The one way in which the roles call the model. It keeps them under the cap, and journals what they use."""
 
-    def __init__(self, service: Service, settings: AgentSection, closed: threading.Event) -> None:
+    def __init__(self, service: AgentService, settings: AgentSection, closed: threading.Event) -> None:
         self.settings = settings
         self.transport = Transport(settings, service.log)
         self.availability = Availability(service, closed)
@@ -57,7 +57,7 @@ class ClaudeClient:
     def call(self, request: Request, chain: CallChain) -> Reply:
         """Return the model's reply to a request.
 
-        Raise RequestRejected, OutOfMoney or Closed at once, and ApiUnavailable after trying for a while.
+        Raise RequestRejected, OutOfMoney or ServiceClosed at once, and ApiUnavailable after trying for a while.
         """
         for _ in range(_ATTEMPTS):
             self.availability.await_turn()
@@ -67,7 +67,7 @@ class ClaudeClient:
                 self.availability.note_answer()
                 break
             if self._closed.is_set():
-                raise Closed
+                raise ServiceClosed
             self.availability.note_failure(result, began)
         if isinstance(result, Exception):
             raise result

@@ -10,8 +10,8 @@ from pydantic import ValidationError
 from runner.agents.claude.client import CallChain, ClaudeClient, WorkCost
 from runner.agents.claude.messages import MALFORMED_TOOL_CALL, ContentBlock, Reply, Request
 from runner.agents.claude.tools import CallableTool
-from runner.agents.service import Answer, Service
-from runner.contract.documents import explain
+from runner.agents.service import AgentService, ToolAnswer
+from runner.contract.faults import explain
 from runner.errors import suggestion
 from runner.records.brief import Brief
 from runner.records.events import Searched, WebSource
@@ -71,7 +71,7 @@ class RoleContext:
     """All that a role has for one piece of work."""
 
     client: ClaudeClient
-    service: Service
+    service: AgentService
     brief: Brief
     """The brief as it stood when the work began."""
     lasting_page: str
@@ -166,7 +166,7 @@ class Conversation:
             if number < _MOST_CALLS_IN_A_TURN:
                 answer = self._run_tool(call)
             else:
-                answer = Answer("Too many calls at once.", ok=False)
+                answer = ToolAnswer("Too many calls at once.", ok=False)
             if answer is None:
                 return None
             text = answer.text
@@ -177,15 +177,15 @@ class Conversation:
             )
         return results
 
-    def _run_tool(self, call: ContentBlock) -> Answer | None:
+    def _run_tool(self, call: ContentBlock) -> ToolAnswer | None:
         name = str(call.get("name"))
         tool = self._tools.get(name)
         if tool is None:
-            return Answer(f'There is no tool "{name}". {suggestion(name, self._tools)}', ok=False)
+            return ToolAnswer(f'There is no tool "{name}". {suggestion(name, self._tools)}', ok=False)
         try:
             arguments = tool.arguments.model_validate(call.get("input"))
         except ValidationError as error:
-            return Answer(f"The input is not valid: {explain(error, tool.arguments)}", ok=False)
+            return ToolAnswer(f"The input is not valid: {explain(error, tool.arguments)}", ok=False)
         return tool.run(arguments)
 
     def _report_searches(self, reply: Reply) -> None:

@@ -11,11 +11,11 @@ from runner.agents.claude import tools
 from runner.agents.claude.conversation import Conversation, GaveUp, RoleContext
 from runner.agents.claude.messages import ApiUnavailable, RequestRejected
 from runner.agents.claude.planner import Hypothesis
-from runner.agents.service import Answer, OutOfMoney
+from runner.agents.service import OutOfMoney, ToolAnswer
 from runner.contract.actions import ACTIONS
 from runner.errors import counted
 from runner.records.brief import Brief
-from runner.records.idea_families import FITTED, family_of_action
+from runner.records.idea_families import FITTED_IDEA_FAMILIES, family_of_action
 from runner.records.proposal import Proposal
 
 _MOST_REPAIRS = 3
@@ -89,7 +89,7 @@ class Developer:
             notes.append(self._caveat)
         return tuple(notes)
 
-    def _take_proposal(self, proposed: Propose) -> Answer | None:
+    def _take_proposal(self, proposed: Propose) -> ToolAnswer | None:
         """Check a proposal, run it dry and have it reviewed. Return what to mend, or None to end the conversation."""
         idea = self._idea
         service = self._context.service
@@ -98,7 +98,7 @@ class Developer:
             self._errors += 1
             if self._errors > _MOST_REPAIRS:
                 raise GaveUp("it repeated itself or strayed from the plan")
-            return Answer(objection, ok=False)
+            return ToolAnswer(objection, ok=False)
         dry_run = service.dry_run(written)
         self._latest = written
         self._fails_dry_run = not dry_run.ok
@@ -108,7 +108,7 @@ class Developer:
         self._caveat = "It still failed its dry run."
         return dry_run if self._errors <= _MOST_REPAIRS else None
 
-    def _submit_to_review(self, written: dict[str, Any], dry_run_report: str) -> Answer | None:
+    def _submit_to_review(self, written: dict[str, Any], dry_run_report: str) -> ToolAnswer | None:
         """Return the Reviewer's objection, or None if it has none or has sent the proposal back often enough."""
         # This stands if the Reviewer's conversation fails.
         self._caveat = "It was not reviewed."
@@ -120,7 +120,9 @@ class Developer:
         if self._send_backs >= _MOST_SEND_BACKS:
             return None
         self._send_backs += 1
-        return Answer(f"The Reviewer sends it back: {review.reason[:_LONGEST_OBJECTION_TO_THE_DEVELOPER]}", ok=False)
+        return ToolAnswer(
+            f"The Reviewer sends it back: {review.reason[:_LONGEST_OBJECTION_TO_THE_DEVELOPER]}", ok=False
+        )
 
     def _review(self, written: dict[str, Any], dry_run_report: str) -> Review:
         code = "\n".join(f"{key}: {value}" for key, value in _what_it_does(written).items())
@@ -169,7 +171,7 @@ def _objection_to_family(proposed: Propose, idea: Hypothesis) -> str | None:
     expected_family = idea.family if has_an_action_of_its_own else None
     if family_of_action(proposed.action) != expected_family:
         return f"The plan is of the family {idea.family}, and {proposed.action} is not."
-    if idea.family in FITTED and not (proposed.tool or "def fit" in proposed.python):
+    if idea.family in FITTED_IDEA_FAMILIES and not (proposed.tool or "def fit" in proposed.python):
         return (
             f"An idea of the family {idea.family} learns from other rows: write `fit` and `transform`, or use a tool."
         )

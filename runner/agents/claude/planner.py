@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from runner.agents.claude import tools
 from runner.agents.claude.conversation import Conversation, GaveUp, RoleContext
-from runner.agents.service import Answer
+from runner.agents.service import ToolAnswer
 from runner.errors import listed, suggestion
 from runner.records.brief import Brief
 from runner.records.events import Searched
@@ -109,7 +109,7 @@ class Planner:
         self._must_search = False
         self._context.service.record(search)
 
-    def _take_plan(self, plan: Plan) -> Answer | None:
+    def _take_plan(self, plan: Plan) -> ToolAnswer | None:
         """Accept a plan's allowed ideas, those that answer a nudge first, or answer with what the plan lacks."""
         if not plan.hypotheses:
             raise GaveUp("it had no hypothesis")
@@ -125,16 +125,16 @@ class Planner:
         self._chosen = [_within_bounds(idea, self._context.brief) for idea in answers_first[: self._most_ideas]]
         return None
 
-    def _object(self, why: str, demand: str) -> Answer:
+    def _object(self, why: str, demand: str) -> ToolAnswer:
         """Return a demand as the tool's answer, or give up if the Planner has had too many."""
         self._objections += 1
         if self._objections < _OBJECTIONS_TO_GIVE_UP:
-            return Answer(demand, ok=False)
+            return ToolAnswer(demand, ok=False)
         if self._must_search:
             raise NoSearch(why)
         raise GaveUp(why)
 
-    def _remind_of_nudge(self, ideas: list[Hypothesis]) -> Answer | None:
+    def _remind_of_nudge(self, ideas: list[Hypothesis]) -> ToolAnswer | None:
         """Return a reminder if no idea answers a new nudge, but only once: not every nudge asks for an experiment."""
         if not self._owes_reminder_of_nudge or not self._open_nudges:
             return None
@@ -143,7 +143,7 @@ class Planner:
             return None
         self._owes_reminder_of_nudge = False
         reminder = f"Nothing answers nudge {latest}. Answer it, or send the plan again if it asks for no test."
-        return Answer(reminder, ok=False)
+        return ToolAnswer(reminder, ok=False)
 
 
 def _closed_families(brief: Brief) -> list[str]:

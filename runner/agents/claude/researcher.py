@@ -15,7 +15,7 @@ from runner.agents.claude.conversation import GaveUp, RoleContext
 from runner.agents.claude.developer import Developer, WrittenProposal, objection_to_repeat
 from runner.agents.claude.messages import ApiUnavailable, RequestRejected
 from runner.agents.claude.planner import Hypothesis, NoSearch, Planner
-from runner.agents.service import Closed, OutOfMoney, Service
+from runner.agents.service import AgentService, OutOfMoney, ServiceClosed
 from runner.contract.agent_section import AgentSection
 from runner.errors import RunnerError
 from runner.records.brief import Brief
@@ -34,7 +34,7 @@ _SECONDS_BETWEEN_CHECKS = 0.02
 class Researcher:
     """Claude's roles, working in threads of their own while the supervisor runs rounds."""
 
-    def __init__(self, service: Service, settings: AgentSection) -> None:
+    def __init__(self, service: AgentService, settings: AgentSection) -> None:
         self._service = service
         self._closed = threading.Event()
         self._lock = threading.RLock()
@@ -247,7 +247,7 @@ class Researcher:
         try:
             lasting_page, current_page = self._service.pages(brief, brief_size)
             work(RoleContext(self._client, self._service, brief, lasting_page, current_page, cost))
-        except (Closed, ApiUnavailable):
+        except (ServiceClosed, ApiUnavailable):
             pass
         except OutOfMoney:
             self._exhausted_cap = brief.contract.resources.max_cost_usd

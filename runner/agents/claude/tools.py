@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, model_validator
 
-from runner.agents.service import Answer, Service
+from runner.agents.service import AgentService, ToolAnswer
 from runner.contract.actions import ActionName
 from runner.contract.schema import Direction
 
@@ -21,7 +21,7 @@ class CallableTool:
     name: str
     arguments: type[BaseModel]
     """The class of its input, whose docstring describes the tool."""
-    run: Callable[[Any], Answer | None]
+    run: Callable[[Any], ToolAnswer | None]
     """Returns the answer to a valid input, or None to end the conversation."""
 
     def as_json(self) -> dict[str, Any]:
@@ -92,26 +92,26 @@ class Screen(Experiment):
     """Gives a proposal's rough gain over the champion, on discovery rows. It uses no round."""
 
 
-def profile(service: Service) -> CallableTool:
+def profile(service: AgentService) -> CallableTool:
     """Return the tool that describes a column or an expression."""
     return CallableTool("profile", Profile, lambda arguments: service.profile(arguments.table, arguments.expression))
 
 
-def rounds(service: Service) -> CallableTool:
+def rounds(service: AgentService) -> CallableTool:
     """Return the tool that looks up earlier rounds."""
     return CallableTool("rounds", Rounds, lambda arguments: service.rounds(arguments.numbers, arguments.text))
 
 
-def library(service: Service) -> CallableTool:
+def library(service: AgentService) -> CallableTool:
     """Return the tool that lists the ready-made features and steps."""
     return CallableTool("library", Library, lambda arguments: service.library())
 
 
-def dry_run(service: Service) -> CallableTool:
+def dry_run(service: AgentService) -> CallableTool:
     """Return the tool that checks a proposal on a small sample."""
     return CallableTool("dry_run", DryRun, lambda arguments: service.dry_run(arguments.as_proposal()))
 
 
-def screen(service: Service) -> CallableTool:
+def screen(service: AgentService) -> CallableTool:
     """Return the tool that gives a proposal's rough gain."""
     return CallableTool("screen", Screen, lambda arguments: service.screen(arguments.as_proposal()))

@@ -7,7 +7,7 @@ from typing import Any
 from runner.contract.data_section import FEATURES
 from runner.errors import RoundEnded, UnknownName, counted, listed
 from runner.evaluation.evaluator import Evaluator
-from runner.features import library
+from runner.features import library, user_tools
 from runner.features.python_sets import describe_python
 from runner.features.sql_sets import describe_sql
 from runner.fitting.inputs import values_hash
@@ -34,12 +34,14 @@ def with_tool_code(proposal: Proposal, parent: Recipe, context: BuildContext) ->
     evaluator = context.evaluator
     name = str(proposal.tool)
     if name in evaluator.own_tools and proposal.action == "add_features":
-        code = {"python": library.own_python(evaluator.own_tools[name], proposal.args or {})}
+        code = {"python": user_tools.own_python(evaluator.own_tools[name], proposal.args or {})}
     else:
         tool = library_tool(proposal, context)
-        code = library.written_out(name, tool, context.visibility.tables_over(parent), _about_the_target(evaluator))
+        code = library.library_tool_code(
+            name, tool, context.visibility.tables_over(parent), _about_the_target(evaluator)
+        )
     proposal = proposal.model_copy(update=code)
-    scope.require("languages", "sql" if proposal.sql else "python", context.contract.scope)
+    scope.require_allowed("languages", "sql" if proposal.sql else "python", context.contract.scope)
     return proposal
 
 
@@ -129,14 +131,14 @@ def _new_features(group: FeatureSet, parent: Recipe, kept: Recipe, context: Buil
     evaluator = context.evaluator
     limits = context.limits
     if group.learns:
-        values = evaluator.cross.everywhere(group, evaluator.store.row_features(parent, limits), limits)
+        values = evaluator.cross.for_every_row(group, evaluator.store.row_features(parent, limits), limits)
     else:
         values = evaluator.store.admit(group, parent, evaluator.secret, limits)
     name_by_hash = {own_hash: name for name, own_hash in evaluator.inputs(kept, limits).hashes.items()}
     repeated = []
     new = []
     for feature in group.features:
-        column = evaluator.fitter.prepared({feature.name: values[feature.name]})[feature.name]
+        column = evaluator.fitter.as_inputs({feature.name: values[feature.name]})[feature.name]
         column_hash = values_hash(column)
         if column_hash in name_by_hash:
             repeated.append(name_by_hash[column_hash])

@@ -8,7 +8,7 @@ from runner.records.tools import Tool
 from runner.rounds.actions.shared import ActionResult, known_names, library_tool
 from runner.rounds.admission import AdmittedProposal
 from runner.rounds.context import BuildContext
-from runner.search.selection import unwanted
+from runner.search.selection import inputs_to_drop
 
 
 def apply(admitted: AdmittedProposal, context: BuildContext) -> ActionResult:
@@ -29,4 +29,4 @@ def _selected(tool: Tool, parent: Recipe, context: BuildContext) -> list[str]:
     if not parent.inputs:
         return []
     inputs = context.evaluator.inputs(parent, context.limits)
-    return unwanted(tool, context.evaluator.fitter, parent, inputs, context.limits)
+    return inputs_to_drop(tool, context.evaluator.fitter, parent, inputs, context.limits)

@@ -14,7 +14,7 @@ from runner.rounds.admission import AdmittedProposal
 from runner.rounds.attempt import Attempt
 from runner.rounds.context import BuildContext
 from runner.rounds.early_endings import reporting
-from runner.search.blending import weigh
+from runner.search.blending import weigh_members
 
 _DEFAULT_BAGS = 3
 _DEFAULT_ROUNDS = 5
@@ -134,7 +134,7 @@ def _weighted(parts: list[_Part], union: Recipe, stack: bool, attempt: Attempt, 
     inputs = context.evaluator.inputs(union, context.limits)
     while True:
         recipes = [part.recipe for part in parts]
-        weights, intercept = weigh(context.evaluator.fitter, recipes, inputs, stack, context.limits)
+        weights, intercept = weigh_members(context.evaluator.fitter, recipes, inputs, stack, context.limits)
         has_slight_member = min(weights) < _LEAST_SHARE_OF_WEIGHT * sum(weights)
         if has_slight_member and len(parts) == 2:
             return ActionResult(recipes[weights.index(max(weights))], attempt)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from runner.errors import RoundEnded, suggestion
+from runner.leaks.permitted import first_permitted_model
 from runner.records import tools
 from runner.records.proposal import Proposal
 from runner.records.recipe import Model, Recipe
@@ -43,7 +44,9 @@ def model_of_family(family: str | None, parent: Recipe, context: BuildContext) -
     """
     ready_made = [model for model in parent.models if not model.python]
     if not family:
-        family = (ready_made[0] if ready_made else context.visibility.first_model(bool(parent.monotone))).family
+        family = (
+            ready_made[0] if ready_made else first_permitted_model(context.visibility, bool(parent.monotone))
+        ).family
     for model in ready_made:
         if model.family == family:
             return model
@@ -52,4 +55,4 @@ def model_of_family(family: str | None, parent: Recipe, context: BuildContext) -
 
 def library_tool(proposal: Proposal, context: BuildContext) -> Tool:
     """Return the library's tool that a proposal names, with its arguments checked."""
-    return tools.checked(str(proposal.tool), proposal.args or {}, proposal.action, context.evaluator.own_tools)
+    return tools.validated_tool(str(proposal.tool), proposal.args or {}, proposal.action, context.evaluator.own_tools)

@@ -36,7 +36,7 @@ def _search(model: Model, parent: Recipe, trials: int, context: BuildContext) ->
     alone = next((part for part in parent.parts() if part.model == model), parent.with_model(model))
     inputs = context.evaluator.inputs(alone, limits)
     study = Study(context.evaluator.fitter, alone, inputs, context.files.studies, len(context.rounds))
-    return study.run(trials, limits, lambda: limits.is_half_gone(began))
+    return study.run(trials, limits, lambda: limits.has_search_had_its_time(began))
 
 
 def _remark(before: Model, tuned: Tuned, wanted_trials: int) -> str:

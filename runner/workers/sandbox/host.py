@@ -13,8 +13,9 @@ from pathlib import Path
 from runner.contract.schema import Contract
 from runner.contract.units import format_seconds
 from runner.errors import RoundEnded
+from runner.workers.limits import Limits
 from runner.workers.messages import Message
-from runner.workers.pool import Limits, Pool
+from runner.workers.pool import Pool
 from runner.workers.sandbox import lockdown
 from runner.workers.sandbox.environment import readable_paths, sandbox_environment
 from runner.workers.sandbox.template_worker import TemplateWorker

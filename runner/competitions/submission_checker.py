@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from runner.contract.data_section import BASE, Spelling
 from runner.contract.loading import ContractFile
-from runner.data.columns import ColumnType, Typer, as_text
+from runner.data.columns import ColumnType, ColumnTyper, as_text
 from runner.data.dataset import Dataset, load_dataset
 from runner.data.files import RawTable, read_table
 from runner.data.labels import Floats
@@ -38,7 +38,7 @@ class ScoredSubmission(NamedTuple):
     warnings: list[str]
 
 
-class Examiner:
+class SubmissionChecker:
     """Knows the form and the rows that a contract's submission must have, and checks and scores submissions."""
 
     def __init__(self, file: ContractFile) -> None:
@@ -128,7 +128,7 @@ class Examiner:
 
     def _metric(self) -> Metric:
         evaluation = self._file.contract.evaluation
-        if not evaluation.is_own:
+        if not evaluation.has_own_metric:
             return METRICS[evaluation.metric]
         function = MetricFunction.load(evaluation.metric, self._file.path.parent)
         return OwnMetric.of(evaluation.traits, function, self._target)
@@ -194,7 +194,7 @@ def _load_without_related_tables(file: ContractFile) -> Dataset:
 
 def _numbers(table: RawTable, name: str) -> Floats:
     """Return a column as numbers, none of which may be blank."""
-    values = Typer(table, Spelling(), None).convert(name, ColumnType(kind="number"))
+    values = ColumnTyper(table, Spelling(), None).convert(name, ColumnType(kind="number"))
     if values.has_nulls():
         row = int(values.is_null().arg_true()[0])
         raise RunnerError(f'{table.place(row)}: "{name}" is blank. Fill it in.')

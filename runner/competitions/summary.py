@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from runner.competitions.data_folder import competition_name
-from runner.competitions.grading import Marking, grade
+from runner.competitions.grading import GradingOptions, grade
 from runner.errors import RunnerError
 from runner.journal.replay import load_state, recorded_contract
-from runner.records.workspace import RunPaths, Workspace, digest
+from runner.records.storage import digest
+from runner.records.workspace import RunPaths, Workspace
 
 _RunReport = Mapping[str, Any]
 """A `GradeReport`. That of a run which could not be graded has only its competition, score, validity and faults."""
@@ -72,7 +73,7 @@ def _report_of(paths: RunPaths) -> _RunReport:
     try:
         file = recorded_contract(paths, load_state(paths))
         competition = competition_name(file.data_dir)
-        return grade(file, paths.submission, Marking(), needs_answers=False)
+        return grade(file, paths.submission, GradingOptions(), needs_answers=False)
     except RunnerError as error:
         return {"competition_id": competition, "score": None, "valid_submission": False, "faults": [str(error)]}
 

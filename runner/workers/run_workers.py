@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runner.contract.schema import Contract
+from runner.workers.limits import Limits
 from runner.workers.messages import Message
-from runner.workers.pool import Limits, Pool
+from runner.workers.pool import Pool
 from runner.workers.sandbox.host import Sandbox
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ MODEL_TASKS = "runner.models.tasks"
 SQL_TASKS = "runner.features.confined"
 
 
-class Workers:
+class RunWorkers:
     """The three kinds of worker that a run uses, kept apart so that no process that runs SQL has held a label.
 
     `models` fits models and `sql` runs queries. Both start warming up here at once, and move to the contract's cluster,
@@ -68,7 +69,7 @@ class Workers:
 class _LocalOrClusterPool:
     """Runs one module's tasks on the run's cluster while it has one, and otherwise in processes here."""
 
-    def __init__(self, workers: Workers, module: str, size: int) -> None:
+    def __init__(self, workers: RunWorkers, module: str, size: int) -> None:
         self._workers = workers
         self._module = module
         self.local = Pool.of(module, size)
