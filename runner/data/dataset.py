@@ -22,8 +22,8 @@ from runner.data.point_in_time import WholeTables
 from runner.data.population import Population, labelled_rows, read_ids
 from runner.data.submission import Form
 from runner.data.table_types import infer_layout
-from runner.data.threads import for_each_table
 from runner.records.events import Warned
+from runner.threads import map_in_threads
 
 
 class FileHeights(NamedTuple):
@@ -164,7 +164,7 @@ def _read_tables(data: Data, folder: Path, threads: int) -> dict[str, RawTable]:
     def read(table: str) -> RawTable:
         return train if table == HISTORY else sources.read_related(data, folder, table)
 
-    return {BASE: train} | for_each_table(read, data.tables, threads)
+    return {BASE: train} | map_in_threads(read, data.tables, threads)
 
 
 def _without_unseen(population: Population, whole_layout: Layout, evaluation: Evaluation) -> _Base:
@@ -212,7 +212,7 @@ def _related_frames(
     def build(table: str) -> pl.DataFrame:
         return related_frame(raws[table], layout, table, layout.offered(table), data.children_of(table))
 
-    frames = for_each_table(build, data.tables, threads)
+    frames = map_in_threads(build, data.tables, threads)
     if data.history:
         frames[HISTORY] = history.with_outcomes(frames[HISTORY], target, layout)
     return frames

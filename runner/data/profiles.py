@@ -9,8 +9,8 @@ from runner.contract.data_section import AGE, BASE, HISTORY, ROW
 from runner.data.dataset import Dataset
 from runner.data.labels import Rows
 from runner.data.layout import Layout
-from runner.data.threads import for_each_table
 from runner.records.brief import ColumnProfile, TableProfile
+from runner.threads import map_in_threads
 
 ROWS_TO_SHOW_A_VALUE = 20
 """No value is shown to an agent unless at least this many rows hold it."""
@@ -53,7 +53,7 @@ def profile_tables(dataset: Dataset, development: Rows) -> dict[str, TableProfil
             cut = pl.DataFrame(related.cut(rows, table, layout.offered(table)))
         return _profile_cut(dataset, development, table, cut, rows.height)
 
-    return {BASE: base} | for_each_table(profile, layout.data.tables, dataset.threads)
+    return {BASE: base} | map_in_threads(profile, layout.data.tables, dataset.threads)
 
 
 def is_prose(texts: pl.Series) -> bool:

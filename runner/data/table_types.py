@@ -8,9 +8,9 @@ from runner.data.columns import ColumnType, ColumnTyper
 from runner.data.files import RawTable
 from runner.data.frames import columns_mentioned
 from runner.data.layout import Layout
-from runner.data.threads import for_each_table
 from runner.records.events import Warned
 from runner.records.recipe import qualified
+from runner.threads import map_in_threads
 
 
 class _TypedTable(NamedTuple):
@@ -21,7 +21,7 @@ class _TypedTable(NamedTuple):
 def infer_layout(data: Data, raws: Mapping[str, RawTable], threads: int, notes: list[Warned]) -> Layout:
     """Return the layout of the files as they are, the target included. Warnings are added to `notes`."""
     files = [table for table in raws if table != HISTORY]
-    typed_tables = for_each_table(lambda table: _infer_table(data, table, raws), files, threads)
+    typed_tables = map_in_threads(lambda table: _infer_table(data, table, raws), files, threads)
     types = {}
     for table, typed_table in typed_tables.items():
         types[table] = typed_table.types

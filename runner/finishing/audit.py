@@ -20,19 +20,18 @@ from runner.evaluation.diagnostics import CalibrationBand
 from runner.evaluation.evaluator import Evaluator
 from runner.evaluation.strength import CHANCE
 from runner.families import linear
-from runner.finishing.audit_figures import (
-    AuditFigures,
-    DirectionSweep,
-    InputStability,
-    NamedScores,
-    RivalComparison,
-    RowScores,
-)
 from runner.fitting.jobs import Job
 from runner.fitting.scorer import Scorer
 from runner.fitting.scoring import paired_error, score_folds
 from runner.metrics.registry import CREDIT_METRICS, RANKING
 from runner.records.recipe import Recipe
+from runner.records.stored_figures import (
+    StoredAudit,
+    StoredRival,
+    StoredScores,
+    StoredStability,
+    StoredSweep,
+)
 from runner.referee.promotion import interval_margin
 from runner.workers.limits import Limits
 
@@ -71,7 +70,7 @@ class ModelAudit:
         target = self.evaluator.dataset.target
         return target.task == "binary" and target.outputs == 1
 
-    def figures(self, scorer: Scorer, raw_columns: tuple[str, ...]) -> AuditFigures:
+    def figures(self, scorer: Scorer, raw_columns: tuple[str, ...]) -> StoredAudit:
         """Measure everything. `scorer` is the final model, and `raw_columns` are the inputs of its plain rival."""
         columns = self.evaluator.inputs(scorer.recipe, self.limits).columns
         return {
@@ -89,7 +88,7 @@ class ModelAudit:
             "groups": list(self._protected_groups()),
         }
 
-    def _scores(self, rows: Rows, all_predictions: Floats) -> RowScores:
+    def _scores(self, rows: Rows, all_predictions: Floats) -> StoredScores:
         """Score these rows, given predictions for every row."""
         dataset = self.evaluator.dataset
         labels = dataset.labels[rows]
@@ -114,13 +113,13 @@ class ModelAudit:
         risks = predictions[:, 0] if audit.adverse == "higher" else -predictions[:, 0]
         return diagnostics.approved_shares(risks, weights, audit.approval_rate)
 
-    def _periods(self) -> Iterator[NamedScores]:
+    def _periods(self) -> Iterator[StoredScores]:
         for number, fold in enumerate(self.evaluator.splits.repeats[0], start=1):
             yield self._period(f"CV fold {number}", fold.scored)
         for rows in self._holdout_periods():
             yield self._period("Holdout", rows)
 
-    def _period(self, name: str, rows: Rows) -> NamedScores:
+    def _period(self, name: str, rows: Rows) -> StoredScores:
         dataset = self.evaluator.dataset
         span = ""
         if dataset.layout.data.time:
@@ -141,7 +140,7 @@ class ModelAudit:
         period_of_row = (ranks - 1) * periods // len(rows)
         return [rows[period_of_row == period] for period in np.unique(period_of_row)]
 
-    def _segments(self) -> Iterator[NamedScores]:
+    def _segments(self) -> Iterator[StoredScores]:
         rows = self.rows
         for name in self._segment_columns():
             for group, positions in diagnostics.rows_by_group(self.evaluator.dataset.rows[name].gather(rows)).items():
@@ -168,7 +167,7 @@ class ModelAudit:
         rows = self.rows
         return diagnostics.calibration(dataset.labels[rows], self.predictions[rows, 0], dataset.weights[rows])
 
-    def _stability(self, columns: Mapping[str, pl.Series]) -> list[InputStability]:
+    def _stability(self, columns: Mapping[str, pl.Series]) -> list[StoredStability]:
         """Return the PSI of the score and then of each input, against the rows outside the holdout."""
         splits = self.evaluator.splits
         out_of_fold_rows = np.concatenate([fold.scored for fold in splits.repeats[0]])
@@ -177,27 +176,27 @@ class ModelAudit:
             stabilities.append(self._stability_of(name, column, splits.development))
         return stabilities
 
-    def _stability_of(self, name: str, column: pl.Series, earlier_rows: Rows) -> InputStability:
+    def _stability_of(self, name: str, column: pl.Series, earlier_rows: Rows) -> StoredStability:
         expected = column.gather(earlier_rows[: conditions.MOST_ROWS])
         later_parts: dict[Literal["holdout", "test"], Rows] = {
             "holdout": self.evaluator.splits.holdout.scored,
             "test": self.evaluator.test_rows,
         }
-        stability: InputStability = {"name": name}
+        stability: StoredStability = {"name": name}
         for part, rows in later_parts.items():
             if len(rows) >= conditions.FEWEST_ROWS_FOR_PSI:
                 actual = column.gather(conditions.evenly_spaced(rows, conditions.MOST_ROWS))
                 stability[part] = diagnostics.psi(expected, actual)
         return stability
 
-    def _rivals(self, raw_columns: tuple[str, ...]) -> list[RivalComparison]:
+    def _rivals(self, raw_columns: tuple[str, ...]) -> list[StoredRival]:
         rivals = [self._against_regression(raw_columns)]
         incumbent = self._against_incumbent()
         if incumbent is not None:
             rivals.append(incumbent)
         return rivals
 
-    def _against_regression(self, raw_columns: tuple[str, ...]) -> RivalComparison:
+    def _against_regression(self, raw_columns: tuple[str, ...]) -> StoredRival:
         """Compare the champion with a linear or logistic regression on the raw columns, fitted on the same folds."""
         evaluator = self.evaluator
         model = evaluator.fitter.default_model(linear.FAMILY.name).changed(knots=0)
@@ -219,7 +218,7 @@ class ModelAudit:
             "gain": gain,
         }
 
-    def _against_incumbent(self) -> RivalComparison | None:
+    def _against_incumbent(self) -> StoredRival | None:
         """Compare a model of two classes with the score in `audit.incumbent`, on the rows that have one."""
         dataset = self.evaluator.dataset
         name = match_column(self.contract.audit.incumbent or "", dataset.rows.columns)
@@ -245,7 +244,7 @@ class ModelAudit:
             "gain": gain,
         }
 
-    def _gain_interval(self, rival_predictions: Floats, rows: Rows) -> list[float] | None:
+    def _gain_interval(self, rival_predictions: Floats, rows: Rows) -> tuple[float, float, float] | None:
         """Return the champion's gain over a rival between the ends of its 95% interval, if the rows define one.
 
         Two classes are compared by their ranking, since an incumbent's score need be no probability.
@@ -260,9 +259,9 @@ class ModelAudit:
             return None
         stderr, freedom = paired_error(champion, rival, self.evaluator.splits.clusters)
         margin = interval_margin(stderr, freedom)
-        return [gain - margin, gain, gain + margin]
+        return gain - margin, gain, gain + margin
 
-    def _sweep(self, scorer: Scorer, columns: Mapping[str, pl.Series], name: str) -> DirectionSweep:
+    def _sweep(self, scorer: Scorer, columns: Mapping[str, pl.Series], name: str) -> StoredSweep:
         """Move one input over its range with the others held, on the very model that is shipped."""
         rows = self.evaluator.splits.development[:_ROWS_TO_SWEEP]
         values = columns[name].drop_nulls().to_numpy()
@@ -276,14 +275,18 @@ class ModelAudit:
         violations = int((steps < -_ROUNDING_ERROR * np.abs(scores).max()).sum())
         return {"name": name, "direction": direction, "steps": steps.size, "violations": violations}
 
-    def _protected_groups(self) -> Iterator[NamedScores]:
+    def _protected_groups(self) -> Iterator[StoredScores]:
         """Yield the scores of each group of each forbidden column. One cut-off for all rows decides who is approved."""
         rows = self.rows
         weights = self.evaluator.dataset.weights[rows]
         approved = self._approved(self.predictions[rows], weights)
         for name, column in conditions.protected_columns(self.evaluator, self.contract, rows).items():
             for group, positions in diagnostics.rows_by_group(column).items():
-                scores: NamedScores = {"column": name, "name": group, **self._scores(rows[positions], self.predictions)}
+                scores: StoredScores = {
+                    "column": name,
+                    "name": group,
+                    **self._scores(rows[positions], self.predictions),
+                }
                 if self.is_credit:
                     scores["approved"] = float(np.average(approved[positions], weights=weights[positions]))
                 yield scores

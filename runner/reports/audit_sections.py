@@ -6,12 +6,12 @@ from typing import Literal, NamedTuple
 from runner.errors import listed
 from runner.metrics.registry import CREDIT_METRICS, RANKING
 from runner.records.state import RunState
+from runner.records.stored_figures import StoredAudit, StoredRival, StoredScores, StoredStability, worst_psi
 from runner.records.text import figure
 from runner.reports.blocks import Block, Chart, Heading, Paragraph, Table
 from runner.reports.charts import calibration_chart
 from runner.reports.evidence import RunEvidence
 from runner.reports.gains import format_interval
-from runner.reports.stored_figures import StoredAudit, StoredRival, StoredScores, StoredStability, worst_psi
 
 _LaterRows = Literal["holdout", "test"]
 _LATER_ROWS: tuple[_LaterRows, ...] = ("holdout", "test")

@@ -7,9 +7,9 @@ from runner.contract.schema import Contract
 from runner.errors import counted, listed
 from runner.metrics.registry import RANKING
 from runner.records.state import RunState
+from runner.records.stored_figures import StoredAudit, worst_psi
 from runner.referee.integrity import is_trusted
 from runner.reports.evidence import RunEvidence
-from runner.reports.stored_figures import StoredAudit, worst_psi
 
 _RULES_FOR_A_PERSON = ("amendment", "audit", "inbox", "evaluation.refit", "evaluation.label_delay", "data.group")
 _MOST_WARNINGS = 10

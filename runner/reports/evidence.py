@@ -11,8 +11,8 @@ from runner.contract.amending import differences
 from runner.records.meanings import meaning
 from runner.records.recipe import Recipe
 from runner.records.state import RunState
+from runner.records.stored_figures import StoredAudit, StoredOverview
 from runner.records.workspace import RunPaths
-from runner.reports.stored_figures import StoredAudit, StoredOverview
 
 DEFAULT_PSI_LIMIT = 0.25
 _DEFAULT_PROXY_LIMIT = 0.75

@@ -7,12 +7,12 @@ from runner.contract.actions import ACTIONS
 from runner.errors import counted, listed
 from runner.records.events import Round
 from runner.records.idea_families import family_of
+from runner.records.stored_figures import StoredOverview
 from runner.records.text import figure
 from runner.referee.integrity import strength_in_words
 from runner.reports.blocks import Block, Bullets, Code, Heading, Paragraph, Table
 from runner.reports.evidence import DEFAULT_PSI_LIMIT, RunEvidence
 from runner.reports.gains import format_gain
-from runner.reports.stored_figures import StoredOverview
 
 _LATEST_ATTEMPTS_SHOWN = 150
 _LATEST_NUDGES_SHOWN = 20

@@ -21,7 +21,7 @@ _CANDIDATES_IN_A_QUERY = 250
 
 
 def screen_candidates(agent_proposal: AgentProposal, context: BuildContext) -> Screened:
-    """Screen a wish's candidates on discovery rows. The event holds a proposal if any of them deserve a round."""
+    """Screen an agent's candidates on discovery rows. The event holds a proposal if any of them deserve a round."""
     candidates = agent_proposal.candidates
     assert candidates is not None
     began = time.monotonic()

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from simulated import lender
 
-from runner.data.threads import for_each_table
+from runner.threads import map_in_threads
 
 
 def test_results_and_the_first_error_follow_the_order_of_the_tables():
@@ -22,11 +22,11 @@ def test_results_and_the_first_error_follow_the_order_of_the_tables():
     def fail_in_reverse(table):
         raise ValueError(finish_in_reverse(table))
 
-    results = for_each_table(finish_in_reverse, ["first", "second"], threads=2)
+    results = map_in_threads(finish_in_reverse, ["first", "second"], threads=2)
     assert list(results.items()) == [("first", "FIRST"), ("second", "SECOND")]
     second_is_done.clear()
     with pytest.raises(ValueError, match="FIRST"):
-        for_each_table(fail_in_reverse, ["first", "second"], threads=2)
+        map_in_threads(fail_in_reverse, ["first", "second"], threads=2)
 
 
 def test_tables_of_one_database_are_read_alike_by_one_thread_and_by_several(project):

@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 
 import numpy as np
 import polars as pl
@@ -41,14 +42,15 @@ def test_as_many_threads_work_as_are_allowed():
     assert len(set(measure_columns(measure, NAMES, rows=MANY_ROWS, threads=2).values())) == 2
 
 
-def test_ctrl_c_does_not_wait_for_the_columns():
-    may_finish = threading.Event()
+def test_ctrl_c_waits_only_for_the_columns_that_have_begun():
+    begun = []
     finished = []
 
     def measure(name):
+        begun.append(name)
         if name == NAMES[0]:
             os.kill(os.getpid(), signal.SIGINT)
-        may_finish.wait(PATIENCE_IN_SECONDS)
+        time.sleep(0.5)
         finished.append(name)
 
     # A shell starts a background job with Ctrl-C ignored.
@@ -56,7 +58,6 @@ def test_ctrl_c_does_not_wait_for_the_columns():
     try:
         with pytest.raises(KeyboardInterrupt):
             measure_columns(measure, NAMES, rows=MANY_ROWS, threads=2)
-        assert finished == []
     finally:
-        may_finish.set()
         signal.signal(signal.SIGINT, handler)
+    assert sorted(finished) == sorted(begun) and len(begun) < len(NAMES)

@@ -25,7 +25,7 @@ class AgentDriver(ABC):
 
     @abstractmethod
     def next_entry(self, brief: Brief) -> Entry | AgentProposal | None:
-        """Return the agent's next entry, if it has one, or a wish whose candidates the loop must screen first."""
+        """Return the agent's next entry, if it has one, or a proposal whose candidates the loop must screen first."""
 
     @abstractmethod
     def reason_to_stop(self, brief: Brief) -> Stop | None:

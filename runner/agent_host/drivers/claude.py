@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from runner.agent_host.discovery_tools import AgentView, DiscoveryTools
 from runner.agent_host.drivers.base import AgentDriver
-from runner.agent_host.drivers.immediate import ImmediateDriver, entry_for_screen_winners, entry_for_wish
+from runner.agent_host.drivers.immediate import ImmediateDriver, entry_for_agent_proposal, entry_for_screen_winners
 from runner.agent_host.run_service import AUTHOR, RunService
 from runner.agents import AgentProposal
 from runner.agents.builtin.agent import BuiltinAgent
@@ -106,7 +106,7 @@ class ClaudeDriver(AgentDriver):
         """Return the built-in agent's proposal for work that Claude handed over to it, if it has one."""
         entry: Entry | AgentProposal | None = entry_for_screen_winners(self._state)
         if entry is None:
-            entry = entry_for_wish(self._builtin.take_over(work, brief), self._builtin.name)
+            entry = entry_for_agent_proposal(self._builtin.take_over(work, brief), self._builtin.name)
         if not isinstance(entry, Entry):
             return entry
         written = entry.written | {"answers": drafted.proposal.get("answers", [])}

@@ -36,7 +36,7 @@ class ImmediateDriver(AgentDriver):
         if winners := entry_for_screen_winners(self._state):
             return winners
         agent_proposal = self._agent.propose(brief, self._limits.spare(brief.contract))
-        return entry_for_wish(agent_proposal, self._agent.name)
+        return entry_for_agent_proposal(agent_proposal, self._agent.name)
 
     def reason_to_stop(self, brief: Brief) -> stopping.Stop | None:
         if self._agent.waits_for_inbox:
@@ -62,8 +62,8 @@ def entry_for_screen_winners(state: RunState) -> Entry | None:
     return Entry(screen.proposal, BuiltinAgent.name, provenance=Provenance(screen.family, (note,)))
 
 
-def entry_for_wish(agent_proposal: AgentProposal | None, author: str) -> Entry | AgentProposal | None:
-    """Turn a wish into an entry. One that has candidates to screen first is returned as it is."""
+def entry_for_agent_proposal(agent_proposal: AgentProposal | None, author: str) -> Entry | AgentProposal | None:
+    """Turn an agent's proposal into an entry. One that has candidates to screen first is returned as it is."""
     if agent_proposal is None or agent_proposal.candidates:
         return agent_proposal
     ahead = tuple(proposal.as_json() for proposal in agent_proposal.ahead)

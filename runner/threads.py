@@ -1,4 +1,4 @@
-"""Does the same work on several tables at once, with the results and the first error of doing them in turn."""
+"""Does the same work on several tables or columns at once, with the results and the first error of doing it in turn."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
@@ -7,17 +7,18 @@ from typing import TypeVar
 _Result = TypeVar("_Result")
 
 
-def for_each_table(work: Callable[[str], _Result], tables: Iterable[str], threads: int) -> dict[str, _Result]:
-    """Return the result of `work` for each table, in their order. If some fail, raise the error of the earliest.
+def map_in_threads(work: Callable[[str], _Result], names: Iterable[str], threads: int) -> dict[str, _Result]:
+    """Return the result of `work` for each name, in their order. If some fail, raise the error of the earliest.
 
-    Threads are enough, since Polars, Arrow and DuckDB release the GIL. No two calls may use the same frame.
+    Threads are enough, since NumPy, Polars, Arrow and DuckDB release the GIL. A thread cannot be killed, so `work` must
+    be the project's own code. No two calls may use the same frame.
     """
-    names = list(tables)
+    names = list(names)
     threads = min(threads, len(names))
     if threads <= 1:
         return {name: work(name) for name in names}
 
-    # Imported here, since every worker process loads this package and none of them reads tables.
+    # Imported here, since every worker process loads this module and none of them calls it.
     from joblib import Parallel, delayed
 
     outcomes: dict[str, Future[_Result]] = {name: Future() for name in names}
@@ -30,11 +31,11 @@ def for_each_table(work: Callable[[str], _Result], tables: Iterable[str], thread
     return {name: outcome.result() for name, outcome in outcomes.items()}
 
 
-def _settle(outcome: Future[_Result], work: Callable[[str], _Result], table: str) -> None:
-    """Store a table's result or its error. Left to itself, joblib would raise whichever error came first in time."""
+def _settle(outcome: Future[_Result], work: Callable[[str], _Result], name: str) -> None:
+    """Store one result or its error. Left to itself, joblib would raise whichever error came first in time."""
     if not outcome.set_running_or_notify_cancel():
         return
     try:
-        outcome.set_result(work(table))
+        outcome.set_result(work(name))
     except BaseException as error:
         outcome.set_exception(error)

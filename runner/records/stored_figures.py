@@ -1,5 +1,6 @@
-"""The two JSON files of figures as the reports read them: the overview of the data, and the audit of a model."""
+"""The two JSON files of figures that the reports are written from: the overview of the data, and a model's audit."""
 
+from collections.abc import Sequence
 from typing import Any, NotRequired, TypedDict
 
 StoredScores = dict[str, Any]
@@ -24,7 +25,7 @@ class StoredTable(TypedDict):
     name: str
     coverage: float
     mean_rows: float
-    columns: list[tuple[str, str, int, float]]
+    columns: Sequence[tuple[str, str, int, float]]
     """Each gives its name, its type, the number of distinct values, and the share of blanks."""
 
 
@@ -33,7 +34,7 @@ class StoredRates(TypedDict):
 
     name: str
     strength: float
-    groups: list[tuple[str, int, float]]
+    groups: Sequence[tuple[str, int, float]]
     """Each gives its value, its rows and its mean outcome."""
 
 
@@ -94,13 +95,13 @@ class StoredAudit(TypedDict):
     overall: StoredScores
     periods: list[StoredScores]
     segments: list[StoredScores]
-    calibration: list[tuple[int, float, float]]
+    calibration: Sequence[tuple[int, float, float]]
     """Each band of the score gives its rows, its mean prediction and its mean outcome."""
     stability: list[StoredStability]
     """The score comes first, and then each input."""
     rivals: list[StoredRival]
     monotone: list[StoredSweep]
-    proxies: list[tuple[str, str, float]]
+    proxies: Sequence[tuple[str, str, float]]
     """Each gives an input, a forbidden column, and how well the one tells the other. The strongest comes first."""
     groups: list[StoredScores]
 
