@@ -11,11 +11,11 @@ import pytest
 import yaml
 from projects import REPOSITORY, Project
 
+from runner.contract.actions import ACTIONS
 from runner.contract.data_section import RelatedTable
 from runner.contract.schema import Contract
-from runner.families.registry import (
-    FAMILIES,
-)
+from runner.families.registry import FAMILIES
+from runner.metrics.registry import METRICS
 from runner.records.tools import TOOLS
 
 
@@ -79,7 +79,7 @@ def test_the_python_example(credit):
 def follow(name, folder):
     for command in "".join(text for language, text in examples(name) if language == "sh").splitlines():
         program, *arguments = shlex.split(command)
-        start = [sys.executable, *["-m", "runner"] * (program == "runner")]
+        start = [sys.executable, "-m", "runner"] if program == "runner" else [sys.executable]
         result = subprocess.run([*start, *arguments], cwd=folder, capture_output=True, text=True)
         assert result.returncode == 0, (command, result.stderr)
 
@@ -114,6 +114,12 @@ def test_the_links():
             assert anchor in [re.sub(r"[^\w-]", "", title.lower().replace(" ", "-")) for title in titles], path.name
 
 
+def test_the_files_that_the_architecture_names_exist():
+    named = re.findall(r"[a-z_]+(?:/[a-z_]+)+\.py", page("architecture.md"))
+    roots = (REPOSITORY, REPOSITORY / "runner")
+    assert named and [name for name in named if not any((root / name).exists() for root in roots)] == []
+
+
 def test_the_reference_is_complete():
     reference = page("contract.md")
     Contract.model_validate(yaml.safe_load(examples("contract.md")[0][1]))
@@ -122,6 +128,7 @@ def test_the_reference_is_complete():
         prefix = "" if section in ("data", "evaluation") else f"{section}."
         keys += [prefix + key for key in getattr(field.annotation, "model_fields", ())]
     assert [key for key in keys if f"| `{key}` |" not in reference] == []
+    assert [name for name in (*METRICS, *ACTIONS) if not re.search(rf"\b{name}\b", reference)] == []
     for family in FAMILIES.values():
         row = next(line for line in page("models.md").splitlines() if line.startswith(f"| `{family.name}` | `"))
         assert [name for name in family.settings if f"`{name}`" not in row] == []

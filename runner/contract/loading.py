@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,15 @@ _KEY_OF_FLAG = {
     "better": ("evaluation", "better"),
     "task": ("evaluation", "task"),
     "predictions": ("evaluation", "predictions"),
+    # So are the lists that a resumed run keeps from the release that started it.
+    "actions": ("scope", "actions"),
+    "models": ("scope", "models"),
 }
+_FIRST_DEFAULTS = {
+    "actions": {"add_features", "drop_features", "clean", "set_model", "tune", "ensemble"},
+    "models": {"lightgbm", "linear", "scorecard", "forest", "neural", "kernel", "xgboost", "catboost", "python"},
+}
+"""What `scope` allowed by default in the first release. Every later default holds these, so this never changes."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,19 @@ class ContractFile:
         if flags_in_force == self.flags:
             return edited
         return load_contract(self.path, flags_in_force, self.document.label)
+
+    def keeping_defaults_of(self, recorded: Contract) -> "ContractFile":
+        """Return the file with a stored run's own actions and models, where both leave them to the default.
+
+        A release that adds an action or a family would otherwise amend every stored run that it resumes.
+        """
+        kept = {}
+        for key, first_default in _FIRST_DEFAULTS.items():
+            allowed = getattr(recorded.scope, key)
+            if self._written_for(key) is None and first_default.issubset(allowed):
+                kept[key] = allowed
+        contract = self.contract.model_copy(update={"scope": self.contract.scope.model_copy(update=kept)})
+        return replace(self, flags={**self.flags, **kept}, contract=contract)
 
     def _written_for(self, flag: str) -> Any:
         """Return what the file itself says for the key that a flag stands in for."""

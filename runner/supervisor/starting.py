@@ -72,6 +72,7 @@ def start_run(
         state = RunState.replay(chain.events) if chain.events else None
         inheritance = Inheritance()
         if state is not None:
+            file = file.keeping_defaults_of(state.contract)
             check_may_resume(state, file, origin)
         elif origin:
             inheritance = inherit(workspace.find(origin))
