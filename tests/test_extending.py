@@ -31,7 +31,7 @@ def extended_package(tmp_path_factory):
         (package / file).write_text(code)
     register(package / "metrics/registry.py", '"smape",', '"brier",')
     register(package / "families/registry.py", '"catboost_trees",', '"ranks",')
-    register(package / "contract/actions.py", "find_fault=_ensemble_fault),", 'Action("reset", ("model",), "model"),')
+    register(package / "contract/actions.py", "_ALL = (", 'Action("reset", ("model",), "model"),')
     return package
 
 
@@ -59,7 +59,7 @@ def test_a_new_metric_family_and_action_go_from_the_contract_to_the_export(proje
     assert reset["score"] is not None and reset["reason"].startswith("Its settings are the defaults again.")
     assert "promoted · Brier score " in project.markdown
     brief = (project.folder / "brief.md").read_text()
-    assert all(words in brief for words in ("Brier score (lower is better)", "ensemble, reset", "ranks, python"))
+    assert all(words in brief for words in ("Brier score (lower is better)", "Actions: reset, ", "ranks, python"))
 
     succeed(project, "verify")
     succeed(project, "export", "--out", "shipped")
