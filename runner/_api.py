@@ -20,7 +20,8 @@ from runner.errors import RunnerError
 from runner.journal.store import read_chain
 from runner.records.workspace import RunPaths, Workspace
 from runner.serving.final_model import FinalModel
-from runner.supervisor.starting import Observer, start_run
+from runner.supervisor.observing import Observer
+from runner.supervisor.starting import start_run
 
 _PathLike = str | os.PathLike[str]
 

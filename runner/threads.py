@@ -13,7 +13,7 @@ def map_in_threads(work: Callable[[str], _Result], names: Iterable[str], threads
     Threads are enough, since NumPy, Polars, Arrow and DuckDB release the GIL. A thread cannot be killed, so `work` must
     be the project's own code. No two calls may use the same frame.
     """
-    names = list(names)
+    names = list(dict.fromkeys(names))
     threads = min(threads, len(names))
     if threads <= 1:
         return {name: work(name) for name in names}

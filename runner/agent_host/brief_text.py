@@ -202,8 +202,8 @@ def _nudge_lines(brief: Brief) -> list[str]:
 
 
 def _lesson_lines(brief: Brief) -> list[str]:
-    lessons = list(brief.summaries.lessons)
-    for inherited in reversed(brief.lessons):
+    lessons = list(brief.lessons.lessons)
+    for inherited in reversed(brief.earlier_rounds):
         lessons.append(f"An earlier run, {inherited.name}: {inherited.verdict}. {inherited.reason}")
     return [f"- {markdown(lesson)}" for lesson in lessons]
 
@@ -247,7 +247,7 @@ def _suggestion_lines(brief: Brief) -> list[str]:
     closed = set(brief.plateau.avoid) if brief.plateau else set()
     if not brief.tables:
         closed.add("child_model")
-    families = [family for family in brief.tree.families() if family in allowed and family not in closed]
+    families = [family for family in brief.tree.idea_families() if family in allowed and family not in closed]
     lines = []
     if families:
         suggested = listed(families[:_SUGGESTED_FAMILIES])
@@ -268,7 +268,7 @@ def _plateau_lines(brief: Brief) -> list[str]:
     if plateau.avoid:
         summary += f" These families are closed: {listed(plateau.avoid)}."
     lines = [summary]
-    for search in reversed(brief.searches):
+    for search in reversed(brief.web_searches):
         lines += [f"- Searched already: {markdown(query[:200])}" for query in search.queries]
     return lines
 

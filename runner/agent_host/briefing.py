@@ -6,6 +6,9 @@ The brief holds only what `make_brief` copies into it. These are left out:
 - the `holdout` and `stopped` events, which tell of the holdout's labels;
 - forbidden and quarantined columns, both from the tables and from the recipes that an agent may build on;
 - a column's commonest values, where `agent.privacy` allows no aggregates.
+
+The other statistics of a column stay in it for the built-in agent, which runs on this machine. Any other agent reads
+the brief only as text, from which `table_text` leaves them out under `privacy: schema`.
 """
 
 import contextlib
@@ -29,10 +32,10 @@ from runner.rounds.files import RoundFiles
 class _ResearchFields(TypedDict):
     """The fields of a brief that Claude's own work changes between rounds."""
 
-    summaries: ev.Lessons
+    lessons: ev.Lessons
     reading: ev.Reading | None
     plateau: ev.Plateau | None
-    searches: tuple[ev.Searched, ...]
+    web_searches: tuple[ev.Searched, ...]
     queue: tuple[ev.Drafted, ...]
     spent_usd: float
 
@@ -69,7 +72,7 @@ def make_brief(
         # Advice: from people, from the leak screen, from an earlier run and from Claude itself.
         nudges=tuple(state.nudges),
         warnings=tuple(warning for warning in state.warnings if warning.rule == "integrity"),
-        lessons=tuple(Lesson(**lesson) for lesson in state.started.lessons),
+        earlier_rounds=tuple(Lesson(**lesson) for lesson in state.started.lessons),
         **_research_fields(state),
     )
 
@@ -107,10 +110,10 @@ def _rounds_to_build_on(
 
 def _research_fields(state: RunState) -> _ResearchFields:
     return _ResearchFields(
-        summaries=state.lessons,
+        lessons=state.lessons,
         reading=state.reading,
         plateau=state.plateau,
-        searches=tuple(state.searches),
+        web_searches=tuple(state.searches),
         queue=tuple(state.queue.values()),
         spent_usd=state.spending.settled,
     )

@@ -29,7 +29,6 @@ from runner.features.engine import Batch
 from runner.features.sql_sets import empty_tables, new_feature_set
 from runner.fitting.jobs import Job
 from runner.inbox.entry import Entry
-from runner.leaks.permitted import permitted_recipe
 from runner.leaks.visibility import Visibility
 from runner.records.brief import Brief
 from runner.records.recipe import Kind, Recipe
@@ -238,17 +237,12 @@ class DiscoveryTools:
         return self._champion_result
 
     def _build_challenger(self, view: AgentView, entry: Entry, limits: Limits) -> ActionResult | None:
-        """Build a proposal by the very steps of a round. A search has nothing to show beforehand, and gives None."""
+        """Build a proposal's recipe as its round would. A search has nothing to show beforehand, and gives None."""
         brief = view.brief
         proposal = entry.proposal()
         scope.check_proposal(proposal, brief.contract.scope)
         context = BuildContext(self._evaluator, brief.contract, brief.rounds, self._files, view.visibility, limits)
-        if proposal.parent is None:
-            parent_round = context.champion_round
-            parent = permitted_recipe(brief.recipe, view.visibility)
-        else:
-            parent_round = proposal.parent
-            parent = context.recipe_of(proposal.parent)
+        parent_round, parent = context.parent_of(proposal, brief.recipe)
         if ACTIONS[proposal.action].is_search:
             return None
         return build_recipe(AdmittedProposal(proposal, parent_round, parent, Attempt(entry, entry.written)), context)

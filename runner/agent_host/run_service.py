@@ -27,7 +27,7 @@ AUTHOR = "claude"
 
 
 class RunService:
-    """The supervisor's side of `runner.agents.service.Service`. Any thread may call it while rounds run."""
+    """The supervisor's side of `runner.agents.service.AgentService`. Any thread may call it while rounds run."""
 
     def __init__(
         self, view: AgentView, tools: DiscoveryTools, recorder: Recorder, limits: RunLimits, paths: RunPaths

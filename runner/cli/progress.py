@@ -15,7 +15,7 @@ from runner.journal.markdown import Narrator
 from runner.records import events as ev
 from runner.records.state import RunState
 from runner.records.text import one_line
-from runner.supervisor.starting import Observer
+from runner.supervisor.observing import Observer
 
 _USUAL_STYLE = "bold"
 _WARNING_STYLE = "bold yellow"

@@ -66,7 +66,7 @@ def fit_model_of_round(paths: RunPaths, state: RunState, number: int) -> FinalMo
         job = final_job(opened, recipe, Limits())
         # The final job also scores the test file, for a submission that is not wanted here.
         job = replace(job, fold=replace(job.fold, scored=job.fold.scored[:0]))
-        (fit,) = opened.fitter.fit([job], Limits(), opened.dataset.labels)
+        (fit,) = opened.fitter.fit([job], Limits(), opened.dataset.labels_with_holdout)
         return to_final_model(opened, paths.name, number, job, fit)
 
 

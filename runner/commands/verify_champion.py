@@ -79,4 +79,6 @@ def _score_on_holdout(recipe: Recipe, evaluator: Evaluator, state: RunState) -> 
     # The holdout is scored as one repeat of a single fold.
     predictions = np.zeros((1, dataset.labelled, dataset.target.outputs))
     predictions[0, holdout.scored] = fit.predictions
-    return score_folds(opened.fitter.metric, [[holdout]], predictions, dataset.labels, dataset.weights).score
+    return score_folds(
+        opened.fitter.metric, [[holdout]], predictions, dataset.labels_with_holdout, dataset.weights
+    ).score

@@ -10,7 +10,7 @@ from runner.records.events import Event, PairedTest, Round
 from runner.records.state import RunState
 from runner.records.text import figure
 from runner.records.workspace import RunPaths
-from runner.referee import decision
+from runner.referee import decision, simplicity
 from runner.rounds.files import RoundFiles, most_kept
 
 _NPY_HEADER_BYTES = 128
@@ -116,10 +116,8 @@ class VerdictReplay:
         """Raise unless the contract that was in force gives the round's verdict for this test."""
         if test is None:
             raise _RoundFault("It was measured, and records no comparison.")
-        champion = self._state.champion
-        # As in the round itself, being simpler does not count against an ensemble on another branch.
-        may_win_by_simplicity = round_.parent == champion.round or len(champion.models) == 1
-        best_score = self._state.best_score if may_win_by_simplicity else None
+        simplicity_counts = simplicity.can_win_by_simplicity(round_.parent, self._state.champion)
+        best_score = self._state.best_score if simplicity_counts else None
         ruling = decision.decide(test, best_score, self._state.contract)
         if ruling.promoted != (round_.verdict == "promoted"):
             raise _RoundFault(f"The contract gives the other verdict. {ruling.reason}")

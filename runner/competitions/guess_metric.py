@@ -45,9 +45,8 @@ def _metric_named_in(passage: str, labels: pl.Series, target_count: int) -> Gues
         return None
     first = min(positions, key=lambda name: positions[name])
     metric = METRICS[first]
-    narrower = metric.narrower
-    if narrower and (narrower.name in positions or _find_words(narrower.qualified_as, passage)):
-        metric = METRICS[narrower.name]
+    if metric.narrower and metric.narrower.name in positions:
+        metric = METRICS[metric.narrower.name]
     variant = _VARIANT.search(passage[: positions[first]])
     if variant is None:
         return Guess(metric.name, "the description names it")
@@ -64,10 +63,14 @@ def _positions_of_metrics(passage: str, labels: pl.Series) -> dict[str, int]:
         "amounts": labels.dtype.is_numeric(),
         "classes": not holds_amounts(labels) or labels.n_unique() <= _MOST_CLASSES,
     }
+    patterns = {name: metric.mentioned_as or name for name, metric in METRICS.items()}
+    for metric in METRICS.values():
+        if metric.narrower:
+            patterns[metric.narrower.name] += f"|{metric.narrower.qualified_as}"
     positions = {}
-    for name, metric in METRICS.items():
-        mention = _find_words(metric.mentioned_as or name, passage)
-        if mention and suits_task[metric.task]:
+    for name, pattern in patterns.items():
+        mention = _find_words(pattern, passage)
+        if mention and suits_task[METRICS[name].task]:
             positions[name] = mention.start()
     return positions
 

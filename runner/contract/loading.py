@@ -76,7 +76,12 @@ class ContractFile:
         kept = {}
         for key, first_default in _FIRST_DEFAULTS.items():
             allowed = getattr(recorded.scope, key)
-            if self._written_for(key) is None and first_default.issubset(allowed):
+            was_a_default = first_default.issubset(allowed)
+            if (
+                was_a_default
+                and self._written_for(key) is None
+                and set(allowed) != set(getattr(self.contract.scope, key))
+            ):
                 kept[key] = allowed
         contract = self.contract.model_copy(update={"scope": self.contract.scope.model_copy(update=kept)})
         return replace(self, flags={**self.flags, **kept}, contract=contract)

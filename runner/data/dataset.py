@@ -41,7 +41,8 @@ class Dataset:
     target: Target
     rows: pl.DataFrame
     """The labelled rows in a seeded order of their own, then the test rows. It holds no target and no weight."""
-    labels: Floats
+    labels_with_holdout: Floats
+    """Every label, the sealed ones too. Rounds and searches use `Splits.labels`, which lacks those."""
     weights: Floats
     identities: list[str]
     """Each labelled row's id, or its position in the file where there is none."""
@@ -69,7 +70,7 @@ class Dataset:
     @property
     def labelled(self) -> int:
         """The number of labelled rows, which come first in `rows`."""
-        return len(self.labels)
+        return len(self.labels_with_holdout)
 
     def sealing(self, rows: Rows) -> "Dataset":
         """Return the data with no outcome in `history` from the time of the earliest of these rows on."""
@@ -88,7 +89,7 @@ class Dataset:
         return replace(
             self,
             rows=_numbered(self.rows[rows]),
-            labels=self.labels[rows],
+            labels_with_holdout=self.labels_with_holdout[rows],
             weights=self.weights[rows],
             identities=[self.identities[row] for row in rows],
             related=WholeTables(self.layout, {name: frame.clone() for name, frame in self.related.frames.items()}),
@@ -137,7 +138,7 @@ def load_dataset(contract: Contract, folder: Path) -> Dataset:
         layout=layout,
         target=population.target,
         rows=rows,
-        labels=population.labels,
+        labels_with_holdout=population.labels,
         weights=population.weights,
         identities=population.identities,
         folds=population.folds,

@@ -80,7 +80,7 @@ def _profile_cut(dataset: Dataset, development: Rows, table: str, cut: pl.DataFr
         median_age=_as_float(cut[AGE].median()),
         median_recency=_as_float(by_decision["recency"].median()),
         step=_as_float(median_gap),
-        is_positive=table == HISTORY and bool(dataset.labels[development].min() >= 0),
+        is_positive=table == HISTORY and bool(dataset.labels_with_holdout[development].min() >= 0),
     )
 
 

@@ -35,7 +35,7 @@ class Splits:
     """Which rows are sealed, searched, trained on and scored. Every `Rows` here holds positions in `Dataset.rows`."""
 
     labels: Floats
-    """The labels, with NaN in the holdout. Only the final opening reads the dataset's own."""
+    """The labels, with NaN in the holdout. Every round and every search is given these."""
     is_regression: bool
     units: Rows
     """A number for rows that stay together: a timestamp's rank under time CV, else a group, else the row alone."""
@@ -75,7 +75,7 @@ class Splits:
         return stratified_parts(self.units[rows], classes, count, seed)
 
     def quick_folds(self, rows: Rows, count: int, seed: int) -> list[Fold]:
-        """Return folds for a search, which compares and reports nothing, or none if the rows cannot be divided.
+        """Return folds for a search, whose scores only rank its options, or none if the rows cannot be divided.
 
         Under time CV they are spans, and train on later spans too.
         """
@@ -83,7 +83,7 @@ class Splits:
         return folds if len(folds) > 1 else []
 
     def cross_folds(self, rows: Rows, labels: Floats, seed: int) -> list[Fold]:
-        """Return folds inside training rows, in which no row is scored by its label or by one that came after it."""
+        """Return folds inside training rows, in which no row's own label, or a later one, trains its prediction."""
         count = _CROSS_PERIODS if self.calendar else _CROSS_PARTS
         folds = _leave_one_part_out(rows, self.parts(rows, labels[rows], count, seed))
         if self.calendar:
@@ -125,7 +125,7 @@ def make_splits(dataset: Dataset, contract: Contract) -> Splits:
     if evaluation.holdout and not is_sealed.any():
         shared = f'time "{data.time}"' if calendar else f'group "{data.group}"'
         raise ContractError(("evaluation", "holdout"), f"no holdout can be set aside: every row has the same {shared}.")
-    labels = dataset.labels.copy()
+    labels = dataset.labels_with_holdout.copy()
     labels[is_sealed] = np.nan
     development = DevelopmentRows(np.flatnonzero(~is_sealed), labels, units, evaluation.is_regression)
 

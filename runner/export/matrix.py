@@ -46,7 +46,7 @@ def export_matrix(paths: RunPaths, out: Path) -> pl.DataFrame:
         **_id_column(dataset),
         "part": parts,
         "fold": folds,
-        **_label_columns(dataset, dataset.labels if state.finished else splits.labels),
+        **_label_columns(dataset, dataset.labels_with_holdout if state.finished else splits.labels),
         **_prediction_columns(dataset, predictions_by_repeat[0]),
     }
     # An input keeps its name, and a column of ours that has the same one gives way.

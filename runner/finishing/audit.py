@@ -91,7 +91,7 @@ class ModelAudit:
     def _scores(self, rows: Rows, all_predictions: Floats) -> StoredScores:
         """Score these rows, given predictions for every row."""
         dataset = self.evaluator.dataset
-        labels = dataset.labels[rows]
+        labels = dataset.labels_with_holdout[rows]
         weights = dataset.weights[rows]
         predictions = all_predictions[rows]
         metric = self.evaluator.own_metric or self.evaluator.fitter.metric
@@ -165,7 +165,9 @@ class ModelAudit:
         if dataset.target.outputs != 1:
             return []
         rows = self.rows
-        return diagnostics.calibration(dataset.labels[rows], self.predictions[rows, 0], dataset.weights[rows])
+        return diagnostics.calibration(
+            dataset.labels_with_holdout[rows], self.predictions[rows, 0], dataset.weights[rows]
+        )
 
     def _stability(self, columns: Mapping[str, pl.Series]) -> list[StoredStability]:
         """Return the PSI of the score and then of each input, against the rows outside the holdout."""
@@ -232,7 +234,9 @@ class ModelAudit:
         if not len(earlier_rows) or not len(rows):
             return None
         # The score may rise or fall with the target. The rows outside the holdout say which.
-        area = RANKING.measure(dataset.labels[earlier_rows], scores[earlier_rows, None], dataset.weights[earlier_rows])
+        area = RANKING.measure(
+            dataset.labels_with_holdout[earlier_rows], scores[earlier_rows, None], dataset.weights[earlier_rows]
+        )
         rising_scores = scores if area.value >= CHANCE else -scores
         gain = self._gain_interval(rising_scores[:, None], rows)
         # The score need be no probability, so its rank, scaled to lie between 0 and 1, stands in for one.
@@ -252,8 +256,8 @@ class ModelAudit:
         dataset = self.evaluator.dataset
         metric = RANKING if self.is_credit else self.evaluator.fitter.metric
         one_fold = [[Fold(rows, rows)]]
-        champion = score_folds(metric, one_fold, self.predictions[None], dataset.labels, dataset.weights)
-        rival = score_folds(metric, one_fold, rival_predictions[None], dataset.labels, dataset.weights)
+        champion = score_folds(metric, one_fold, self.predictions[None], dataset.labels_with_holdout, dataset.weights)
+        rival = score_folds(metric, one_fold, rival_predictions[None], dataset.labels_with_holdout, dataset.weights)
         gain = metric.sign * (champion.score - rival.score)
         if not np.isfinite(gain):
             return None

@@ -89,7 +89,9 @@ class _Finalist:
         evaluator = self.evaluator
         job = final_job(evaluator, self.recipe, self.limits)
         # These fits are given the holdout's labels, which no round has had.
-        fit, *holdout_fits = evaluator.fitter.fit([job, *self._holdout_jobs()], self.limits, evaluator.dataset.labels)
+        fit, *holdout_fits = evaluator.fitter.fit(
+            [job, *self._holdout_jobs()], self.limits, evaluator.dataset.labels_with_holdout
+        )
         model = to_final_model(evaluator, self.paths.name, self.champion.round, job, fit)
         model.save(self._model_folder)
         if len(job.fold.scored):

@@ -1,4 +1,4 @@
-"""The opening of the holdout: the champion against the baseline, on rows that no decision has used."""
+"""The opening of the holdout: the champion against the baseline, on rows that no round has used."""
 
 import math
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ def judge_holdout(
     gain = evaluator.fitter.evaluation.sign * (champion_scored.score - baseline_scored.score)
     stderr, freedom = paired_error(champion_scored, baseline_scored, evaluator.splits.clusters)
     margin = promotion.interval_margin(stderr, freedom)
-    strength = model_strength(evaluator, dataset.labels[rows], predictions.champion)
+    strength = model_strength(evaluator, dataset.labels_with_holdout[rows], predictions.champion)
     return Holdout(
         round=champion.round,
         rows=len(rows),
@@ -66,7 +66,7 @@ def _score(evaluator: Evaluator, holdout_predictions: Floats) -> Scored:
     holdout = evaluator.splits.holdout
     predictions = np.zeros((1, dataset.labelled, dataset.target.outputs))
     predictions[0, holdout.scored] = holdout_predictions
-    return score_folds(evaluator.fitter.metric, [[holdout]], predictions, dataset.labels, dataset.weights)
+    return score_folds(evaluator.fitter.metric, [[holdout]], predictions, dataset.labels_with_holdout, dataset.weights)
 
 
 def _reason(gain: float, margin: float, rows: int, opening: int) -> str:

@@ -92,6 +92,10 @@ class Fitter:
         """Return whether every model of the job has been fitted on its fold, and need not be again."""
         return all(self._model_fitter.is_remembered(model_job) for model_job in job.for_each_model())
 
+    def reset_work(self) -> None:
+        """Begin counting the `work` of a round or of a screen."""
+        self.work = 0.0
+
     @contextmanager
     def uncounted(self) -> Iterator[None]:
         """Leave these fits out of `work`, since they are not the round's own. Those that end the round still count."""

@@ -11,10 +11,11 @@ from runner.metrics.metric import BuiltinMetric, Floats, Score
 def _score_class(is_positive: Floats, predictions: Floats, weights: Floats) -> Score:
     ranking = Ranking(is_positive, predictions, weights)
     gaps = np.cumsum(ranking.negative_at_level) - np.cumsum(ranking.positive_at_level)
+    # With the cut held where the gap is widest, the score is a difference of two weighted means of `is_below`.
     is_below = ranking.level <= gaps.argmax()
     of_negatives = ranking.negative_share * (is_below - ranking.negative_share @ is_below)
     of_positives = ranking.positive_share * (is_below - ranking.positive_share @ is_below)
-    return Score(float(gaps.max()), of_negatives - of_positives)
+    return Score(float(gaps.max()), influence=of_negatives - of_positives)
 
 
 METRIC = BuiltinMetric(

@@ -51,6 +51,7 @@ def sift(training: Training, model_inputs: int, predictions: Floats, keep: int) 
     shortlist = [position - model_inputs for position in positions[model_inputs:]]
 
     gains = _gains_in_a_small_model(training, positions)[model_inputs:]
+    # A candidate's gain in one small model is noisy, so it counts for more the stronger its score test was.
     credibility = np.maximum(1 + evidence_beyond_model[np.array(shortlist, int)], _LEAST_CREDIBILITY)
     worth = np.sqrt(gains) * credibility**_POWER_OF_CREDIBILITY
     worthy = [place for place in _best_first(worth) if worth[place] > _LEAST_SHARE_OF_THE_BEST_WORTH * worth.max()]

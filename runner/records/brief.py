@@ -91,14 +91,15 @@ class Brief:
     rounds: tuple[Round, ...]
     nudges: tuple[Nudge, ...]
     warnings: tuple[Warned, ...]
-    lessons: tuple[Lesson, ...]
+    earlier_rounds: tuple[Lesson, ...]
+    """How the rounds came out in the run that this one began from."""
     python: bool
     """Whether the contract allows Python, and it can run here."""
-    summaries: Lessons
+    lessons: Lessons
     """The Summarizer's latest lessons."""
     reading: Reading | None
     plateau: Plateau | None
-    searches: tuple[Searched, ...]
+    web_searches: tuple[Searched, ...]
     queue: tuple[Drafted, ...]
     """Claude's proposals that wait for their rounds."""
     spent_usd: float

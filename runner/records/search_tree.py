@@ -70,7 +70,8 @@ class SearchTree:
         self._rounds = rounds
         self._screens = screens
         self._is_greedy = method == "greedy"
-        # The built-in agent's own blends are dear to build on. What anyone else had promoted must be built on.
+        # The root is the latest promotion that the built-in agent did not bring. The search must keep what others
+        # have won, but need not build on a blend of its own, which would make every later round slow.
         self.root = next(
             round_ for round_ in reversed(rounds) if round_.verdict == "promoted" and round_.author != "builtin"
         )
@@ -115,7 +116,7 @@ class SearchTree:
 
         return max(self.nodes, key=upper_bound)
 
-    def families(self) -> list[str]:
+    def idea_families(self) -> list[str]:
         """Return the families of idea, best first, by the upper confidence bound on their reward for the work spent.
 
         A greedy search goes by that reward alone.

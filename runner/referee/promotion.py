@@ -15,7 +15,7 @@ _UPPER_END_OF_AN_INTERVAL = 0.975
 
 
 @dataclass(frozen=True)
-class Decision:
+class Ruling:
     """Whether a challenger is promoted, the key of the contract that settled it, and the reason for the journal."""
 
     promoted: bool
@@ -23,7 +23,7 @@ class Decision:
     reason: str
 
 
-def decide(test: PairedTest, contract: Contract) -> Decision:
+def judge_gain(test: PairedTest, contract: Contract) -> Ruling:
     """Promote a gain that exceeds its margin of error, reaches `min_gain` and, over time, holds in most periods."""
     promotion = contract.promotion
     margin = margin_of_error(test.stderr, test.freedom, promotion.confidence)
@@ -35,19 +35,19 @@ def decide(test: PairedTest, contract: Contract) -> Decision:
     confidence = f"{promotion.confidence * 100:g}% confidence"
 
     if test.gain < -margin:
-        return Decision(promoted=False, rule="promotion", reason=f"Worse than the champion, at {confidence}.")
+        return Ruling(promoted=False, rule="promotion", reason=f"Worse than the champion, at {confidence}.")
     if test.gain <= margin:
         needed = figure(max(margin, min_gain), signed=True, like=test.score)
         reason = f"Inconclusive: better {tally}, and {confidence} needs {needed}."
-        return Decision(promoted=False, rule="promotion.confidence", reason=reason)
+        return Ruling(promoted=False, rule="promotion.confidence", reason=reason)
     if test.gain < min_gain:
         needed = figure(min_gain, signed=True, like=test.score)
         reason = f"Better, but by less than the contract's {needed}."
-        return Decision(promoted=False, rule="promotion.min_gain", reason=reason)
+        return Ruling(promoted=False, rule="promotion.min_gain", reason=reason)
     if is_over_time and folds_won * 2 <= folds:
         reason = f"Inconclusive: better overall, but only {tally}, and a gain must hold in most."
-        return Decision(promoted=False, rule="promotion", reason=reason)
-    return Decision(promoted=True, rule="promotion", reason=f"Better {tally}.")
+        return Ruling(promoted=False, rule="promotion", reason=reason)
+    return Ruling(promoted=True, rule="promotion", reason=f"Better {tally}.")
 
 
 def margin_of_error(stderr: float, freedom: int, confidence: float) -> float:

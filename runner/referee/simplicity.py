@@ -2,10 +2,10 @@
 
 from runner.contract.schema import Contract, Simplicity
 from runner.errors import RoundEnded, counted
-from runner.records.events import PairedTest
+from runner.records.events import PairedTest, Round
 from runner.records.recipe import Recipe
 from runner.records.text import figure
-from runner.referee.promotion import Decision
+from runner.referee.promotion import Ruling
 
 
 def check_size(recipe: Recipe, simplicity: Simplicity) -> None:
@@ -21,26 +21,35 @@ def check_size(recipe: Recipe, simplicity: Simplicity) -> None:
         raise RoundEnded("refused", "simplicity.max_features", reason)
 
 
-def reconsider(decision: Decision, test: PairedTest, best: float, contract: Contract) -> Decision:
+def can_win_by_simplicity(parent_round: int | None, champion: Round) -> bool:
+    """Return whether a challenger that builds on this round may be promoted for being simpler than the champion.
+
+    Against an ensemble, only its own children may: the best of many single models on other branches would catch up
+    with it by luck alone.
+    """
+    return parent_round == champion.round or len(champion.models) == 1
+
+
+def reconsider(ruling: Ruling, test: PairedTest, best: float, contract: Contract) -> Ruling:
     """Promote a rejected challenger after all, if it is simpler than the champion and loses little enough.
 
     The loss is measured from the best score so far and not the champion's, or many small ones would add up.
     """
-    if decision.promoted:
-        return decision
+    if ruling.promoted:
+        return ruling
     savings = _savings_in_words(test)
     if savings is None:
-        return decision
+        return ruling
     tolerance = contract.simplicity.tolerance.of(best)
     loss = contract.evaluation.sign * (best - test.score)
     if loss <= tolerance:
         reason = f"As good as the best score so far, with {savings} fewer."
-        return Decision(promoted=True, rule="simplicity.tolerance", reason=reason)
+        return Ruling(promoted=True, rule="simplicity.tolerance", reason=reason)
     reason = (
-        f"{decision.reason} It is simpler, but {figure(loss, like=best)} short of the best score, "
+        f"{ruling.reason} It is simpler, but {figure(loss, like=best)} short of the best score, "
         f"and the tolerance is {figure(tolerance, like=best)}."
     )
-    return Decision(promoted=False, rule="simplicity.tolerance", reason=reason)
+    return Ruling(promoted=False, rule="simplicity.tolerance", reason=reason)
 
 
 def _savings_in_words(test: PairedTest) -> str | None:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 from runner.inbox.entry import Entry
-from runner.leaks.permitted import permitted_recipe
 from runner.records.proposal import Proposal
 from runner.records.recipe import Recipe
 from runner.referee import scope
@@ -33,10 +32,6 @@ def admit(entry: Entry, context: RoundContext) -> AdmittedProposal:
         # A released column comes back as SQL, even where agents may write none.
         if not entry.is_caused_by("release"):
             scope.check_proposal(proposal, context.contract.scope)
-        parent_round = context.champion_round if proposal.parent is None else proposal.parent
-        if parent_round == context.champion_round:
-            parent = permitted_recipe(context.champion.recipe, context.visibility)
-        else:
-            parent = context.recipe_of(parent_round)
+        parent_round, parent = context.parent_of(proposal, context.champion.recipe)
     attempt = replace(attempt, parent_round=parent_round, recipes=(parent,))
     return AdmittedProposal(proposal, parent_round, parent, attempt)

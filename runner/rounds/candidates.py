@@ -26,7 +26,7 @@ def screen_candidates(agent_proposal: AgentProposal, context: BuildContext) -> S
     assert candidates is not None
     began = time.monotonic()
     context.limits.doing(f"screening {len(candidates.outputs):,} candidates for {agent_proposal.proposal.name}")
-    context.evaluator.fitter.work = 0
+    context.evaluator.fitter.reset_work()
     parent_round = context.champion_round if agent_proposal.proposal.parent is None else agent_proposal.proposal.parent
     winners: list[str] = []
     fault = ""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from runner.evaluation import conditions, cross_validation
 from runner.records.events import Lift, PairedTest
-from runner.referee import decision
+from runner.referee import decision, simplicity
 from runner.rounds.context import RoundContext
 from runner.rounds.measurement import Measurement
 
@@ -26,9 +26,8 @@ def compare_with_champion(measurement: Measurement, context: RoundContext) -> Co
     champion = context.champion.result()
     test = cross_validation.compare(evaluator, measurement.result, champion)
     lift = cross_validation.lift(evaluator, measurement.result, measurement.parent_result)
-    # The best of many single models on another branch would catch up with an ensemble by luck alone.
-    is_off_the_ensemble = champion.recipe.members and measurement.challenger.parent_round != context.champion_round
-    best_score = None if is_off_the_ensemble else context.state.best_score
+    simplicity_counts = simplicity.can_win_by_simplicity(measurement.challenger.parent_round, context.state.champion)
+    best_score = context.state.best_score if simplicity_counts else None
     if decision.decide(test, best_score, context.contract).promoted:
         found = conditions.measure(evaluator, context.contract, measurement.result, champion.recipe, context.limits)
         test = test.model_copy(update={"drift": found.drift, "proxy": found.proxy})

@@ -11,6 +11,7 @@ from runner.leaks.permitted import permitted_recipe
 from runner.leaks.screening import LeakScreen
 from runner.leaks.visibility import Visibility
 from runner.records.events import Round
+from runner.records.proposal import Proposal
 from runner.records.recipe import Recipe
 from runner.records.state import RunState
 from runner.rounds.champion import ReigningChampion
@@ -34,6 +35,12 @@ class BuildContext:
     @property
     def champion_round(self) -> int:
         return self.rounds[-1].champion.round
+
+    def parent_of(self, proposal: Proposal, champion: Recipe) -> tuple[int, Recipe]:
+        """Return the round that a proposal builds on, by default the champion's, and its recipe as now permitted."""
+        if proposal.parent is None or proposal.parent == self.champion_round:
+            return self.champion_round, permitted_recipe(champion, self.visibility)
+        return proposal.parent, self.recipe_of(proposal.parent)
 
     def recipe_of(self, number: int) -> Recipe:
         """Return an earlier round's recipe, as far as the contract still permits it."""

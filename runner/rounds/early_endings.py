@@ -31,7 +31,7 @@ class HeldBack(RoundEnded):
         """The raw columns behind the held features."""
 
 
-class EndedEarly(RoundEnded):
+class EndedWithAttempt(RoundEnded):
     """What ended a round, together with what the round had tried by then."""
 
     def __init__(self, cause: RoundEnded, attempt: Attempt) -> None:
@@ -46,10 +46,10 @@ def reporting(attempt: Attempt) -> Iterator[None]:
     try:
         with contained():
             yield
-    except EndedEarly:
+    except EndedWithAttempt:
         raise
     except RoundEnded as ended:
-        raise EndedEarly(ended, attempt) from None
+        raise EndedWithAttempt(ended, attempt) from None
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from runner.rounds.insights import Insights, find_insights
 from runner.rounds.verdict import Evidence, Verdict
 
 
-def record_round(verdict: Verdict, context: RoundContext, began: float) -> Round:
+def conclude_round(verdict: Verdict, context: RoundContext, began: float) -> Round:
     """Carry out a verdict, write the round's files, and return its event. The round `began` on the monotonic clock."""
     evidence = verdict.evidence
     if evidence and verdict.is_promotion:

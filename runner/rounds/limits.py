@@ -98,13 +98,16 @@ class RunLimits(Limits):
             reason = "The run's time ran out before it had a score. A longer run can try it again."
             raise RoundEnded("failed", "stopping.max_time", reason)
 
-    def can_finish(self, seconds: float, after: float = 0) -> bool:
+    def has_time_for(self, seconds: float) -> bool:
+        if self._contract is None or not seconds:
+            return True
+        return seconds < min(self.spare(self._contract), self._deadline - time.monotonic())
+
+    def can_finish(self, seconds: float) -> bool:
         if self._contract is None:
             return True
-        spare = self.spare(self._contract)
-        if after and after >= min(spare, self._deadline - time.monotonic()):
-            return False
-        return seconds + after < spare + self.final_seconds
+        # The time that is kept back for the present champion's final fits would be free for another's.
+        return seconds < self.spare(self._contract) + self.final_seconds
 
     def has_search_had_its_time(self, since: float) -> bool:
         if self._contract is None:

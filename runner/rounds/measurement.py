@@ -12,7 +12,7 @@ from runner.rounds.admission import AdmittedProposal
 from runner.rounds.attempt import Attempt
 from runner.rounds.challenger import Challenger, build_recipe
 from runner.rounds.context import RoundContext
-from runner.rounds.early_endings import EndedEarly
+from runner.rounds.early_endings import EndedWithAttempt
 from runner.rounds.quarantine import check_leap, check_new_features
 
 _ROUNDS_OF_TIME_TO_LOOK_AHEAD = 5
@@ -75,21 +75,16 @@ def _abandon_if_hopeless(challenger: Challenger, parent_result: CvResult, contex
 def _likely_next_recipes(entry: Entry, context: RoundContext) -> list[Recipe]:
     """Build the changes of model that the author means to propose next, for workers that would stand idle."""
     limits = context.limits
-    if not limits.can_finish(0, after=_ROUNDS_OF_TIME_TO_LOOK_AHEAD * limits.round_seconds):
+    if not limits.has_time_for(_ROUNDS_OF_TIME_TO_LOOK_AHEAD * limits.round_seconds):
         return []
     recipes = []
     for written in entry.ahead:
         proposal = Proposal.model_validate(written)
-        if proposal.parent is None:
-            parent_round = context.champion_round
-            parent = context.champion.recipe
-        else:
-            parent_round = proposal.parent
-            parent = context.recipe_of(parent_round)
+        parent_round, parent = context.parent_of(proposal, context.champion.recipe)
         attempt = Attempt(Entry(written, entry.author), written)
         try:
             recipes.append(build_recipe(AdmittedProposal(proposal, parent_round, parent, attempt), context).recipe)
-        except EndedEarly as ended:
+        except EndedWithAttempt as ended:
             # The attempt that it carries is the later proposal's, and not this round's.
             raise ended.cause from None
     return recipes

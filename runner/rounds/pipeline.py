@@ -8,11 +8,11 @@ from runner.rounds.admission import admit
 from runner.rounds.challenger import build_challenger
 from runner.rounds.comparison import compare_with_champion
 from runner.rounds.context import RoundContext
-from runner.rounds.early_endings import EndedEarly, reporting
-from runner.rounds.event import record_round
+from runner.rounds.early_endings import EndedWithAttempt, reporting
+from runner.rounds.event import conclude_round
 from runner.rounds.imposed import impose
 from runner.rounds.measurement import measure_challenger
-from runner.rounds.verdict import Verdict, decide, early_verdict
+from runner.rounds.verdict import Verdict, early_verdict, reach_verdict
 
 
 def play_round(entry: Entry, context: RoundContext) -> Round:
@@ -23,13 +23,13 @@ def play_round(entry: Entry, context: RoundContext) -> Round:
         verdict = impose(entry, context)
     else:
         verdict = _challenge(entry, context)
-    return record_round(verdict, context, began)
+    return conclude_round(verdict, context, began)
 
 
 def _challenge(entry: Entry, context: RoundContext) -> Verdict:
     """Take an entry through every step. Any of them may end the round early, with a verdict and no score."""
     context.champion.prepare()
-    context.evaluator.fitter.work = 0
+    context.evaluator.fitter.reset_work()
     try:
         with context.limits.limiting(context.contract):
             proposal = admit(entry, context)
@@ -37,6 +37,6 @@ def _challenge(entry: Entry, context: RoundContext) -> Verdict:
             with reporting(challenger.attempt):
                 measurement = measure_challenger(challenger, context)
                 comparison = compare_with_champion(measurement, context)
-                return decide(comparison, context)
-    except EndedEarly as ended:
+                return reach_verdict(comparison, context)
+    except EndedWithAttempt as ended:
         return early_verdict(ended, context)

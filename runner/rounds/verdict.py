@@ -11,7 +11,7 @@ from runner.referee import abandonment, decision
 from runner.rounds.attempt import Attempt
 from runner.rounds.comparison import Comparison
 from runner.rounds.context import RoundContext
-from runner.rounds.early_endings import EndedEarly, HeldBack
+from runner.rounds.early_endings import EndedWithAttempt, HeldBack
 from runner.rounds.insights import Insights, find_insights
 
 
@@ -51,13 +51,14 @@ class Verdict:
     """The raw columns behind its quarantined features."""
     log: str = ""
     work: float = 0.0
+    """The fitting that the round asked for, in the units of `Fitter.work`."""
 
     @property
     def is_promotion(self) -> bool:
         return self.name == "promoted"
 
 
-def decide(comparison: Comparison, context: RoundContext) -> Verdict:
+def reach_verdict(comparison: Comparison, context: RoundContext) -> Verdict:
     """Ask the referee whether the challenger is promoted. It fails instead if the run could not finish with it."""
     result = comparison.measurement.result
     challenger = comparison.measurement.challenger
@@ -80,7 +81,7 @@ def decide(comparison: Comparison, context: RoundContext) -> Verdict:
     )
 
 
-def early_verdict(ended: EndedEarly, context: RoundContext) -> Verdict:
+def early_verdict(ended: EndedWithAttempt, context: RoundContext) -> Verdict:
     """Return the verdict of a round that one of its steps ended."""
     cause = ended.cause
     attempt = ended.attempt

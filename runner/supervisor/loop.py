@@ -148,7 +148,7 @@ class Supervisor:
         except RoundInterrupted:
             return
         except RoundEnded:
-            # Any other fault is in the screen's event.
+            # Only the end of the run's time gets here: a screen journals any other fault in its event.
             self._was_cut_by_max_time = True
 
     def _wait_or_give_up(self, view: AgentView) -> stopping.Stop | None:

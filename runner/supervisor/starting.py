@@ -30,27 +30,12 @@ from runner.supervisor.inheritance import Inheritance, inherit
 from runner.supervisor.live_run import LiveRun
 from runner.supervisor.lock import holding
 from runner.supervisor.loop import Supervisor
+from runner.supervisor.observing import ObservedJournal, Observer
 from runner.supervisor.resuming import check_may_resume, has_more_to_do
 from runner.supervisor.signals import deferring_signals
 
 _TEMPORARY_FILES = (".*.tmp", "phases/.*.tmp", "models/*/.*.tmp", "tuning/.*.tmp")
 _SHARE_OF_TIME_FOR_GREETING = 0.1
-
-
-class Observer:
-    """Is told what happens in a run as it happens. This one says nothing, and the command line's prints it."""
-
-    def recall(self, event: ev.Event) -> None:
-        """Take note of an event from before a resume."""
-
-    def event(self, event: ev.Event) -> None:
-        """Take note of an event that has just been journaled."""
-
-    def activity(self, text: str, elapsed: float) -> None:
-        """Take note of what the run is doing, and of the seconds that it has used."""
-
-    def already_finished(self, state: RunState) -> None:
-        """Take note that the run has finished, and has no reason to go on."""
 
 
 def start_run(
@@ -89,10 +74,13 @@ def start_run(
             with closing(FeatureCache(paths.cache)) as cache, deferring_signals(limits):
                 evaluator.use_cache(cache)
                 opening = _opening_event(file, workspace, evaluator, state, inheritance)
-                recorder = _open_journal(paths, chain, opening, state, limits, observer)
+                if state is not None:
+                    limits.carry_over(state.elapsed, state.champion.seconds if state.rounds else 0)
+                journal = ObservedJournal(paths, chain, observer)
+                recorder = _begin_recording(journal, opening, state, was_torn=bool(chain.torn))
                 if greeting:
                     recorder.commit(greeting)
-                with _journaling_suspension(paths, limits, observer):
+                with _journaling_suspension(journal, recorder, limits):
                     Supervisor(file, LiveRun(paths, evaluator, recorder, limits)).run(stop_at_once)
     return paths
 
@@ -185,49 +173,28 @@ def _opening_event(
     )
 
 
-def _open_journal(
-    paths: RunPaths,
-    chain: Chain,
-    opening: ev.Started | ev.Resumed,
-    state: RunState | None,
-    limits: RunLimits,
-    observer: Observer,
+def _begin_recording(
+    journal: ObservedJournal, opening: ev.Started | ev.Resumed, state: RunState | None, was_torn: bool
 ) -> Recorder:
     """Append the opening event, and return the recorder that every later one goes through."""
-    journal = Journal(paths, chain)
-
-    def append(event: ev.Event) -> None:
-        journal.append(event)
-        observer.event(event)
-
-    for event in chain.events:
-        observer.recall(event)
-    if state is not None:
-        limits.carry_over(state.elapsed, state.champion.seconds if state.rounds else 0)
-    append(opening)
-    if chain.torn:
+    journal.append(opening)
+    if was_torn:
         reason = "A crash tore the journal's last line. It is set aside in the run's folder."
-        append(ev.Warned(rule="logging", reason=reason))
+        journal.append(ev.Warned(rule="logging", reason=reason))
     if state is None:
-        return Recorder(RunState.replay([opening]), append)
+        return Recorder(RunState.replay([opening]), journal.append)
     state.apply(opening)
-    return Recorder(state, append)
+    return Recorder(state, journal.append)
 
 
 @contextmanager
-def _journaling_suspension(paths: RunPaths, limits: RunLimits, observer: Observer) -> Iterator[None]:
+def _journaling_suspension(journal: ObservedJournal, recorder: Recorder, limits: RunLimits) -> Iterator[None]:
     """Journal that the run is suspended if a signal or the disk ends it, and store the time that it has used."""
     try:
         yield
     except (KeyboardInterrupt, OSError):
-        with suppress(OSError):
-            # The journal is opened anew, since a second Ctrl-C or a full disk may have come inside a write.
-            chain = read_chain(paths)
-            journal = Journal(paths, chain)
-            if not isinstance(chain.events[-1], ev.Stopped):
-                suspended = ev.Suspended(elapsed=round(limits.elapsed, 3))
-                journal.append(suspended)
-                observer.event(suspended)
+        with suppress(OSError), recorder.lock:
+            journal.suspend(limits.elapsed)
         raise
     finally:
         with suppress(OSError):

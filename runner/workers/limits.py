@@ -31,11 +31,12 @@ class Limits:
         """Return whether a search that began at `since`, by `time.monotonic`, has had its share of the time."""
         return False
 
-    def can_finish(self, seconds: float, after: float = 0) -> bool:
-        """Return whether the run would end on time with a champion whose final fits take so many `seconds`.
+    def has_time_for(self, seconds: float) -> bool:
+        """Return whether this much more work fits within the round's time and the run's."""
+        return True
 
-        `after` is the seconds that its round still needs before those.
-        """
+    def can_finish(self, seconds: float) -> bool:
+        """Return whether the run would end on time if all that is left, final fits included, took so many seconds."""
         return True
 
 

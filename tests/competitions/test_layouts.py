@@ -106,3 +106,10 @@ def test_a_lax_grader_gets_rows_in_order_and_its_lapses_are_warned_of(project):
         grade(file, mine, GradingOptions(answers=twice))
     answers.with_columns(bad=7).write_csv(mine)
     assert "from 0 to 1" in grade(file, mine, GradingOptions())["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    "words", ["RMSE of the log of the price", "RMSEs of the logs of prices", "RMSE, or rather RMSLE"]
+)
+def test_an_error_between_logarithms_is_told_from_a_plain_one(words):
+    assert guess_metric(pl.Series([1.5, 2.5, 9.0]), 1, None, f"Evaluation: {words}.").value == "rmsle"

@@ -43,7 +43,7 @@ def test_doubtful_labels_are_refused_with_counts(project, labels, message):
 def test_the_positive_label_is_the_one_predicted(project):
     dataset = labelled(project, ["good", "Bad ", "good", None], positive="bad", unlabelled="drop").load()
     assert dataset.target.classes == ("good", "Bad")
-    assert dict(zip(dataset.rows["id"], dataset.labels, strict=True)) == {0: 0, 1: 1, 2: 0}
+    assert dict(zip(dataset.rows["id"], dataset.labels_with_holdout, strict=True)) == {0: 0, 1: 1, 2: 0}
 
 
 def test_a_rare_class_is_no_stray_label(project):

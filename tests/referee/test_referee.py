@@ -34,7 +34,7 @@ def comparison(gain, stderr=0.001, folds=(1, 1, 1), inputs=11, sign=1):
     ],
 )
 def test_promotion(test, rules, promoted, rule, words):
-    decision = promotion.decide(test, rules)
+    decision = promotion.judge_gain(test, rules)
     assert (decision.promoted, decision.rule) == (promoted, rule)
     assert words in decision.reason
 
@@ -45,7 +45,7 @@ def test_a_simpler_model_is_measured_against_the_best_score_so_far(metric, sign)
 
     def wins(inputs, best):
         test = comparison(-0.0008, inputs=inputs, sign=sign)
-        return simplicity.reconsider(promotion.decide(test, rules), test, best, rules).promoted
+        return simplicity.reconsider(promotion.judge_gain(test, rules), test, best, rules).promoted
 
     assert wins(9, best=0.8)
     assert not wins(10, best=0.8)

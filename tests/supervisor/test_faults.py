@@ -6,6 +6,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import tarfile
 import threading
 import time
 
@@ -14,15 +15,18 @@ import numpy as np
 import polars as pl
 import psutil
 import pytest
-from projects import wait_for
+from projects import REPOSITORY, wait_for
 from simulated import NEVER_ENDS, SIGNAL, flat
 
 import runner
 from runner.commands.verify import verify
 from runner.features.cache import FeatureCache
+from runner.journal.store import read_chain
+from runner.records.events import Noted
 from runner.records.recipe import FeatureSet
 from runner.records.workspace import Workspace
 from runner.supervisor.lock import holder
+from runner.supervisor.observing import ObservedJournal, Observer
 
 
 def test_random_kills_change_nothing(tmp_path):
@@ -151,3 +155,13 @@ def test_a_flood_of_files_is_taken_some_at_a_time(project, monkeypatch):
     order = [event["event"] for event in project.events() if event["event"] in ("nudge", "round")]
     assert order[:5] == ["round", "nudge", "nudge", "nudge", "round"]
     assert len(project.events("nudge")) + len(list(project.inbox.iterdir())) == 10
+
+
+def test_an_event_that_an_agents_thread_appends_after_a_suspension_keeps_the_chain_whole(project):
+    with tarfile.open(REPOSITORY / "tests/stored/1/suspended.tar.xz") as archive:
+        archive.extractall(project.root, filter="data")
+    paths = Workspace(project.root).find(None)
+    journal = ObservedJournal(paths, read_chain(paths), Observer())
+    journal.suspend(elapsed=1.0)
+    journal.append(Noted(text="late"))
+    assert [event.event for event in read_chain(paths).events[-2:]] == ["suspended", "note"]

@@ -46,7 +46,7 @@ class Budget:
         self._is_early = seconds > _SHARE_LEFT_WHILE_EARLY * self._max_time
         rounds_left = _rounds_left_by_limit(brief)
         latest_blend = _latest_blend(brief)
-        self.is_last_round = 1 in rounds_left
+        self.is_last_round = any(count == 1 for count in rounds_left)
         self.is_closing = (
             any(count <= _ROUNDS_TO_CLOSE for count in rounds_left)
             or len(brief.rounds) - latest_blend > _ROUNDS_BETWEEN_BLENDS

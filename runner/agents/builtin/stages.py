@@ -63,7 +63,7 @@ def opening(parent: ParentRound) -> list[Idea]:
         columns.parts_of_text(parent),
         series.levels(parent),
     ]
-    lost_before = {lesson.name for lesson in parent.brief.lessons if (lesson.gain or 0) < 0}
+    lost_before = {lesson.name for lesson in parent.brief.earlier_rounds if (lesson.gain or 0) < 0}
     return [idea for idea in ideas if idea.name not in lost_before]
 
 
@@ -86,7 +86,7 @@ def exploring(parent: ParentRound) -> Iterator[Idea]:
     # The opening passes over these where they lost in an earlier run.
     ideas += [aggregates.overview(parent, table) for table in parent.tables]
     ideas.append(series.levels(parent))
-    places = {family: place for place, family in enumerate(parent.brief.tree.families())}
+    places = {family: place for place, family in enumerate(parent.brief.tree.idea_families())}
     yield from sorted(filter(None, ideas), key=lambda idea: places.get(idea.family, len(places)))
 
 

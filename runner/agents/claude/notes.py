@@ -53,7 +53,7 @@ def read(context: RoleContext) -> None:
 
 def summarize(context: RoleContext) -> None:
     """Have the Summarizer bring the lessons up to date, and journal them."""
-    through = context.brief.summaries.through
+    through = context.brief.lessons.through
     task = f"The lessons above cover the rounds up to {through}. Bring them up to date with `summary`."
     offered = [tools.rounds(context.service), tools.CallableTool("summary", Summary, partial(_record_summary, context))]
     Conversation(context, "summarizer", task, offered).run()

@@ -60,7 +60,7 @@ class Researcher:
         brief = service.brief()
         self._rounds_seen = len(brief.rounds)
         self._nudges_seen = 0
-        self._summarized_through = brief.summaries.through
+        self._summarized_through = brief.lessons.through
 
     def start(self) -> None:
         """Begin to work, unless that has been done."""

@@ -18,7 +18,7 @@ from runner.referee import scope
 from runner.rounds.actions.shared import ActionResult, known_names, library_tool
 from runner.rounds.admission import AdmittedProposal
 from runner.rounds.context import BuildContext
-from runner.rounds.early_endings import EndedEarly, HeldBack, reporting
+from runner.rounds.early_endings import EndedWithAttempt, HeldBack, reporting
 
 
 def apply(admitted: AdmittedProposal, context: BuildContext) -> ActionResult:
@@ -71,7 +71,7 @@ def add_outputs(admitted: AdmittedProposal, context: BuildContext, may_rename: b
     attempt = replace(attempt, added=_names(new))
     if clashes := [name for name in attempt.added if name.lower() in taken]:
         reason = f"The name {listed(clashes)} is taken. Rename it, or list it in `replaces`."
-        raise EndedEarly(RoundEnded("failed", "proposal", reason), attempt)
+        raise EndedWithAttempt(RoundEnded("failed", "proposal", reason), attempt)
     return ActionResult(beneath.adding(group.model_copy(update={"features": tuple(new)})), attempt)
 
 

@@ -173,7 +173,7 @@ def _least_worth_its_time(
     )
     to_measure = _MARGIN_ON_THE_CV * seconds_unfitted / fitter.pool.size + 1
     to_finish = timing.seconds_for_final_fits(context.evaluator, [recipe.model for recipe in recipes], seconds)
-    if context.limits.can_finish(to_finish, after=to_measure):
+    if context.limits.has_time_for(to_measure) and context.limits.can_finish(to_measure + to_finish):
         return None
     return min(range(len(recipes)), key=lambda position: weights[position] ** 2 / seconds[position])
 
