@@ -12,13 +12,14 @@ import simulated
 from scripted_api import KEY
 from scripts import Diligent, serving
 
+from runner._version import VERSION
 from runner.contract.loading import load_contract
 
 
 def test_version_is_printed_and_nothing_heavy_is_imported(project, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     result = project.cli("--version")
-    assert (result.returncode, result.stdout) == (0, "runner 0.1.0\n")
+    assert (result.returncode, result.stdout) == (0, f"runner {VERSION}\n")
     imported = {line.rpartition(" ")[2] for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "polars", "duckdb", "pydantic", "rich"}
