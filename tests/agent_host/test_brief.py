@@ -40,7 +40,7 @@ def test_round_1000_of_a_wide_and_wordy_run(project):
         rounds=tuple(rounds),
         nudges=tuple(ev.Nudge(nudge=n, text=words, file="", matched=(), reply="") for n in range(1, 200)),
         warnings=(ev.Warned(rule="integrity", reason=words),) * 100,
-        summaries=ev.Lessons(through=990, lessons=(words,) * 12),
+        lessons=ev.Lessons(through=990, lessons=(words,) * 12),
         reading=ev.Reading(notes=words),
     )
     page = render_brief(large)
