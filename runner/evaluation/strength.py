@@ -7,12 +7,11 @@ import polars as pl
 
 from runner.data.labels import Floats, Rows, Task
 from runner.evaluation.threads import measure_columns
+from runner.metrics.means import TINY
 from runner.metrics.registry import RANKING
 
 CHANCE = 0.5
 """The strength, with two classes, of what says nothing about them."""
-TINY = 1e-300
-"""This stands in for a denominator of zero."""
 
 _BINS = 48
 _ROWS_FOR_A_BIN = 100

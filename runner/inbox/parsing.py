@@ -9,12 +9,11 @@ from runner.errors import RoundEnded, RunnerError
 from runner.features.python_source import PythonSource
 from runner.inbox.entry import Entry
 from runner.inbox.folder import MAX_NUDGE, PROPOSALS, original_name
+from runner.records.proposal import LONGEST_HYPOTHESIS, LONGEST_NAME
 from runner.records.tools import action_of
 
 _LEADING_COMMENT = re.compile(r"\s*(?:/\*(?P<block>.*?)\*/|(?P<lines>(?:--[^\n]*\s*)+))", re.DOTALL)
 _COMMENT_MARKS = re.compile(r"^\s*(--+|\*+)", re.MULTILINE)
-_LONGEST_NAME = 120
-_LONGEST_HYPOTHESIS = 4000
 _AUTHOR = "inbox"
 
 
@@ -31,7 +30,7 @@ def read_proposal(claimed: Path) -> Entry:
 def parse_proposal(text: str, file_name: str) -> Entry:
     """Return the entry in a file's text. The file's ending tells whether it is SQL, Python or YAML."""
     path = Path(file_name)
-    defaults = {"name": path.stem[:_LONGEST_NAME], "action": "add_features"}
+    defaults = {"name": path.stem[:LONGEST_NAME], "action": "add_features"}
     if path.suffix.lower() == ".sql":
         return Entry({**defaults, "hypothesis": _leading_comment(text), "sql": text}, _AUTHOR)
     if path.suffix.lower() == ".py":
@@ -57,7 +56,7 @@ def _leading_comment(sql: str) -> str:
     if comment is None:
         return ""
     words = _COMMENT_MARKS.sub("", comment["block"] or comment["lines"] or "").split()
-    return " ".join(words)[:_LONGEST_HYPOTHESIS]
+    return " ".join(words)[:LONGEST_HYPOTHESIS]
 
 
 def _keys_from_python(text: str) -> dict[str, str]:
@@ -68,7 +67,7 @@ def _keys_from_python(text: str) -> dict[str, str]:
         # Its round will come upon the same fault, and give the verdict.
         return {}
     return {
-        "hypothesis": source.summary[:_LONGEST_HYPOTHESIS].encode(errors="replace").decode(),
+        "hypothesis": source.summary[:LONGEST_HYPOTHESIS].encode(errors="replace").decode(),
         "action": "set_model" if "predict" in source.functions else "add_features",
     }
 

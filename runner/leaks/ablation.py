@@ -9,12 +9,13 @@ import polars as pl
 from runner.data.folds import Fold
 from runner.data.labels import Floats, Rows, labels_by_target
 from runner.data.splits import Splits
-from runner.evaluation.strength import TINY, strength
+from runner.evaluation.strength import strength
 from runner.families.registry import STAND_IN
 from runner.fitting.fitter import Fitter
 from runner.fitting.inputs import Inputs
 from runner.fitting.jobs import Job
 from runner.leaks.probes import probe_rows
+from runner.metrics.means import TINY
 from runner.metrics.registry import LIKELIHOOD
 from runner.records.recipe import Model, Recipe
 from runner.workers.limits import Limits

@@ -9,12 +9,15 @@ from runner.contract.faults import fault_at
 from runner.contract.schema import Direction
 from runner.contract.sections import Section, Text, Texts
 
+LONGEST_NAME = 120
+LONGEST_HYPOTHESIS = 4000
+
 
 class Proposal(Section):
     """A change to a recipe that asks for a round. `contract/actions.py` says which keys each action takes."""
 
-    name: Text = Field(min_length=1, max_length=120)
-    hypothesis: Text = Field(default="", max_length=4000)
+    name: Text = Field(min_length=1, max_length=LONGEST_NAME)
+    hypothesis: Text = Field(default="", max_length=LONGEST_HYPOTHESIS)
     action: ActionName
     sql: Text | None = Field(default=None, max_length=200_000)
     python: Text | None = Field(default=None, max_length=200_000)

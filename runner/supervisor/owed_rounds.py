@@ -11,6 +11,7 @@ from runner.leaks.permitted import permitted_recipe
 from runner.leaks.releases import is_released, standing_warnings
 from runner.leaks.visibility import Visibility
 from runner.records.events import Cause, Round
+from runner.records.proposal import LONGEST_NAME
 from runner.records.recipe import Recipe, qualified
 from runner.records.state import RunState
 from runner.records.text import sql_name
@@ -20,7 +21,6 @@ AUTHOR = "supervisor"
 BASELINE = Entry(
     {"name": "baseline", "hypothesis": "the raw columns set the mark to beat.", "action": "set_model"}, AUTHOR
 )
-_LONGEST_NAME = 120
 
 
 def compliance(state: RunState, champion: Recipe, visibility: Visibility) -> Entry | None:
@@ -89,7 +89,7 @@ def _releases(state: RunState, dataset: Dataset, visibility: Visibility) -> Iter
         if not released:
             continue
         written = {
-            "name": f"released_{released[0]}"[:_LONGEST_NAME],
+            "name": f"released_{released[0]}"[:LONGEST_NAME],
             "hypothesis": f"{listed(released)} may be used after all.",
             "action": "add_features",
             "sql": f"SELECT _row, {', '.join(map(sql_name, released))} FROM base",

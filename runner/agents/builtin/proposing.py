@@ -11,13 +11,11 @@ from runner.agents.builtin.ideas.idea import Idea
 from runner.contract.schema import Scope
 from runner.records.brief import Brief
 from runner.records.candidates import Candidates, Output, select
-from runner.records.proposal import Proposal
+from runner.records.proposal import LONGEST_HYPOTHESIS, LONGEST_NAME, Proposal
 
 _MOST_CANDIDATES = 1000
 _MOST_MODELS_AHEAD = 8
 # A proposal takes no longer name or hypothesis than these.
-_LONGEST_NAME = 120
-_LONGEST_HYPOTHESIS = 4000
 
 
 def first_proposal(ideas: Iterable[Idea], answers: tuple[int, ...] = ()) -> AgentProposal | None:
@@ -34,7 +32,7 @@ def as_proposal(idea: Idea, answers: tuple[int, ...] = ()) -> AgentProposal | No
     """Write an idea as a proposal that answers these nudges, or return None if it is not worth a round."""
     parent = idea.parent
     brief = parent.brief
-    name = idea.name[:_LONGEST_NAME]
+    name = idea.name[:LONGEST_NAME]
     if _name_was_tried(name, brief):
         return None
     fields: dict[str, Any] = {"action": "add_features"} | idea.proposal_fields
@@ -54,7 +52,7 @@ def as_proposal(idea: Idea, answers: tuple[int, ...] = ()) -> AgentProposal | No
         return None
     proposal = Proposal(
         name=name,
-        hypothesis=idea.hypothesis[:_LONGEST_HYPOTHESIS],
+        hypothesis=idea.hypothesis[:LONGEST_HYPOTHESIS],
         parent=None if parent.round is brief.champion else parent.number,
         answers=answers,
         **fields,

@@ -11,10 +11,10 @@ from runner.errors import listed, suggestion
 from runner.records.brief import Brief
 from runner.records.events import Searched
 from runner.records.idea_families import IDEA_FAMILIES, open_families
+from runner.records.proposal import LONGEST_NAME
 
 _OBJECTIONS_TO_GIVE_UP = 3
 _MOST_OPEN_NUDGES = 5
-_LONGEST_NAME = 120
 _LONGEST_HYPOTHESIS = 2000
 _LONGEST_HAND_OVER = 200
 
@@ -169,7 +169,7 @@ def _open_nudges(brief: Brief, under_way: Sequence[Hypothesis]) -> list[int]:
 def _within_bounds(idea: Hypothesis, brief: Brief) -> Hypothesis:
     """Return an idea with its texts cut to length, and without answers to nudges that do not exist."""
     changes = {
-        "name": idea.name[:_LONGEST_NAME],
+        "name": idea.name[:LONGEST_NAME],
         "hypothesis": idea.hypothesis[:_LONGEST_HYPOTHESIS],
         "hand_over": idea.hand_over[:_LONGEST_HAND_OVER],
         "answers": [number for number in idea.answers if 1 <= number <= len(brief.nudges)],
