@@ -85,6 +85,16 @@ def test_a_training_rows_target_mean_does_not_tell_its_own_label():
     assert row % 8 != other % 8 and moved[row] < moved[other] / 10
 
 
+def test_a_training_rows_count_does_not_tell_how_many_rows_its_own_unit_has():
+    units = np.repeat([0, 1, 2, 3], [1, 2, 6, 3])
+    rows = np.arange(len(units))
+    cells = Cells({"key": pl.Series(["shared"] * 9 + ["alone"] * 3)})
+    labelled = training.Labelled(rows, np.zeros(len(rows)), np.ones(len(rows)))
+    table = training.learn(statistic("count"), cells, labelled)
+    parts = LearningParts(units % 2, 1 - np.eye(2), units)
+    assert training.values_in_training(statistic("count"), table, cells, labelled, parts).tolist() == [6] * 9 + [0] * 3
+
+
 @pytest.mark.parametrize(
     ("measure", "days"), [*((measure, None) for measure in AMONG_EARLIER), ("count", 7), ("mean", 7), ("sum", 2.5)]
 )

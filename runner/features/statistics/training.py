@@ -54,9 +54,8 @@ def learn(statistic: Statistic, cells: Cells, training: Labelled) -> GroupTable:
         outcomes = _Outcomes(statistic, of_row, count, training)
         return GroupTable(outcomes.means(outcomes.totals, outcomes.weight_totals)[:, None], sizes, outcomes.prior)
     if statistic.measure == "distinct":
-        levels = cells.groups([statistic.column])
-        pairs = np.unique(of_row * len(levels.keys) + levels.of_row[training.rows])
-        return GroupTable(np.bincount(pairs // len(levels.keys), minlength=count)[:, None].astype(float), sizes, np.nan)
+        levels = cells.groups([statistic.column]).of_row[training.rows]
+        return GroupTable(_distinct_in_groups(of_row, levels, count)[:, None].astype(float), sizes, np.nan)
     numbers = cells.numbers(statistic.column)[training.rows]
     is_known = ~np.isnan(numbers)
     return GroupTable(_of_numbers(statistic.measure, of_row[is_known], numbers[is_known], count), sizes, np.nan)
@@ -79,26 +78,24 @@ def values_in_training(
 ) -> Floats:
     """Return the statistic of the training rows themselves, so that it is like that of a row which is scored.
 
-    A target mean comes from other parts of the rows. A count leaves out the rows that stay together with the row, and
-    any other measure is blank where the group has no rows but those.
+    A target mean comes from other parts of the rows. Any other measure is blank where the group has no rows but those
+    that stay together with the row. A count leaves out as many rows as the group's units have on average: without
+    exactly the row's own, it would tell a model how many those are, which no scored row can tell it.
     """
     of_row = cells.groups(statistic.by).of_row[training.rows]
     if statistic.measure == "target_mean":
         return _Outcomes(statistic, of_row, len(table.sizes), training).from_other_parts(parts)
-    others = table.sizes[of_row] - _rows_of_own_unit(of_row, parts)
+    sizes = table.sizes[of_row]
+    units = sizes if parts.units is None else _distinct_in_groups(of_row, parts.units, len(table.sizes))[of_row]
     if statistic.measure == "count":
-        return np.asarray(others, float)
-    return np.where(others > 0, values_from(statistic, table.look_up(of_row), cells, training.rows), np.nan)
+        return np.asarray(sizes - sizes / units)
+    return np.where(units > 1, values_from(statistic, table.look_up(of_row), cells, training.rows), np.nan)
 
 
-def _rows_of_own_unit(of_row: Rows, parts: LearningParts) -> Rows | int:
-    """Return for each row how many rows of its group are in its unit, itself included."""
-    if parts.units is None:
-        return 1
-    _, pair_of_row, sizes = np.unique(
-        of_row * (parts.units.max() + 1) + parts.units, return_inverse=True, return_counts=True
-    )
-    return np.asarray(sizes[pair_of_row])
+def _distinct_in_groups(of_row: Rows, levels: Rows, count: int) -> Rows:
+    """Return how many different levels the rows of each of `count` groups have."""
+    stride = levels.max(initial=0) + 1
+    return np.bincount(np.unique(of_row * stride + levels) // stride, minlength=count)
 
 
 def _of_numbers(measure: str, of_row: Rows, numbers: Floats, count: int) -> Floats:
