@@ -18,6 +18,7 @@ from runner.errors import RoundEnded, RunnerError, suggestion
 from runner.families.training import Floats, Matrix, State, Training
 
 USUAL_GROWTH = 1.2
+_RATIO_FOR_A_LOG_SCALE = 3
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,11 @@ class Setting:
     aliases: tuple[str, ...] = ()
     tuned: tuple[float, float] | None = None
     """The range that tuning tries, if it tries this setting."""
+
+    @property
+    def has_log_scale(self) -> bool:
+        """Whether it is searched on a log scale, as a wide range of positive values is."""
+        return self.tuned is not None and 0 < _RATIO_FOR_A_LOG_SCALE * self.tuned[0] < self.tuned[1]
 
     def checked(self, name: str, value: Any) -> Any:
         """Return the value as this setting's kind, or end the round if it is not one that the setting takes."""
@@ -48,6 +54,8 @@ class Setting:
 
 LEARNING_RATE = Setting(float, 0.001, 1, ("eta",))
 NUMBER_OF_TREES = Setting(int, 1, 100_000, ("n_estimators", "num_boost_round", "num_trees"))
+HUBER = Setting(float, 0, 100)
+"""An error of an amount pulls no harder than one of this many standard deviations of the labels. At 0 it is unset."""
 BOOSTING_FOR_MANY_OUTPUTS = {"learning_rate": 0.08}
 """Each step of a booster grows a tree for every output, so it takes fewer and longer steps."""
 

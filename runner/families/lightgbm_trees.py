@@ -8,6 +8,7 @@ import numpy as np
 from runner.errors import RunnerError
 from runner.families.family import (
     BOOSTING_FOR_MANY_OUTPUTS,
+    HUBER,
     LEARNING_RATE,
     NUMBER_OF_TREES,
     Family,
@@ -83,6 +84,7 @@ FAMILY = Family(
         "cat_l2": Setting(float, 0, 1e6),
         "min_data_per_group": Setting(int, 1, 10**7),
         "max_cat_to_onehot": Setting(int, 1, 1000),
+        "huber": HUBER,
     },
     defaults=_defaults,
     holds_directions=True,
@@ -162,6 +164,9 @@ def _library_params(training: Training) -> dict[str, Any]:
         "objective": training.problem,
         "num_class": training.outputs,
     }
+    largest_pull = params.pop("huber", 0) * float(training.labels.std())
+    if largest_pull and training.problem == "regression":
+        params |= {"objective": "huber", "alpha": largest_pull}
     # LightGBM cannot keep a direction under an absolute loss.
     if any(training.monotone):
         params["monotone_constraints"] = training.monotone

@@ -1,7 +1,7 @@
 """A small neural network on NumPy: a perceptron with two hidden layers of rectified linear units.
 
-It is trained by AdamW with dropout, and stopped early on a validation set. What is kept is a moving average of the
-parameters (Polyak averaging), and not their last value.
+It is trained by AdamW with dropout, and either stopped early on a validation set or annealed. What is kept is a moving
+average of the parameters (Polyak averaging), and not their last value.
 """
 
 from itertools import pairwise
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from runner.families import design
-from runner.families.family import Family, SearchHints, Setting
+from runner.families.family import HUBER, Family, SearchHints, Setting
 from runner.families.training import Floats, Mask, Matrix, State, Training, margins_of, predictions_of
 
 _RAMPS = 8
@@ -24,7 +24,8 @@ _LARGEST_BATCH = 512
 _BATCHES_OF_DROPOUT_MASKS = 8
 """Dropout masks are drawn once, for this many batches of rows. Each step takes a run of them from a random place."""
 _LARGEST_ERROR = 3
-"""An error pulls no harder than this, as in the Huber loss. Amounts are in standard deviations."""
+"""An error pulls no harder than this, unless `huber` says otherwise. Amounts are in standard deviations."""
+_SHARE_OF_EPOCHS_THAT_COOL = 0.5
 _FIRST_MOMENT_RATE = 0.1
 """This is 1 - β₁ in Adam's usual terms."""
 _SECOND_MOMENT_RATE = 0.01
@@ -46,7 +47,10 @@ FAMILY = Family(
         "dropout": Setting(float, 0, 0.9, tuned=(0, 0.5)),
         "learning_rate": Setting(float, 1e-5, 0.1, tuned=(0.0005, 0.01)),
         "weight_decay": Setting(float, 0, 10, tuned=(0.003, 1)),
-        "epochs": Setting(int, 1, 10_000),
+        "epochs": Setting(int, 1, 10_000, tuned=(15, 120)),
+        "anneal": Setting(bool, 0, 1, tuned=(0, 1)),
+        "ramps": Setting(int, 0, 64, tuned=(4, 24)),
+        "huber": HUBER,
     },
     defaults=_defaults,
     holds_directions=False,
@@ -54,7 +58,11 @@ FAMILY = Family(
         hypothesis="a small network finds smooth interactions that trees only approach in steps.",
         priority_with_few_rows=50,
         priority_with_many_rows=70,
-        portfolio=({"width": 192, "dropout": 0.1, "epochs": 80}, {"width": 64, "dropout": 0.4, "weight_decay": 0.5}),
+        portfolio=(
+            {"width": 192, "dropout": 0.1, "anneal": True},
+            {"width": 64, "dropout": 0.4, "weight_decay": 0.5},
+            {"width": 256, "dropout": 0.05, "anneal": True, "epochs": 100, "ramps": 16},
+        ),
         nudged_by="neural|networks?",
     ),
     learns_targets_together=True,
@@ -67,12 +75,15 @@ class _Layer(NamedTuple):
 
 
 def fit(training: Training) -> State:
-    """Train one network for each validation set, or one that is stopped on every fifth row if there is none."""
-    plans = design.plan_columns(training, "size", ramps=_RAMPS)
+    """Anneal one network, or train one for each validation set. If there is none, it is stopped on every fifth row."""
+    plans = design.plan_columns(training, "size", ramps=training.params.get("ramps", _RAMPS))
     columns = np.ascontiguousarray(design.build_columns(plans, training.matrix, np.float32))
     targets = training.standard_targets()
-    validation_sets = training.validation_sets or [np.arange(len(columns)) % 5 == 0]
-    networks = [_Trainer(training, columns, number).train(held_out) for number, held_out in enumerate(validation_sets)]
+    if training.params.get("anneal"):
+        networks = [_Trainer(training, columns, 0).anneal()]
+    else:
+        sets = training.validation_sets or [np.arange(len(columns)) % 5 == 0]
+        networks = [_Trainer(training, columns, number).train(held_out) for number, held_out in enumerate(sets)]
     state: State = {"problem": training.problem, "plans": plans, "centre": targets.centre, "scale": targets.scale}
     for depth in range(_LAYERS):
         weights_key, biases_key = _keys_of_layer(depth)
@@ -141,7 +152,7 @@ class _AveragedAdamW:
     def __init__(self, parameters: Matrix, learning_rate: float, weight_decay: float) -> None:
         self.average = parameters.copy()
         self._parameters = parameters
-        self._learning_rate = learning_rate
+        self.learning_rate = learning_rate
         self._weight_decay = weight_decay
         self._first_moment = np.zeros_like(parameters)
         self._second_moment = np.zeros_like(parameters)
@@ -154,8 +165,8 @@ class _AveragedAdamW:
         self._second_moment += _SECOND_MOMENT_RATE * (gradient**2 - self._second_moment)
         first_correction = 1 - (1 - _FIRST_MOMENT_RATE) ** self._steps
         second_correction = 1 - (1 - _SECOND_MOMENT_RATE) ** self._steps
-        step_size = self._learning_rate * second_correction**0.5 / first_correction
-        self._parameters *= 1 - self._learning_rate * self._weight_decay
+        step_size = self.learning_rate * second_correction**0.5 / first_correction
+        self._parameters *= 1 - self.learning_rate * self._weight_decay
         self._parameters -= step_size * self._first_moment / (np.sqrt(self._second_moment) + _ADAM_EPSILON)
         # The average spans about the last fifth of the steps so far, and at most two epochs.
         averaging_rate = max(1 / (1 + self._steps / 5), 0.5 / steps_in_epoch)
@@ -183,6 +194,8 @@ class _Trainer:
         self._targets = self._standard.values.astype(np.float32)
         self._row_weights = training.weights.astype(np.float32)[:, None]
         self._batch_size = int(np.clip(len(columns) ** 0.5 * 2, _SMALLEST_BATCH, _LARGEST_BATCH))
+        huber = params.get("huber") if training.problem == "regression" else None
+        self._largest_error = huber or _LARGEST_ERROR
         self._sizes = [columns.shape[1], params["width"], max(params["width"] // 2, 2), training.outputs]
 
         self._random = np.random.default_rng([training.seed, number])
@@ -197,11 +210,24 @@ class _Trainer:
     def train(self, held_out: Mask) -> list[_Layer]:
         """Train until the loss on the held-out rows stops falling, then from the best epoch once more on all rows."""
         rows = np.flatnonzero(~held_out)
-        steps = int(np.clip(len(rows) / self._batch_size, _FEWEST_STEPS_IN_AN_EPOCH, _MOST_STEPS_IN_AN_EPOCH))
+        steps = self._steps_in_an_epoch(rows)
         self._optimiser.go_back_to(self._best_parameters(rows, held_out, steps))
         # The rows that stopped it, the latest under time CV, get their turn.
         self._train_epoch(np.arange(len(self._columns)), steps)
         return _layers_in(self._optimiser.average, self._sizes)
+
+    def anneal(self) -> list[_Layer]:
+        """Train on all rows for all the epochs, at a rate that falls to nothing. That suits labels of little noise."""
+        params = self._training.params
+        rows = np.arange(len(self._columns))
+        for epoch in range(params["epochs"]):
+            share_left = 1 - epoch / params["epochs"]
+            self._optimiser.learning_rate = params["learning_rate"] * min(share_left / _SHARE_OF_EPOCHS_THAT_COOL, 1)
+            self._train_epoch(rows, self._steps_in_an_epoch(rows))
+        return _layers_in(self._optimiser.average, self._sizes)
+
+    def _steps_in_an_epoch(self, rows: np.ndarray) -> int:
+        return int(np.clip(len(rows) / self._batch_size, _FEWEST_STEPS_IN_AN_EPOCH, _MOST_STEPS_IN_AN_EPOCH))
 
     def _best_parameters(self, rows: np.ndarray, held_out: Mask, steps: int) -> Matrix:
         """Train with early stopping, and return the averaged parameters of the epoch with the least validation loss."""
@@ -254,7 +280,8 @@ class _Trainer:
     def _loss_derivatives(self, batch: np.ndarray, margins: Matrix) -> Matrix:
         """Return the derivative of the batch's weighted mean loss in each margin."""
         errors = predictions_of(self._training.problem, margins) - self._targets[batch]
-        pulls = np.sign(errors) if self._training.absolute else np.clip(errors, -_LARGEST_ERROR, _LARGEST_ERROR)
+        largest = self._largest_error
+        pulls = np.sign(errors) if self._training.absolute else np.clip(errors, -largest, largest)
         return np.asarray(pulls * self._row_weights[batch] / len(batch))
 
     def _draw_dropout_masks(self, units: int, dropout: float) -> Matrix:

@@ -36,7 +36,6 @@ _DRAWS_FOR_A_NEW_TRIAL = 20
 """A small space runs out of settings that have not been tried, so the sampler is asked only so often."""
 _LEAST_LEARNING_RATE = 0.1
 """A booster's trials learn at least this fast, to save time. The tuned model keeps its own rate."""
-_RATIO_FOR_A_LOG_SCALE = 3
 
 _Params = dict[str, Param]
 
@@ -221,12 +220,11 @@ def _search_space(family: Family) -> dict[str, "BaseDistribution"]:
 
 
 def _distribution(setting: Setting, low: float, high: float) -> "BaseDistribution":
-    """Return what a setting is drawn from. A wide range of positive values is searched on a log scale."""
+    """Return what a setting is drawn from."""
     from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
     if setting.kind is bool:
         return CategoricalDistribution([False, True])
-    is_wide = low > 0 and high > _RATIO_FOR_A_LOG_SCALE * low
     if setting.kind is int:
-        return IntDistribution(int(low), int(high), log=is_wide)
-    return FloatDistribution(low, high, log=is_wide)
+        return IntDistribution(int(low), int(high), log=setting.has_log_scale)
+    return FloatDistribution(low, high, log=setting.has_log_scale)

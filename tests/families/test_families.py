@@ -34,12 +34,12 @@ def rows(problem, seed):
     return pa.table({"0": x, "1": pa.array(gappy, mask=blank), "2": noise, "3": kind}), labels.astype(float), margin
 
 
-def fit(family, problem, monotone=(0, 0, 0, 0), steps=(), data=None):
+def fit(family, problem, monotone=(0, 0, 0, 0), steps=(), data=None, **settings):
     """Fit a family with its defaults on `data`, which are inputs and labels, or else on the rows of seed 0."""
     if not is_installed(family):
         pytest.skip(f"the `{FAMILIES[family].extra}` extra is not installed")
     inputs, labels = data or rows(problem, 0)[:2]
-    params = FAMILIES[family].defaults(ROWS)
+    params = FAMILIES[family].defaults(ROWS) | settings
     if family == "forest":
         params["trees"] = 40
     spec = ModelSpec(
@@ -138,3 +138,26 @@ def test_outliers_leave_the_training_rows_and_every_row_is_still_scored():
     assert fit("linear", "regression", data=data).predict(data[0], ROWS).min() < 0
     cleaned = fit("linear", "regression", steps=[step], data=data).predict(data[0], ROWS)
     assert (len(cleaned), cleaned.min() > 0) == (ROWS, True)
+
+
+@pytest.mark.parametrize("family", [name for name, family in FAMILIES.items() if "huber" in family.settings])
+def test_with_huber_a_few_wild_amounts_pull_less(family):
+    inputs, labels, margin = rows("regression", 0)
+    wild = labels + 1500 * (np.arange(ROWS) % 25 == 1)
+
+    def typical_error(**settings):
+        predictions = fit(family, "regression", data=(inputs, wild), **settings).predict(inputs, ROWS)[:, 0]
+        return np.median(np.abs(predictions - 1000 - 100 * margin))
+
+    assert typical_error(huber=0.3) < 0.7 * typical_error()
+
+
+def test_an_annealed_network_fits_clean_labels_more_closely():
+    inputs = rows("regression", 0)[0]
+    labels = np.sin(2 * inputs["0"].to_numpy() * inputs["2"].to_numpy()).astype(float)
+
+    def error(**settings):
+        model = fit("neural", "regression", data=(inputs, labels), dropout=0, **settings)
+        return np.std(model.predict(inputs, ROWS)[:, 0] - labels)
+
+    assert error(anneal=True) < 0.8 * error()
