@@ -19,7 +19,7 @@ from runner.referee.abandonment import FIRST_FOLDS, EarlyGain
 from runner.workers.limits import Limits
 
 _TIME_LIMITS = ("stopping.max_time", "resources.experiment_timeout")
-_SHARE_OF_A_NEWCOMER = 0.2
+_SHARE_OF_A_NEWCOMER = 0.12
 _SLOWEST_TO_MEDIAN = 1.3
 
 

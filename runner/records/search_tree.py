@@ -20,6 +20,8 @@ _PROMISING_STDERRS = 0.3
 """A round stays in the tree if its lift is more than this many standard errors."""
 _FULL_REWARD_STDERRS = 3.0
 """A lift of this many standard errors earns a round's family the full reward of 1."""
+_HALF_REWARD_STDERRS = 1.5
+"""A model of the library earns half of it, if its share of a blend gains this many."""
 _LEAST_REWARD_IF_PROMOTED = 0.3
 _MOST_NODES = 4
 
@@ -173,10 +175,15 @@ def _is_pruned_at_no_loss(round_: Round) -> bool:
 
 
 def reward_of(round_: Round) -> float:
-    """Return what a round earns, from 0 to 1, by the evidence for its lift or for its worth in a blend."""
+    """Return what a round earns, from 0 to 1, by the evidence for its lift or for its worth in a blend.
+
+    Late in a run few models add to the blend. One that does it no harm still earns more than one that does.
+    """
     lift = round_.lift
-    evidence = lift.gain / lift.stderr if lift and lift.stderr else 0
-    if lift and round_.is_for_the_library:
-        evidence = lift.blended
-    least = _LEAST_REWARD_IF_PROMOTED if round_.verdict == "promoted" else 0.0
-    return max(min(evidence / _FULL_REWARD_STDERRS, 1), least)
+    if not lift:
+        reward = 0.0
+    elif round_.is_for_the_library:
+        reward = (1 + math.tanh((lift.blended - _HALF_REWARD_STDERRS) / 2)) / 2
+    else:
+        reward = min(lift.gain / lift.stderr / _FULL_REWARD_STDERRS, 1) if lift.stderr else 0.0
+    return max(reward, _LEAST_REWARD_IF_PROMOTED if round_.verdict == "promoted" else 0.0)

@@ -23,7 +23,7 @@ from runner.agents.builtin.ideas.tables import aggregates, pools
 from runner.agents.builtin.parent_round import ParentRound
 from runner.families.registry import FAMILIES
 from runner.records.brief import TableProfile
-from runner.records.events import LIBRARY, QUICK_MODEL
+from runner.records.events import LIBRARY, QUICK_MODEL, Round
 
 _OPENING = "opening"
 _LEAST_PRIOR_OF_A_FAMILY = 0.2
@@ -39,8 +39,8 @@ class Arm:
     prior: float
     """The reward, from 0 to 1, that a try is expected to earn before there has been any."""
     source: Callable[[], Iterable[Idea | None]]
-    is_stock: bool = False
-    """Whether its ideas go first whatever its record, which then says nothing of what the next will cost."""
+    knows_its_costs: bool = False
+    """Whether its ideas differ so much that its record says nothing of what the next will cost."""
 
     def ideas(self) -> Iterator[Idea]:
         """Yield the arm's ideas in the order in which to try them, including some that have been tried."""
@@ -49,12 +49,12 @@ class Arm:
 
 def essentials(parent: ParentRound) -> Arm:
     """Return the arm without which a task of forecasts, texts or tensors has no model worth improving."""
-    return Arm(_OPENING, 1, lambda: [*forecasts.opening(parent), *unstructured.opening(parent)], is_stock=True)
+    return Arm(_OPENING, 1, lambda: [*forecasts.opening(parent), *unstructured.opening(parent)], knows_its_costs=True)
 
 
 def quick_model(parent: ParentRound) -> Arm:
     """Return the arm that makes the rounds of features cheaper."""
-    return Arm(QUICK_MODEL, 1, partial(models.quicker, parent), is_stock=True)
+    return Arm(QUICK_MODEL, 1, partial(models.quicker, parent), knows_its_costs=True)
 
 
 def opening(vocabulary: FeatureVocabulary) -> Arm:
@@ -64,7 +64,7 @@ def opening(vocabulary: FeatureVocabulary) -> Arm:
     shapes = [revisions.large_trees(parent), revisions.small_trees(parent)]
     stock = [*_stock_moves(vocabulary), *shapes, unstructured.phrases(parent)]
     moves = [idea for idea in stock if idea and idea.name not in lost_before]
-    return Arm(_OPENING, 1, lambda: moves, is_stock=True)
+    return Arm(_OPENING, 1, lambda: moves, knows_its_costs=True)
 
 
 def _stock_moves(vocabulary: FeatureVocabulary) -> Iterator[Idea | None]:
@@ -119,13 +119,13 @@ def _about_table(parent: ParentRound, table: TableProfile) -> Iterator[Idea]:
         yield from pools.ideas(parent, table)
 
 
-def careful_model(parent: ParentRound, pace: float) -> Arm:
-    """Return the arm that fits the parent's own model with shorter steps."""
-    return Arm(f"{LIBRARY} of shorter steps", 1, partial(library.with_shorter_steps, parent, pace), is_stock=True)
+def careful_model(parent: ParentRound) -> Arm:
+    """Return the arm that fits a quick parent's model at the usual learning rate."""
+    return Arm(f"{LIBRARY} at the usual rate", 1, partial(library.at_the_usual_rate, parent), knows_its_costs=True)
 
 
-def of_the_library(vocabulary: FeatureVocabulary, pace: float) -> list[Arm]:
-    """Return the arms whose models ensembles are chosen from. Boosters learn at `pace` times their usual rate."""
+def of_the_library(vocabulary: FeatureVocabulary, cost_of: Callable[[Round], float]) -> list[Arm]:
+    """Return the arms whose models ensembles are chosen from. `cost_of` gives what an earlier round cost."""
     parent = vocabulary.parent
     of_codes = codes.importance_of_codes(vocabulary)
     arms = []
@@ -139,5 +139,7 @@ def of_the_library(vocabulary: FeatureVocabulary, pace: float) -> list[Arm]:
         shelves = [(library.Shelf(family), prior)]
         if family.hints.is_for_codes and of_codes:
             shelves.append((library.Shelf(family, takes_codes=True), _LEAST_PRIOR_OF_A_FAMILY + of_codes))
-        arms += [Arm(shelf.arm, prior, partial(shelf.ideas, vocabulary, pace)) for shelf, prior in shelves]
+        arms += [Arm(shelf.arm, prior, partial(shelf.ideas, vocabulary)) for shelf, prior in shelves]
+    slower = partial(library.with_shorter_steps, parent, cost_of)
+    arms.append(Arm(library.SHORTER_STEPS, 0.6, slower, knows_its_costs=True))
     return [*arms, Arm(f"{LIBRARY} tuning", 0.25, partial(library.tuning, parent))]

@@ -32,8 +32,6 @@ _FRUITLESS_TRIES = 12
 _MODELS_BETWEEN_ENSEMBLES = 40
 
 _FEWEST_CVS_AT_THE_USUAL_RATE = 40
-_PACES = ((600, 0.35), (200, 0.6))
-"""In a stretch of more than so many cross-validations, boosters learn at this share of their usual rate."""
 _MARGIN_ON_A_COST = 1.1
 _EXTRA_SECONDS_FOR_A_ROUND = 0.5
 _FOLDS_IN_THE_FINAL_FITS = 2.8
@@ -86,12 +84,6 @@ class TimePlan:
         if self.by_the_clock:
             return self.ages[-1] + min(self._seconds, self._brief.contract.stopping.max_time) - self._start
         return self._brief.contract.stopping.max_rounds - self._start
-
-    @property
-    def pace(self) -> float:
-        """The share of their usual rate at which the library's boosters learn."""
-        cvs = self._length / self.record.seconds_for_a_cv if self.by_the_clock else 0
-        return next((pace for fewest_cvs, pace in _PACES if cvs > fewest_cvs), 1.0)
 
     @property
     def wants_a_quicker_model(self) -> bool:
@@ -172,8 +164,10 @@ class TimePlan:
         for round_ in sorted(brief.rounds, key=lambda round_: -round_.lift.merit if round_.lift else math.inf):
             if round_.lift and len(round_.models) == 1 and round_.proposal.get("action") != "tune":
                 best_of_arm.setdefault(round_.arm if round_.is_for_the_library else None, round_)
-        likely = sum(round_.seconds for round_ in list(best_of_arm.values())[:_LIKELY_MEMBERS])
-        held = sum(brief.rounds[number].seconds for number in brief.champion.members or [brief.champion.round])
+        members = set(brief.champion.members or [brief.champion.round])
+        leaders = {round_.round for round_ in list(best_of_arm.values())[:_LIKELY_MEMBERS]}
+        likely = sum(brief.rounds[number].seconds for number in leaders.union(brief.champion.members))
+        held = sum(brief.rounds[number].seconds for number in members)
         most = _MOST_SHARE_FOR_THE_FINAL_FITS * brief.contract.stopping.max_time
         for_final_fits = max(min(self._final_share * likely, most) - self._final_share * held, 0)
         return for_final_fits + self._seconds_to_choose()

@@ -57,7 +57,7 @@ def _offers(plan: TimePlan, best: ParentRound) -> Iterator[_Offer]:
         yield from _of_the_library(plan, vocabulary)
     else:
         # A quick model's features deserve a careful one before anything else is tried.
-        yield from _offer_of(arms.careful_model(best, plan.pace), plan)
+        yield from _offer_of(arms.careful_model(best), plan)
         yield from _of_the_library(plan, vocabulary)
         yield from _of_features(plan, best)
 
@@ -69,13 +69,15 @@ def _of_features(plan: TimePlan, best: ParentRound) -> Iterator[_Offer]:
     if not plan.by_the_clock and len(latest) == _MOST_FRUITLESS_SCREENS and not any(one.round for one in latest):
         return
     vocabulary = FeatureVocabulary(ParentRound(best.brief, best.brief.tree.parent()))
-    for arm in sorted(arms.of_features(vocabulary), key=lambda arm: -_desert(arm, _USUAL_COST, plan)):
+    of_features = arms.of_features(vocabulary)
+    for arm in sorted(of_features, key=lambda arm: -_desert(arm, record.next_cost(arm.name, _USUAL_COST), plan)):
         yield from _offer_of(arm, plan)
 
 
 def _of_the_library(plan: TimePlan, vocabulary: FeatureVocabulary) -> Iterator[_Offer]:
     """Yield the most deserving offer of a model. It names the next, whose folds may go to workers that stand idle."""
-    offers = [(arm, offer) for arm in arms.of_the_library(vocabulary, plan.pace) for offer in _offer_of(arm, plan)]
+    of_the_library = arms.of_the_library(vocabulary, plan.record.cost_of)
+    offers = [(arm, offer) for arm in of_the_library for offer in _offer_of(arm, plan)]
     offers.sort(key=lambda pair: -_desert(pair[0], pair[1].cost, plan))
     if not offers:
         return
@@ -91,14 +93,13 @@ def _of_the_library(plan: TimePlan, vocabulary: FeatureVocabulary) -> Iterator[_
 
 
 def _desert(arm: Arm, cost: float, plan: TimePlan) -> float:
-    record = plan.record
-    return record.promise(arm.name, arm.prior) ** 2 / (record.spent(arm.name) + record.next_cost(arm.name, cost))
+    return plan.record.promise(arm.name, arm.prior) ** 2 / (plan.record.spent(arm.name) + cost)
 
 
 def _offer_of(arm: Arm, plan: TimePlan) -> Iterator[_Offer]:
     """Yield the arm's first idea that is untried and that there is time for, if it has one."""
     for idea in arm.ideas():
-        cost = idea.cost if arm.is_stock else plan.record.next_cost(arm.name, idea.cost)
+        cost = idea.cost if arm.knows_its_costs else plan.record.next_cost(arm.name, idea.cost)
         if plan.affords(cost) and (proposal := as_proposal(idea)):
             yield _Offer(proposal, cost)
             return

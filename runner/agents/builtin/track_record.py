@@ -5,13 +5,15 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from runner.records.brief import Brief
-from runner.records.events import Round, Screened
+from runner.records.events import Round, Screened, is_arm_of_the_library
 from runner.records.search_tree import reward_of
 
 _WEIGHT_OF_THE_PRIOR = 1.5
 _FADING_PER_TRY = 0.75
 """What an arm has earned counts for less with each later try, since its best ideas come first."""
 _LEAST_PROMISE = 0.08
+_LEAST_PROMISE_IN_THE_LIBRARY = 0.02
+"""A draw of features may strike gold after many that did not, but a family that is far behind stays there."""
 _TRIES_TIMED = 3
 _CV_SHARE_OF_A_FEATURE_ROUND = 0.75
 """Computing and testing new features is about a quarter of a round that adds them."""
@@ -68,11 +70,15 @@ class TrackRecord:
         for one in self._by_arm[arm]:
             earned = _FADING_PER_TRY * earned + one.reward
             weight = _FADING_PER_TRY * weight + 1
-        return max(earned / weight, _LEAST_PROMISE)
+        return max(earned / weight, _LEAST_PROMISE_IN_THE_LIBRARY if is_arm_of_the_library(arm) else _LEAST_PROMISE)
 
     def spent(self, arm: str) -> float:
         """Return what all of an arm's tries have cost."""
         return sum(one.cost for one in self._by_arm[arm])
+
+    def cost_of(self, round_: Round) -> float:
+        """Return what a round cost, without the screen that led to it."""
+        return self._try([round_], round_).cost
 
     def next_cost(self, arm: str | None, estimate: float) -> float:
         """Return what an arm's next try will cost, by its latest rounds if it has had any, or else by the estimate."""

@@ -5,29 +5,35 @@ A model need not beat the champion to be worth its round. It need only err diffe
 
 import math
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from runner.agents.builtin import own_rounds
 from runner.agents.builtin.grammar.codes import importance_of_codes
 from runner.agents.builtin.grammar.vocabulary import FeatureVocabulary
-from runner.agents.builtin.ideas import models
+from runner.agents.builtin.ideas import models, settings
 from runner.agents.builtin.ideas.idea import Idea, name_from
 from runner.agents.builtin.parent_round import ParentRound
-from runner.families.family import Family, Setting
-from runner.families.registry import STAND_IN
+from runner.families.family import Family
+from runner.families.registry import FAMILIES, STAND_IN
 from runner.records.brief import Brief
 from runner.records.events import LIBRARY, Round
+
+SHORTER_STEPS = f"{LIBRARY} of shorter steps"
 
 _COST_OF_CODES = 3
 """A booster that works out its own statistics of codes takes about this many times as long."""
 _POWER_OF_THE_RATE_IN_A_COST = 0.8
-_CHANCE_TO_VARY_THE_BEST = 0.5
-_CHANCE_OF_OTHER_INPUTS = 0.4
+_CHANCE_TO_VARY_THE_BEST = 0.7
+_CHANCE_OF_OTHER_INPUTS = 0.25
 _FEWEST_INPUTS_TO_SAMPLE = 12
 _SHARE_OF_INPUTS = 0.6
-_RATIO_FOR_A_LOG_SCALE = 3
+_MODELS_BEFORE_SHORTER_STEPS = 12
+_BOOSTERS_FOR_SHORTER_STEPS = 4
+_SHORTENING = 0.4
+_SLOWEST_PACE = 0.15
+"""The least share of its usual rate at which a booster is made to learn."""
 _FAMILIES_TO_TUNE = 3
 _IMPORTANCE_OF_VITAL_CODES = 0.3
 
@@ -43,8 +49,8 @@ class Shelf:
     def arm(self) -> str:
         return f"{LIBRARY} {self.family.name}" + (" with codes" if self.takes_codes else "")
 
-    def ideas(self, vocabulary: FeatureVocabulary, pace: float) -> Iterator[Idea]:
-        """Yield the shelf's next model. A booster learns at `pace` times its usual rate."""
+    def ideas(self, vocabulary: FeatureVocabulary) -> Iterator[Idea]:
+        """Yield the shelf's next model. A booster learns at its usual rate."""
         parent = vocabulary.parent
         brief = parent.brief
         earlier = [round_ for round_ in own_rounds.settled_rounds(brief) if round_.arm == self.arm]
@@ -53,7 +59,7 @@ class Shelf:
         inputs, codes = self._inputs_and_codes(vocabulary, len(earlier))
         if not inputs:
             return
-        best = max((one for one in earlier if one.lift), key=lambda one: one.lift.gain if one.lift else 0, default=None)
+        best = next(iter(_best_first(earlier)), None)
         is_the_parents = self.family.name in parent.recipe.families and not self.takes_codes
         fields: dict[str, Any]
         first_name = f"{stem}_on_round_{parent.inputs_since}"
@@ -63,17 +69,17 @@ class Shelf:
         else:
             place = len(own_rounds.parents_of_numbered(stem, brief))
             chance = random.Random(f"{brief.contract.evaluation.seed} {name}")
-            fields = self._variation(place, best, chance)
+            fields = self._variation(place, best, parent, chance)
             if place >= len(self.family.hints.portfolio) and chance.random() < _CHANCE_OF_OTHER_INPUTS:
                 inputs = _some_of(inputs, parent, chance)
         if not is_the_parents:
             fields["params"] = models.settings_that_carry_over(parent, self.family) | fields["params"]
         cost = self.family.cost
         if self.family.is_boosted:
-            fields["params"] = fields["params"] | _steps(self.family, brief, pace)
-            cost *= _slowdown(parent, pace) * (_COST_OF_CODES if self.takes_codes else 1)
+            fields["params"] = fields["params"] | _steps(self.family, brief)
+            cost *= _slowdown(parent) * (_COST_OF_CODES if self.takes_codes else 1)
         elif models.is_lightgbm(parent):
-            cost *= _slowdown(parent, 1)
+            cost *= _slowdown(parent)
         if len(inputs) < len(parent.recipe.inputs):
             fields["features"] = inputs
         fields["codes"] = [code for code in codes if code in inputs]
@@ -103,59 +109,74 @@ class Shelf:
             return inputs, []
         return inputs, [name for name in codes if name in inputs and name not in recipe.monotone]
 
-    def _variation(self, place: int, best: Round | None, chance: random.Random) -> dict[str, Any]:
-        """Return the settings at this place in the portfolio or, past its end, random ones with a seed of their own."""
-        portfolio = self.family.hints.portfolio
-        if place < len(portfolio):
-            return {"params": dict(portfolio[place])}
-        tuned = {name: setting for name, setting in self.family.settings.items() if setting.tuned}
-        params = {name: _drawn(setting, chance) for name, setting in tuned.items()}
-        if best and params and chance.random() < _CHANCE_TO_VARY_THE_BEST:
-            changed = chance.choice(list(params))
-            params = best.proposal.get("params", {}) | {changed: params[changed]}
-        return {"params": params, "bag": place + 1}
+    def _variation(self, place: int, best: Round | None, parent: ParentRound, chance: random.Random) -> dict[str, Any]:
+        """Return the settings at this place in the portfolio or, past its end, random ones: mostly near the best's."""
+        family = self.family
+        if place < len(family.hints.portfolio):
+            return {"params": dict(family.hints.portfolio[place])}
+        params = settings.drawn(family, chance)
+        if not params:
+            return {"params": {}, "bag": place + 1}
+        if best and chance.random() < _CHANCE_TO_VARY_THE_BEST:
+            model = parent.recipe.model
+            unchanged = model.params if model.family == family.name else family.defaults(parent.brief.rows)
+            of_the_best = best.proposal.get("params", {})
+            params = of_the_best | settings.moved(family, unchanged | of_the_best, chance)
+        return {"params": params}
 
 
-def with_shorter_steps(parent: ParentRound, pace: float) -> Iterator[Idea]:
-    """Yield the idea of the parent's own model at `pace` times the usual learning rate, if that is slower."""
-    if not models.is_lightgbm(parent) or parent.recipe.members or _slowdown(parent, pace) <= 1:
+def at_the_usual_rate(parent: ParentRound) -> Iterator[Idea]:
+    """Yield the idea of the parent's own model at the usual learning rate, if that is slower."""
+    if models.is_lightgbm(parent) and not parent.recipe.members and _slowdown(parent) > 1:
+        yield _with_steps(parent, _steps(STAND_IN, parent.brief), _slowdown(parent))
+
+
+def with_shorter_steps(parent: ParentRound, cost_of: Callable[[Round], float]) -> Iterator[Idea]:
+    """Yield the best boosters of the library with a lower learning rate: a small gain, but nearly a sure one.
+
+    Settings are explored at the usual rate, which is cheaper. `cost_of` gives a round's cost in cross-validations.
+    """
+    brief = parent.brief
+    measured = _measured_on_the_inputs_of(parent)
+    if len(measured) < _MODELS_BEFORE_SHORTER_STEPS:
         return
-    steps = _steps(STAND_IN, parent.brief, pace)
-    yield Idea(
+    boosters = [round_ for round_ in measured if FAMILIES[round_.models[0]].is_boosted]
+    slowed = {round_.parent for round_ in measured if round_.arm == SHORTER_STEPS}
+    candidates = [round_ for round_ in boosters if round_.round not in slowed]
+    for round_ in [*_best_of_each_family(candidates), *candidates[:_BOOSTERS_FOR_SHORTER_STEPS]]:
+        family = FAMILIES[round_.models[0]]
+        usual_rate = _steps(family, brief)["learning_rate"]
+        pace = _SHORTENING * round_.proposal.get("params", {}).get("learning_rate", usual_rate) / usual_rate
+        if pace >= _SLOWEST_PACE:
+            cost = cost_of(round_) / _SHORTENING**_POWER_OF_THE_RATE_IN_A_COST
+            yield _with_steps(ParentRound(brief, round_), _steps(family, brief, pace), cost)
+
+
+def _with_steps(parent: ParentRound, steps: dict[str, Any], cost: float) -> Idea:
+    return Idea(
         parent=parent,
         name=name_from("rate", steps["learning_rate"], "on_round", parent.number),
         hypothesis="more and smaller steps generalise better.",
         family="model",
         kinds=("tuning",),
         proposal_fields={"action": "set_model", "params": steps},
-        cost=_slowdown(parent, pace),
+        cost=cost,
     )
 
 
-def _steps(family: Family, brief: Brief, pace: float) -> dict[str, Any]:
+def _steps(family: Family, brief: Brief, pace: float = 1) -> dict[str, Any]:
     """Return the settings by which a booster learns at `pace` times its usual rate."""
     usual = family.defaults(brief.rows) | dict(family.defaults_for_many_outputs if brief.outputs > 1 else {})
     rate = round(pace * usual["learning_rate"], 4)
     return {"learning_rate": rate, "num_iterations": round(usual["num_iterations"] / pace)}
 
 
-def _slowdown(parent: ParentRound, pace: float) -> float:
-    """Return how many times as long the parent's model would take at `pace` times the usual learning rate."""
+def _slowdown(parent: ParentRound) -> float:
+    """Return how many times as long the parent's model would take at the usual learning rate."""
     if not models.is_lightgbm(parent):
-        return 1 / pace
-    rate = _steps(STAND_IN, parent.brief, pace)["learning_rate"]
+        return 1
+    rate = _steps(STAND_IN, parent.brief)["learning_rate"]
     return float((parent.recipe.model.params["learning_rate"] / rate) ** _POWER_OF_THE_RATE_IN_A_COST)
-
-
-def _drawn(setting: Setting, chance: random.Random) -> Any:
-    """Return a random value from the range that tuning tries. A wide range of positive values has a log scale."""
-    assert setting.tuned is not None
-    low, high = setting.tuned
-    if low > 0 and high > _RATIO_FOR_A_LOG_SCALE * low:
-        value = math.exp(chance.uniform(math.log(low), math.log(high)))
-    else:
-        value = chance.uniform(low, high)
-    return float(f"{value:.3g}") if setting.kind is float else setting.kind(round(value))
 
 
 def _some_of(inputs: list[str], parent: ParentRound, chance: random.Random) -> list[str]:
@@ -170,15 +191,25 @@ def _some_of(inputs: list[str], parent: ParentRound, chance: random.Random) -> l
 def tuning(parent: ParentRound) -> Iterator[Idea]:
     """Yield the idea of tuning one of the families that did best on the parent's inputs. They take turns."""
     brief = parent.brief
-    merits = {
-        round_.round: round_.lift.merit
-        for round_ in brief.rounds[parent.inputs_since :]
-        if round_.is_for_the_library and round_.lift
-    }
-    best_of_family: dict[tuple[str, ...], Round] = {}
-    for number in sorted(merits, key=lambda number: -merits[number]):
-        best_of_family.setdefault(brief.rounds[number].models, brief.rounds[number])
-    leaders = list(best_of_family.values())[:_FAMILIES_TO_TUNE]
+    at_the_usual_cost = [round_ for round_ in _measured_on_the_inputs_of(parent) if round_.arm != SHORTER_STEPS]
+    leaders = _best_of_each_family(at_the_usual_cost)[:_FAMILIES_TO_TUNE]
     if leaders:
         turn = len(own_rounds.parents_of_numbered("tune", brief)) % len(leaders)
         yield from models.tuning(ParentRound(brief, leaders[turn]))
+
+
+def _measured_on_the_inputs_of(parent: ParentRound) -> list[Round]:
+    """Return the library's rounds since the parent got its inputs, the best first."""
+    return _best_first([round_ for round_ in parent.brief.rounds[parent.inputs_since :] if round_.is_for_the_library])
+
+
+def _best_first(rounds: list[Round]) -> list[Round]:
+    merits = {round_.round: round_.lift.merit for round_ in rounds if round_.lift}
+    return sorted((round_ for round_ in rounds if round_.round in merits), key=lambda round_: -merits[round_.round])
+
+
+def _best_of_each_family(best_first: list[Round]) -> list[Round]:
+    best_of_family: dict[tuple[str, ...], Round] = {}
+    for round_ in best_first:
+        best_of_family.setdefault(round_.models, round_)
+    return list(best_of_family.values())

@@ -46,9 +46,12 @@ def has_large_trees(parent: ParentRound) -> bool:
 def settings_that_carry_over(parent: ParentRound, family: Family) -> dict[str, Any]:
     """Return what the search has learned of the parent's trees, as settings of another family."""
     settings = dict(family.hints.large_trees) if has_large_trees(parent) else {}
-    if SINGLE_CATEGORIES.items() <= parent.recipe.model.params.items():
-        settings |= {name: value for name, value in SINGLE_CATEGORIES.items() if name in family.settings}
-    return settings
+    params = parent.recipe.model.params
+    if SINGLE_CATEGORIES.items() <= params.items():
+        settings |= SINGLE_CATEGORIES
+    if "huber" in params:
+        settings["huber"] = params["huber"]
+    return {name: value for name, value in settings.items() if name in family.settings}
 
 
 def families_worth_trying(parent: ParentRound) -> dict[str, int]:

@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from runner.agents.builtin.ideas import models
 from runner.agents.builtin.ideas.idea import Idea, name_from
 from runner.agents.builtin.parent_round import ParentRound
 from runner.metrics.registry import ABSOLUTE_ERROR, DEVIANCES, SQUARED_ERROR
+
+_HUBER_THRESHOLDS = (0.4, 0.15)
 
 
 def opening(parent: ParentRound) -> Iterator[Idea]:
@@ -26,6 +29,12 @@ def ideas(parent: ParentRound) -> Iterator[Idea]:
     for transform in ("log", "sqrt") if is_skewed else ():
         hypothesis = f"the amounts are skewed, and their {transform} is easier to learn."
         yield _idea(parent, f"{transform}_of_amounts", hypothesis, {"action": "set_model", "transform": transform})
+    if not objective.absolute and models.is_lightgbm(parent):
+        hypothesis = "a few errors are far larger than the rest, and the model learns more if they pull no harder."
+        for huber in _HUBER_THRESHOLDS:
+            yield _idea(
+                parent, name_from("huber", huber), hypothesis, {"action": "set_model", "params": {"huber": huber}}
+            )
     plain = SQUARED_ERROR if objective.absolute else ABSOLUTE_ERROR
     for loss in (metric.name for metric in (*(DEVIANCES if is_skewed else ()), plain)):
         hypothesis = f"the errors are not those that the metric assumes, so training for {loss} learns more."
