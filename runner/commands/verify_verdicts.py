@@ -122,6 +122,8 @@ class VerdictReplay:
         simplicity_counts = simplicity.can_win_by_simplicity(round_.parent, self._state.champion)
         best_score = self._state.best_score if simplicity_counts else None
         ruling = decision.decide(test, best_score, self._state.contract)
+        if ruling.promoted and round_.is_for_the_library and decision.WAITS in round_.reason:
+            ruling = decision.waiting_for_an_ensemble(ruling)
         if ruling.promoted != (round_.verdict == "promoted"):
             raise _RoundFault(f"The contract gives the other verdict. {ruling.reason}")
 

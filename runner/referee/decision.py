@@ -13,6 +13,8 @@ from runner.records.events import PairedTest
 from runner.referee import conditions, promotion, simplicity
 from runner.referee.promotion import Ruling
 
+WAITS = "It waits for the next ensemble."
+
 
 def decide(test: PairedTest, best: float | None, contract: Contract) -> Ruling:
     """Return whether the challenger is promoted, by which rule of the contract, and why.
@@ -31,3 +33,8 @@ def decide(test: PairedTest, best: float | None, contract: Contract) -> Ruling:
     if breach is None:
         return ruling
     return Ruling(promoted=False, rule=breach.rule, reason=f"{ruling.reason} But {breach.finding}")
+
+
+def waiting_for_an_ensemble(ruling: Ruling) -> Ruling:
+    """Return the ruling on a model of the library that would have been promoted alone."""
+    return Ruling(promoted=False, rule="promotion", reason=f"{ruling.reason} {WAITS}")

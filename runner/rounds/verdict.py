@@ -8,7 +8,6 @@ from runner.evaluation.cross_validation import CvResult
 from runner.records.events import Lift, PairedTest, is_arm_of_the_library
 from runner.records.search_tree import is_promising
 from runner.referee import abandonment, decision
-from runner.referee.promotion import Ruling
 from runner.rounds.attempt import Attempt
 from runner.rounds.comparison import Comparison
 from runner.rounds.context import RoundContext
@@ -68,7 +67,7 @@ def reach_verdict(comparison: Comparison, context: RoundContext) -> Verdict:
     ruling = decision.decide(test, comparison.best_score, context.contract)
     attempt = challenger.attempt
     if ruling.promoted and attempt.entry.only_for_the_library:
-        ruling = Ruling(promoted=False, rule="promotion", reason=f"{ruling.reason} It waits for the next ensemble.")
+        ruling = decision.waiting_for_an_ensemble(ruling)
         # That ensemble may be this model alone, which must then be no duplicate.
         attempt = replace(attempt, values=None)
     if ruling.promoted:
