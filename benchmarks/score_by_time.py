@@ -87,7 +87,7 @@ def main() -> None:
     figures = pd.read_csv(FIGURES).sort_values(COLUMNS[:3])
     plot(options.shared, figures)
     print_heading(*COLUMNS)
-    for row in figures.fillna("").itertuples(index=False):
+    for row in figures.astype(object).fillna("").itertuples(index=False):
         print_row(*row)
 
 

@@ -19,7 +19,8 @@ from runner.referee.abandonment import FIRST_FOLDS, EarlyGain
 from runner.workers.limits import Limits
 
 _TIME_LIMITS = ("stopping.max_time", "resources.experiment_timeout")
-_SHARE_OF_A_NEWCOMER = 0.12
+_SHARE_OF_A_NEWCOMER = 0.2
+_SHARE_ON_TRIAL = 0.12
 _SLOWEST_TO_MEDIAN = 1.3
 
 
@@ -169,7 +170,7 @@ def evidence_for_a_share(evaluator: Evaluator, model: CvResult, champion: CvResu
     blend = champion.predictions
     for predictions in others:
         blend = blend + _SHARE_OF_A_NEWCOMER * (predictions - blend)
-    with_model = blend + _SHARE_OF_A_NEWCOMER * (model.predictions - blend)
+    with_model = blend + _SHARE_ON_TRIAL * (model.predictions - blend)
     gained = lift(evaluator, replace(champion, predictions=with_model), replace(champion, predictions=blend))
     return gained.gain / gained.stderr if gained.stderr else 0.0
 

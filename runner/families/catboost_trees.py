@@ -53,6 +53,8 @@ FAMILY = Family(
         priority_with_few_rows=30,
         priority_with_many_rows=30,
         is_for_codes=True,
+        tree_size="depth",
+        effort=lambda params: 1.4 ** (params["depth"] - 6),
         large_trees={"depth": 8},
         portfolio=(
             {"depth": 4, "l2_leaf_reg": 10.0},

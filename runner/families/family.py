@@ -78,6 +78,10 @@ class SearchHints:
     """Changes to the defaults that each give quite another model. They are tried in turn, before any random ones."""
     large_trees: Mapping[str, Any] = field(default_factory=dict)
     """The changes to the defaults that it begins with, where large trees have paid."""
+    tree_size: str = ""
+    """The setting that says how large its trees are."""
+    effort: Callable[[Mapping[str, Any]], float] = lambda params: 1.0
+    """Returns roughly what a fit with these settings takes, as a multiple of one with the defaults."""
     nudged_by: str = ""
     """A regular expression for the words by which a nudge asks for the family."""
 

@@ -92,6 +92,7 @@ FAMILY = Family(
         hypothesis="boosted trees of another shape find other interactions.",
         priority_with_few_rows=80,
         priority_with_many_rows=80,
+        tree_size="num_leaves",
         portfolio=(
             {"extra_trees": True, "num_leaves": 48, "min_data_in_leaf": 5, "feature_fraction": 0.7, "lambda_l2": 1.0},
             {"num_leaves": 4, "feature_fraction": 0.4, "lambda_l2": 10.0},

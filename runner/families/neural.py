@@ -4,6 +4,7 @@ It is trained by AdamW with dropout, and either stopped early on a validation se
 average of the parameters (Polyak averaging), and not their last value.
 """
 
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ _RAMPS = 8
 _LAYERS = 3
 _PATIENCE = 4
 """Training stops after this many epochs in a row that do not lower the validation loss."""
+_EPOCHS_UNTIL_AN_EARLY_STOP = 16
 _FEWEST_STEPS_IN_AN_EPOCH = 24
 _MOST_STEPS_IN_AN_EPOCH = 120
 _SMALLEST_BATCH = 32
@@ -36,6 +38,11 @@ _NEGLIGIBLE = 1e-20
 
 def _defaults(rows: int) -> dict[str, Any]:
     return {"width": 96, "dropout": 0.2, "learning_rate": 0.003, "weight_decay": 0.1, "epochs": 40}
+
+
+def _effort(params: Mapping[str, Any]) -> float:
+    length = params["epochs"] / _EPOCHS_UNTIL_AN_EARLY_STOP if params.get("anneal") else 1
+    return float(length * (params["width"] / 96) ** 0.8 * (max(params.get("ramps", _RAMPS), 1) / _RAMPS) ** 0.5)
 
 
 FAMILY = Family(
@@ -63,6 +70,7 @@ FAMILY = Family(
             {"width": 64, "dropout": 0.4, "weight_decay": 0.5},
             {"width": 256, "dropout": 0.05, "anneal": True, "epochs": 100, "ramps": 16},
         ),
+        effort=_effort,
         nudged_by="neural|networks?",
     ),
     learns_targets_together=True,

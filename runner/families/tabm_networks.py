@@ -48,6 +48,7 @@ FAMILY = Family(
         hypothesis="an ensemble of networks that share their weights errs less than one, and unlike trees.",
         priority_with_few_rows=45,
         priority_with_many_rows=65,
+        effort=lambda params: params["members"] / 8 * params["width"] / 128 * params["blocks"] / 2,
         portfolio=({"members": 16, "width": 256, "blocks": 3, "dropout": 0.1, "epochs": 120},),
     ),
     learns_targets_together=True,

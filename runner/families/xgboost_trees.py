@@ -60,6 +60,7 @@ FAMILY = Family(
         hypothesis="trees grown by depth make other errors than trees grown by leaf.",
         priority_with_few_rows=20,
         priority_with_many_rows=20,
+        tree_size="max_depth",
         large_trees={"max_depth": 8, "colsample_bytree": 0.6},
         portfolio=(
             {"max_depth": 9, "colsample_bytree": 0.4, "min_child_weight": 3.0},

@@ -130,6 +130,22 @@ def test_it_keeps_to_the_scope_and_says_when_it_has_no_idea_left(project):
     assert "no idea left" in project.events("stopped")[0]["reason"]
 
 
+@pytest.mark.slow
+def test_a_long_library_slows_its_best_boosters_down_and_wastes_few_rounds_on_repeats(project):
+    simulated.flat(project, rows=500)
+    scope = {"actions": ["set_model", "ensemble"], "models": ["lightgbm", "linear"]}
+    project.amend(scope=scope, evaluation={"folds": 2}).start(50, agent="builtin", max_time="1h")
+    rounds = project.rounds()
+    slowed = [round_ for round_ in rounds if round_["arm"] == "library of shorter steps"]
+    assert slowed and unmeasured(slowed) == []
+    for round_ in slowed:
+        before = rounds[round_["parent"]]["proposal"]["params"]["learning_rate"]
+        assert round_["proposal"]["params"]["learning_rate"] == pytest.approx(0.4 * before)
+    assert sum(round_["verdict"] == "duplicate" for round_ in rounds) <= 3
+    assert any("waits for the next ensemble" in round_["reason"] for round_ in rounds)
+    assert project.cli("verify").returncode == 0
+
+
 @needs_public_data
 @pytest.mark.parametrize(("task", "rounds"), [("berka", 6), ("f1-top3", 2), ("home-credit-sample", 5)])
 @pytest.mark.slow

@@ -78,7 +78,7 @@ def _ideas_of_features(parent: ParentRound) -> Iterator[Idea]:
 def _all_ideas(parent: ParentRound) -> Iterator[Idea]:
     """Yield the ideas of every arm, and then those that the arms may hold back, for a nudge to choose from."""
     yield from _ideas_of_features(parent)
-    for arm in arms.of_the_library(FeatureVocabulary(parent), pace=1):
+    for arm in arms.of_the_library(FeatureVocabulary(parent), TrackRecord(parent.brief, by_the_clock=False).cost_of):
         yield from arm.ideas()
     for table in parent.tables_of_many_rows:
         yield from pools.ideas(parent, table)

@@ -139,7 +139,8 @@ def of_the_library(vocabulary: FeatureVocabulary, cost_of: Callable[[Round], flo
         shelves = [(library.Shelf(family), prior)]
         if family.hints.is_for_codes and of_codes:
             shelves.append((library.Shelf(family, takes_codes=True), _LEAST_PRIOR_OF_A_FAMILY + of_codes))
-        arms += [Arm(shelf.arm, prior, partial(shelf.ideas, vocabulary)) for shelf, prior in shelves]
+        for shelf, its_prior in shelves:
+            arms.append(Arm(shelf.arm, its_prior, partial(shelf.ideas, vocabulary, cost_of), knows_its_costs=True))
     slower = partial(library.with_shorter_steps, parent, cost_of)
     arms.append(Arm(library.SHORTER_STEPS, 0.6, slower, knows_its_costs=True))
     return [*arms, Arm(f"{LIBRARY} tuning", 0.25, partial(library.tuning, parent))]

@@ -5,6 +5,7 @@ A model need not beat the champion to be worth its round. It need only err diffe
 
 import math
 import random
+import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -25,6 +26,7 @@ SHORTER_STEPS = f"{LIBRARY} of shorter steps"
 _COST_OF_CODES = 3
 """A booster that works out its own statistics of codes takes about this many times as long."""
 _POWER_OF_THE_RATE_IN_A_COST = 0.8
+_ROUNDS_TIMED = 3
 _CHANCE_TO_VARY_THE_BEST = 0.7
 _CHANCE_OF_OTHER_INPUTS = 0.25
 _FEWEST_INPUTS_TO_SAMPLE = 12
@@ -49,40 +51,37 @@ class Shelf:
     def arm(self) -> str:
         return f"{LIBRARY} {self.family.name}" + (" with codes" if self.takes_codes else "")
 
-    def ideas(self, vocabulary: FeatureVocabulary) -> Iterator[Idea]:
+    def ideas(self, vocabulary: FeatureVocabulary, cost_of: Callable[[Round], float]) -> Iterator[Idea]:
         """Yield the shelf's next model. A booster learns at its usual rate."""
         parent = vocabulary.parent
         brief = parent.brief
         earlier = [round_ for round_ in own_rounds.settled_rounds(brief) if round_.arm == self.arm]
-        stem = name_from(self.family.name, "codes" if self.takes_codes else "")
-        name = own_rounds.next_name(stem, brief)
         inputs, codes = self._inputs_and_codes(vocabulary, len(earlier))
         if not inputs:
             return
         best = next(iter(_best_first(earlier)), None)
+        stem = name_from(self.family.name, "codes" if self.takes_codes else "")
+        name = f"{stem}_on_round_{parent.inputs_since}"
         is_the_parents = self.family.name in parent.recipe.families and not self.takes_codes
-        fields: dict[str, Any]
-        first_name = f"{stem}_on_round_{parent.inputs_since}"
-        if not is_the_parents and all(round_.name != first_name for round_ in own_rounds.settled_rounds(brief)):
-            name = first_name
-            fields = {"params": best.proposal.get("params", {}) if best else {}}
+        place = len(own_rounds.parents_of_numbered(stem, brief))
+        if not is_the_parents and all(round_.name != name for round_ in own_rounds.settled_rounds(brief)):
+            params = _params_of(best) if best else {}
         else:
-            place = len(own_rounds.parents_of_numbered(stem, brief))
+            name = own_rounds.next_name(stem, brief)
             chance = random.Random(f"{brief.contract.evaluation.seed} {name}")
-            fields = self._variation(place, best, parent, chance)
+            params = self._variation(place, best, parent, chance)
             if place >= len(self.family.hints.portfolio) and chance.random() < _CHANCE_OF_OTHER_INPUTS:
                 inputs = _some_of(inputs, parent, chance)
         if not is_the_parents:
-            fields["params"] = models.settings_that_carry_over(parent, self.family) | fields["params"]
-        cost = self.family.cost
+            params = models.settings_that_carry_over(parent, self.family) | params
         if self.family.is_boosted:
-            fields["params"] = fields["params"] | _steps(self.family, brief)
-            cost *= _slowdown(parent) * (_COST_OF_CODES if self.takes_codes else 1)
-        elif models.is_lightgbm(parent):
-            cost *= _slowdown(parent)
+            params = params | _steps(self.family, brief)
+        fields: dict[str, Any] = {"params": params, "codes": [code for code in codes if code in inputs]}
         if len(inputs) < len(parent.recipe.inputs):
             fields["features"] = inputs
-        fields["codes"] = [code for code in codes if code in inputs]
+        if any(round_.round > parent.inputs_since and _params_of(round_) == params for round_ in earlier):
+            # A bag has fewer rows, so it is only for settings that would give the same model again.
+            fields["bag"] = place + 1
         yield Idea(
             parent=parent,
             name=name,
@@ -90,8 +89,21 @@ class Shelf:
             family="model",
             kinds=("models", self.family.name),
             proposal_fields={"action": "set_model", "model": self.family.name, **fields},
-            cost=cost,
+            cost=self._effort(params, brief) * self._cost_with_the_defaults(parent, earlier, cost_of),
         )
+
+    def _effort(self, params: dict[str, Any], brief: Brief) -> float:
+        return self.family.hints.effort(self.family.defaults(brief.rows) | params)
+
+    def _cost_with_the_defaults(
+        self, parent: ParentRound, earlier: list[Round], cost_of: Callable[[Round], float]
+    ) -> float:
+        """Estimate what a round of the family's defaults costs, by the shelf's latest rounds if it has had any."""
+        timed = [round_ for round_ in earlier if round_.verdict != "duplicate"][-_ROUNDS_TIMED:]
+        if timed:
+            return statistics.mean(cost_of(one) / self._effort(_params_of(one), parent.brief) for one in timed)
+        for_codes = _COST_OF_CODES if self.takes_codes and self.family.is_boosted else 1
+        return self.family.cost * _slowdown(parent) * for_codes
 
     def _inputs_and_codes(self, vocabulary: FeatureVocabulary, turn: int) -> tuple[list[str], list[str]]:
         """Return a model's inputs, and those of them that it takes as codes.
@@ -112,17 +124,18 @@ class Shelf:
     def _variation(self, place: int, best: Round | None, parent: ParentRound, chance: random.Random) -> dict[str, Any]:
         """Return the settings at this place in the portfolio or, past its end, random ones: mostly near the best's."""
         family = self.family
-        if place < len(family.hints.portfolio):
-            return {"params": dict(family.hints.portfolio[place])}
-        params = settings.drawn(family, chance)
-        if not params:
-            return {"params": {}, "bag": place + 1}
-        if best and chance.random() < _CHANCE_TO_VARY_THE_BEST:
-            model = parent.recipe.model
-            unchanged = model.params if model.family == family.name else family.defaults(parent.brief.rows)
-            of_the_best = best.proposal.get("params", {})
-            params = of_the_best | settings.moved(family, unchanged | of_the_best, chance)
-        return {"params": params}
+        portfolio = models.portfolio(parent, family)
+        if place < len(portfolio):
+            return portfolio[place]
+        if not best or chance.random() > _CHANCE_TO_VARY_THE_BEST:
+            return settings.drawn(family, chance)
+        model = parent.recipe.model
+        unchanged = model.params if model.family == family.name else family.defaults(parent.brief.rows)
+        return _params_of(best) | settings.moved(family, unchanged | _params_of(best), chance)
+
+
+def _params_of(round_: Round) -> dict[str, Any]:
+    return dict(round_.proposal.get("params", {}))
 
 
 def at_the_usual_rate(parent: ParentRound) -> Iterator[Idea]:
@@ -146,7 +159,7 @@ def with_shorter_steps(parent: ParentRound, cost_of: Callable[[Round], float]) -
     for round_ in [*_best_of_each_family(candidates), *candidates[:_BOOSTERS_FOR_SHORTER_STEPS]]:
         family = FAMILIES[round_.models[0]]
         usual_rate = _steps(family, brief)["learning_rate"]
-        pace = _SHORTENING * round_.proposal.get("params", {}).get("learning_rate", usual_rate) / usual_rate
+        pace = _SHORTENING * _params_of(round_).get("learning_rate", usual_rate) / usual_rate
         if pace >= _SLOWEST_PACE:
             cost = cost_of(round_) / _SHORTENING**_POWER_OF_THE_RATE_IN_A_COST
             yield _with_steps(ParentRound(brief, round_), _steps(family, brief, pace), cost)

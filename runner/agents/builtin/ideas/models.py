@@ -54,6 +54,16 @@ def settings_that_carry_over(parent: ParentRound, family: Family) -> dict[str, A
     return {name: value for name, value in settings.items() if name in family.settings}
 
 
+def portfolio(parent: ParentRound, family: Family) -> list[dict[str, Any]]:
+    """Return a family's portfolio, but for its small trees where large ones have paid."""
+    entries = [dict(entry) for entry in family.hints.portfolio]
+    size = family.hints.tree_size
+    if not size or not has_large_trees(parent):
+        return entries
+    usual = family.defaults(parent.brief.rows)[size]
+    return [entry for entry in entries if entry.get(size, usual) >= usual]
+
+
 def families_worth_trying(parent: ParentRound) -> dict[str, int]:
     """Return the priority of each family that could be fitted on the parent's inputs, the highest first."""
     rows = parent.brief.rows
