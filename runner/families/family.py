@@ -79,7 +79,7 @@ class SearchHints:
     large_trees: Mapping[str, Any] = field(default_factory=dict)
     """The changes to the defaults that it begins with, where large trees have paid."""
     tree_size: str = ""
-    """The setting that says how large its trees are."""
+    """The setting that says how large its trees are. Every entry of the portfolio gives it."""
     effort: Callable[[Mapping[str, Any]], float] = lambda params: 1.0
     """Returns roughly what a fit with these settings takes, as a multiple of one with the defaults."""
     nudged_by: str = ""

@@ -65,8 +65,9 @@ FAMILY = Family(
         hypothesis="a small network finds smooth interactions that trees only approach in steps.",
         priority_with_few_rows=50,
         priority_with_many_rows=70,
+        large_trees={"width": 192, "dropout": 0.1, "anneal": True},  # They pay where labels have little noise.
         portfolio=(
-            {"width": 192, "dropout": 0.1, "anneal": True},
+            {"width": 192, "dropout": 0.1, "epochs": 80},
             {"width": 64, "dropout": 0.4, "weight_decay": 0.5},
             {"width": 256, "dropout": 0.05, "anneal": True, "epochs": 100, "ramps": 16},
         ),

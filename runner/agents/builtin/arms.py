@@ -134,7 +134,8 @@ def of_the_library(vocabulary: FeatureVocabulary, cost_of: Callable[[Round], flo
         prior = _LEAST_PRIOR_OF_A_FAMILY + _PRIOR_FOR_A_POINT_OF_PRIORITY * priority
         if not family.hints.joins_blends:
             prior /= 2
-        if family.is_boosted:
+        # The rounds of features have put many models of the parent's family in the library already.
+        if family.is_boosted and name not in parent.recipe.families:
             prior += _PRIOR_OF_A_BOOSTER
         shelves = [(library.Shelf(family), prior)]
         if family.hints.is_for_codes and of_codes:

@@ -55,13 +55,13 @@ def settings_that_carry_over(parent: ParentRound, family: Family) -> dict[str, A
 
 
 def portfolio(parent: ParentRound, family: Family) -> list[dict[str, Any]]:
-    """Return a family's portfolio, but for its small trees where large ones have paid."""
+    """Return a family's portfolio. Where large trees have paid, the largest go first and the small are left out."""
     entries = [dict(entry) for entry in family.hints.portfolio]
     size = family.hints.tree_size
     if not size or not has_large_trees(parent):
         return entries
     usual = family.defaults(parent.brief.rows)[size]
-    return [entry for entry in entries if entry.get(size, usual) >= usual]
+    return sorted((entry for entry in entries if entry[size] >= usual), key=lambda entry: -entry[size])
 
 
 def families_worth_trying(parent: ParentRound) -> dict[str, int]:
