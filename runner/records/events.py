@@ -15,6 +15,9 @@ LIBRARY = "library"
 """The first word of each arm of the built-in search that measures models for ensembles to choose from."""
 QUICK_MODEL = "quick model"
 """The arm whose round gives the built-in search a quicker model to test features with, whatever that scores."""
+STEADY_MODEL = "steady model"
+"""The arm that gives up the quick model, once a run has the time."""
+ARMS_OF_THE_TESTING_MODEL = (QUICK_MODEL, STEADY_MODEL)
 
 
 def is_arm_of_the_library(arm: str | None) -> bool:

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from runner.records.events import QUICK_MODEL, Lift, Round, Screened
+from runner.records.events import ARMS_OF_THE_TESTING_MODEL, Lift, Round, Screened
 from runner.records.idea_families import family_of
 
 RULES_OF_CONDITIONS = ("promotion.max_psi", "promotion.max_proxy")
@@ -77,7 +77,7 @@ class SearchTree:
         self._is_greedy = method == "greedy"
         # The root is the latest promotion that the built-in agent did not bring. The search must keep what others
         # have won, but need not build on a blend of its own, which would make every later round slow. For the same
-        # reason, the round in which it took up a quicker model is a root too.
+        # reason, a round in which it took up another model to test features with is a root too.
         self.root = next(round_ for round_ in reversed(rounds) if _is_a_root(round_))
         self._merits = self._merits_of_nodes()
         self.nodes = self._best_nodes()
@@ -165,7 +165,7 @@ class SearchTree:
 
 
 def _is_a_root(round_: Round) -> bool:
-    if round_.arm == QUICK_MODEL:
+    if round_.arm in ARMS_OF_THE_TESTING_MODEL:
         return round_.lift is not None and round_.rule not in RULES_OF_CONDITIONS
     return round_.verdict == "promoted" and round_.author != "builtin"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from runner.evaluation import cross_validation
 from runner.evaluation.cross_validation import CvResult
 from runner.inbox.entry import Entry
-from runner.records.events import QUICK_MODEL, is_arm_of_the_library
+from runner.records.events import ARMS_OF_THE_TESTING_MODEL, is_arm_of_the_library
 from runner.records.proposal import Proposal
 from runner.records.recipe import Recipe
 from runner.referee import abandonment
@@ -65,7 +65,7 @@ def _abandon_if_hopeless(challenger: Challenger, parent_result: CvResult, contex
     splits = context.evaluator.splits
     entry = challenger.attempt.entry
     folds = len(splits.repeats[0])
-    if entry.cause or is_arm_of_the_library(entry.provenance.arm) or entry.provenance.arm == QUICK_MODEL:
+    if entry.cause or is_arm_of_the_library(entry.provenance.arm) or entry.provenance.arm in ARMS_OF_THE_TESTING_MODEL:
         return
     if not abandonment.applies(len(splits.development), folds, challenger.recipe, challenger.parent):
         return

@@ -8,6 +8,7 @@ import yaml
 from projects import REPOSITORY, Project, needs_public_data
 from sklearn.metrics import roc_auc_score
 
+from runner.agents.builtin.plan import TimePlan
 from runner.data.loan_book import simulate
 
 ROWS = 8000
@@ -139,11 +140,22 @@ def test_a_long_library_slows_its_best_boosters_down_and_wastes_few_rounds_on_re
     slowed = [round_ for round_ in rounds if round_["arm"] == "library of shorter steps"]
     assert slowed and unmeasured(slowed) == []
     for round_ in slowed:
-        before = rounds[round_["parent"]]["proposal"]["params"]["learning_rate"]
-        assert round_["proposal"]["params"]["learning_rate"] == pytest.approx(0.4 * before)
+        assert rounds[round_["parent"]]["models"] == ["lightgbm"]
+        assert round_["proposal"]["params"]["learning_rate"] == 0.02
     assert sum(round_["verdict"] == "duplicate" for round_ in rounds) <= 3
     assert any("waits for the next ensemble" in round_["reason"] for round_ in rounds)
     assert project.cli("verify").returncode == 0
+
+
+def test_a_run_that_comes_to_have_the_time_gives_up_its_quick_model_for_good(project, monkeypatch):
+    monkeypatch.setattr(TimePlan, "wants_a_quicker_model", property(lambda plan: len(plan.ages) < 2))
+    monkeypatch.setattr(TimePlan, "has_time_for_a_steady_model", property(lambda plan: len(plan.ages) > 2))
+    simulated.flat(project, rows=400)
+    project.amend(scope={"actions": ["set_model"]}, evaluation={"folds": 2}).start(5, agent="builtin", max_time="1h")
+    rounds = project.rounds()
+    assert [round_["round"] for round_ in rounds if round_["arm"] in ("quick model", "steady model")] == [1, 3]
+    assert rounds[3]["proposal"]["params"]["learning_rate"] < rounds[1]["proposal"]["params"]["learning_rate"] / 2
+    assert all(round_["parent"] >= 3 for round_ in rounds[4:])
 
 
 @needs_public_data

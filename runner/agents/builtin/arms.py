@@ -23,7 +23,7 @@ from runner.agents.builtin.ideas.tables import aggregates, pools
 from runner.agents.builtin.parent_round import ParentRound
 from runner.families.registry import FAMILIES
 from runner.records.brief import TableProfile
-from runner.records.events import LIBRARY, QUICK_MODEL, Round
+from runner.records.events import LIBRARY, QUICK_MODEL, STEADY_MODEL, Round
 
 _OPENING = "opening"
 _LEAST_PRIOR_OF_A_FAMILY = 0.2
@@ -55,6 +55,11 @@ def essentials(parent: ParentRound) -> Arm:
 def quick_model(parent: ParentRound) -> Arm:
     """Return the arm that makes the rounds of features cheaper."""
     return Arm(QUICK_MODEL, 1, partial(models.quicker, parent), knows_its_costs=True)
+
+
+def steady_model(parent: ParentRound) -> Arm:
+    """Return the arm that makes the rounds of features surer again."""
+    return Arm(STEADY_MODEL, 1, partial(models.steadier, parent), knows_its_costs=True)
 
 
 def opening(vocabulary: FeatureVocabulary) -> Arm:
@@ -92,7 +97,7 @@ def of_features(vocabulary: FeatureVocabulary) -> list[Arm]:
         Arm("earlier rows", 0.35 + of_codes, partial(earlier_rows.ideas, vocabulary)),
         Arm("shapes", 0.4, lambda: [*revisions.tree_shapes(parent), *revisions.cleaning(parent)]),
         Arm("targets", 0.35, partial(targets.ideas, parent)),
-        Arm("tuning", 0.3, lambda: models.tuning(parent) if parent.recipe.inputs else ()),
+        Arm("tuning", 0.2, lambda: models.tuning(parent) if parent.recipe.inputs else ()),
         Arm("revisions", 0.25, lambda: [revisions.prune(parent), revisions.bundle(parent)]),
         Arm("fitted", 0.2, lambda: fitted.ideas(parent) if fitted.are_due(parent) else ()),
     ]
@@ -144,4 +149,4 @@ def of_the_library(vocabulary: FeatureVocabulary, cost_of: Callable[[Round], flo
             arms.append(Arm(shelf.arm, its_prior, partial(shelf.ideas, vocabulary, cost_of), knows_its_costs=True))
     slower = partial(library.with_shorter_steps, parent, cost_of)
     arms.append(Arm(library.SHORTER_STEPS, 0.6, slower, knows_its_costs=True))
-    return [*arms, Arm(f"{LIBRARY} tuning", 0.25, partial(library.tuning, parent))]
+    return [*arms, Arm(f"{LIBRARY} tuning", 0.15, partial(library.tuning, parent))]

@@ -32,6 +32,7 @@ _FRUITLESS_TRIES = 12
 _MODELS_BETWEEN_ENSEMBLES = 40
 
 _FEWEST_CVS_AT_THE_USUAL_RATE = 40
+_QUICK_CVS_THAT_ALLOW_A_STEADY_MODEL = 150
 _MARGIN_ON_A_COST = 1.1
 _EXTRA_SECONDS_FOR_A_ROUND = 0.5
 _FOLDS_IN_THE_FINAL_FITS = 2.8
@@ -89,6 +90,12 @@ class TimePlan:
     def wants_a_quicker_model(self) -> bool:
         """Whether the stretch has time for too few cross-validations of the model that features are tested with."""
         return self.by_the_clock and self._length < _FEWEST_CVS_AT_THE_USUAL_RATE * self.record.seconds_for_a_cv
+
+    @property
+    def has_time_for_a_steady_model(self) -> bool:
+        """Whether a later stretch is so long that features need no longer be tested with the quick model."""
+        cvs = self._length / self.record.seconds_for_a_cv
+        return self.by_the_clock and self.stretch > 0 and cvs > _QUICK_CVS_THAT_ALLOW_A_STEADY_MODEL
 
     @property
     def ends_with_an_ensemble(self) -> bool:

@@ -52,6 +52,8 @@ def _offers(plan: TimePlan, best: ParentRound) -> Iterator[_Offer]:
     if plan.wants_features:
         if plan.wants_a_quicker_model:
             yield from _offer_of(arms.quick_model(best), plan)
+        elif plan.has_time_for_a_steady_model:
+            yield from _offer_of(arms.steady_model(best), plan)
         yield from _offer_of(arms.opening(vocabulary), plan)
         yield from _of_features(plan, best)
         yield from _of_the_library(plan, vocabulary)

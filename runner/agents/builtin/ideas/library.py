@@ -33,9 +33,8 @@ _FEWEST_INPUTS_TO_SAMPLE = 12
 _SHARE_OF_INPUTS = 0.6
 _MODELS_BEFORE_SHORTER_STEPS = 12
 _BOOSTERS_FOR_SHORTER_STEPS = 4
-_SHORTENING = 0.4
-_SLOWEST_PACE = 0.15
-"""The least share of its usual rate at which a booster is made to learn."""
+_SLOW_PACE = 0.4
+"""The best boosters are fitted again at this share of their usual rate."""
 _FAMILIES_TO_TUNE = 3
 _IMPORTANCE_OF_VITAL_CODES = 0.3
 
@@ -102,6 +101,9 @@ class Shelf:
         timed = [round_ for round_ in earlier if round_.verdict != "duplicate"][-_ROUNDS_TIMED:]
         if timed:
             return statistics.mean(cost_of(one) / self._effort(_params_of(one), parent.brief) for one in timed)
+        if models.has_large_trees(parent) and not self.family.is_boosted:
+            # Large trees make the parent dear, and do not make this family any dearer.
+            return self.family.cost
         for_codes = _COST_OF_CODES if self.takes_codes and self.family.is_boosted else 1
         return self.family.cost * _slowdown(parent) * for_codes
 
@@ -153,16 +155,12 @@ def with_shorter_steps(parent: ParentRound, cost_of: Callable[[Round], float]) -
     measured = _measured_on_the_inputs_of(parent)
     if len(measured) < _MODELS_BEFORE_SHORTER_STEPS:
         return
+    own = [parent.round] if models.is_lightgbm(parent) and not parent.recipe.members and _slowdown(parent) <= 1 else []
     boosters = [round_ for round_ in measured if FAMILIES[round_.models[0]].is_boosted]
-    slowed = {round_.parent for round_ in measured if round_.arm == SHORTER_STEPS}
-    candidates = [round_ for round_ in boosters if round_.round not in slowed]
+    candidates = _best_first([*own, *boosters])
     for round_ in [*_best_of_each_family(candidates), *candidates[:_BOOSTERS_FOR_SHORTER_STEPS]]:
-        family = FAMILIES[round_.models[0]]
-        usual_rate = _steps(family, brief)["learning_rate"]
-        pace = _SHORTENING * _params_of(round_).get("learning_rate", usual_rate) / usual_rate
-        if pace >= _SLOWEST_PACE:
-            cost = cost_of(round_) / _SHORTENING**_POWER_OF_THE_RATE_IN_A_COST
-            yield _with_steps(ParentRound(brief, round_), _steps(family, brief, pace), cost)
+        steps = _steps(FAMILIES[round_.models[0]], brief, _SLOW_PACE)
+        yield _with_steps(ParentRound(brief, round_), steps, cost_of(round_) / _SLOW_PACE**_POWER_OF_THE_RATE_IN_A_COST)
 
 
 def _with_steps(parent: ParentRound, steps: dict[str, Any], cost: float) -> Idea:
@@ -204,16 +202,16 @@ def _some_of(inputs: list[str], parent: ParentRound, chance: random.Random) -> l
 def tuning(parent: ParentRound) -> Iterator[Idea]:
     """Yield the idea of tuning one of the families that did best on the parent's inputs. They take turns."""
     brief = parent.brief
-    at_the_usual_cost = [round_ for round_ in _measured_on_the_inputs_of(parent) if round_.arm != SHORTER_STEPS]
-    leaders = _best_of_each_family(at_the_usual_cost)[:_FAMILIES_TO_TUNE]
+    leaders = _best_of_each_family(_measured_on_the_inputs_of(parent))[:_FAMILIES_TO_TUNE]
     if leaders:
         turn = len(own_rounds.parents_of_numbered("tune", brief)) % len(leaders)
         yield from models.tuning(ParentRound(brief, leaders[turn]))
 
 
 def _measured_on_the_inputs_of(parent: ParentRound) -> list[Round]:
-    """Return the library's rounds since the parent got its inputs, the best first."""
-    return _best_first([round_ for round_ in parent.brief.rounds[parent.inputs_since :] if round_.is_for_the_library])
+    """Return the library's rounds since the parent got its inputs, the best first, but for those of shorter steps."""
+    since = parent.brief.rounds[parent.inputs_since :]
+    return _best_first([round_ for round_ in since if round_.is_for_the_library and round_.arm != SHORTER_STEPS])
 
 
 def _best_first(rounds: list[Round]) -> list[Round]:

@@ -9,6 +9,7 @@ from runner.agents.builtin.parent_round import ParentRound
 from runner.families import lightgbm_trees
 from runner.families.family import Family
 from runner.families.registry import FAMILIES, PYTHON, cost_of, usable_families
+from runner.records.events import QUICK_MODEL
 
 SINGLE_CATEGORIES = {"max_cat_to_onehot": 300}
 """The setting by which a tree splits off one category at a time, of all the commonest that a text keeps."""
@@ -16,6 +17,8 @@ SINGLE_CATEGORIES = {"max_cat_to_onehot": 300}
 _FEW_ROWS = 5000
 _QUICK_LEARNING_RATE = 0.16
 _QUICK_SETTINGS = {"learning_rate": _QUICK_LEARNING_RATE, "num_iterations": 400}
+_STEADY_SETTINGS = {"learning_rate": 0.06, "num_iterations": 2000}
+"""The rate is not quite the usual one, at which the library has measured the same model already."""
 ROWS_FOR_LARGE_TREES = 150_000
 """So many rows bear larger trees than the cautious defaults, and those need fewer steps."""
 _MOST_LEAVES = 255
@@ -111,4 +114,19 @@ def quicker(parent: ParentRound) -> Iterator[Idea]:
         kinds=(),
         proposal_fields={"action": "set_model", "params": params},
         cost=0.5,
+    )
+
+
+def steadier(parent: ParentRound) -> Iterator[Idea]:
+    """Yield the idea of giving up the quick model, whose luck hides small gains from features."""
+    if parent.brief.tree.root.arm != QUICK_MODEL or parent.recipe.members or not is_lightgbm(parent):
+        return
+    yield Idea(
+        parent=parent,
+        name=f"steady_model_after_round_{parent.brief.tree.root.round}",
+        hypothesis="there is now time for shorter steps, which tell small gains from luck.",
+        family="model",
+        kinds=(),
+        proposal_fields={"action": "set_model", "params": dict(_STEADY_SETTINGS)},
+        cost=2,
     )
