@@ -8,6 +8,7 @@ from projects import Project
 from scipy.special import expit
 
 from runner.records.recipe import Recipe
+from runner.search.library_choice import LibraryChoice
 
 SELECT = {"action": "ensemble", "method": "select"}
 
@@ -52,6 +53,17 @@ def test_its_score_is_marked_down_by_its_optimism_and_verifies(chosen):
     assert 0 < recipe_of(project, select).optimism < 0.01
     assert "marked down by" in select["reason"]
     assert project.cli("verify").returncode == 0
+
+
+@pytest.mark.slow
+def test_a_later_ensemble_is_marked_down_no_less_than_the_champion(project, monkeypatch):
+    parts(project)
+    first = project.judge(select=SELECT)["select"]
+    choose = LibraryChoice.best
+    monkeypatch.setattr(LibraryChoice, "best", lambda *arguments: (choose(*arguments)[0], 0.0))
+    outer = {"action": "set_model", "model": "linear", "parent": 0, "features": list("abgh")}
+    later = project.judge(outer=outer, select_again=SELECT)["select_again"]
+    assert recipe_of(project, later).optimism == recipe_of(project, first).optimism > 0
 
 
 @pytest.mark.slow

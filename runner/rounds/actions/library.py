@@ -58,7 +58,9 @@ def select(attempt: Attempt, context: BuildContext) -> ActionResult:
     found = search.best(context.limits)
     if found is None:
         raise RoundEnded("failed", "stopping.max_time", "No model of the library could be fitted in the time left.")
-    choice, optimism = found
+    choice, estimate = found
+    # The estimate is noisy, and a challenger must not win by a luckier one than the champion had.
+    optimism = max(estimate, context.recipe_of(context.champion_round).optimism)
     recipe = _as_recipe(choice, optimism, models)
     weights = dict(zip(choice.members, choice.weights, strict=True))
     heaviest_first = sorted(weights, key=lambda place: -weights[place])
