@@ -53,6 +53,7 @@ FAMILY = Family(
         priority_with_few_rows=30,
         priority_with_many_rows=30,
         is_for_codes=True,
+        with_codes={"max_ctr_complexity": 3},
         tree_size="depth",
         effort=lambda params: 1.4 ** (params["depth"] - 6),
         large_trees={"depth": 8},

@@ -74,6 +74,8 @@ class SearchHints:
     joins_blends: bool = True
     is_for_codes: bool = False
     """Whether it learns more from codes as categories than other families do from statistics of them."""
+    with_codes: Mapping[str, Any] = field(default_factory=dict)
+    """The changes to the defaults that it begins with, where it takes codes as categories."""
     portfolio: tuple[Mapping[str, Any], ...] = ()
     """Changes to the defaults that each give quite another model. They are tried in turn, before any random ones."""
     large_trees: Mapping[str, Any] = field(default_factory=dict)

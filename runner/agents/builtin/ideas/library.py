@@ -73,6 +73,8 @@ class Shelf:
                 inputs = _some_of(inputs, parent, chance)
         if not is_the_parents:
             params = models.settings_that_carry_over(parent, self.family) | params
+        if self.takes_codes:
+            params = dict(self.family.hints.with_codes) | params
         if self.family.is_boosted:
             params = params | _steps(self.family, brief)
         fields: dict[str, Any] = {"params": params, "codes": [code for code in codes if code in inputs]}
