@@ -171,10 +171,9 @@ class TimePlan:
         for round_ in sorted(brief.rounds, key=lambda round_: -round_.lift.merit if round_.lift else math.inf):
             if round_.lift and len(round_.models) == 1 and round_.proposal.get("action") != "tune":
                 best_of_arm.setdefault(round_.arm if round_.is_for_the_library else None, round_)
-        members = set(brief.champion.members or [brief.champion.round])
         leaders = {round_.round for round_ in list(best_of_arm.values())[:_LIKELY_MEMBERS]}
         likely = sum(brief.rounds[number].seconds for number in leaders.union(brief.champion.members))
-        held = sum(brief.rounds[number].seconds for number in members)
+        held = sum(brief.rounds[number].seconds for number in brief.champion.members or [brief.champion.round])
         most = _MOST_SHARE_FOR_THE_FINAL_FITS * brief.contract.stopping.max_time
         for_final_fits = max(min(self._final_share * likely, most) - self._final_share * held, 0)
         return for_final_fits + self._seconds_to_choose()

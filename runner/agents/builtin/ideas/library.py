@@ -149,7 +149,7 @@ def at_the_usual_rate(parent: ParentRound) -> Iterator[Idea]:
 
 
 def with_shorter_steps(parent: ParentRound, cost_of: Callable[[Round], float]) -> Iterator[Idea]:
-    """Yield the best boosters of the library with a lower learning rate: a small gain, but nearly a sure one.
+    """Yield the best boosters of the library with a lower learning rate, which may gain a little.
 
     Settings are explored at the usual rate, which is cheaper. `cost_of` gives a round's cost in cross-validations.
     """
