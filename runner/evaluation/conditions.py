@@ -15,12 +15,11 @@ from runner.data.layout import match_column, refers_to
 from runner.evaluation import diagnostics
 from runner.evaluation.cross_validation import CvResult
 from runner.evaluation.evaluator import Evaluator
+from runner.evaluation.input_drift import psi_of_inputs
 from runner.evaluation.threads import measure_columns
 from runner.records.recipe import Recipe, qualified
 from runner.workers.limits import Limits
 
-MOST_ROWS = 20_000
-"""The most rows against which drift is measured, and on which the audit trains its plain model."""
 FEWEST_ROWS_FOR_PSI = 200
 SCORE = "the score"
 """The name that the model's own predictions have among the inputs whose drift is measured."""
@@ -65,12 +64,13 @@ def measure(
         strongest_proxy = next(iter(proxies(evaluator, contract, new_columns)), None)
     worst_drift = None
     if promotion.max_psi:
-        drifts = _input_drifts(evaluator, new_columns) + _score_drifts(evaluator, challenger)
+        drifts = _input_drifts(evaluator, challenger.recipe, list(new_columns), limits)
+        drifts += _score_drifts(evaluator, challenger)
         worst_drift = max(drifts, key=lambda drift: drift.psi, default=None)
     return Conditions(worst_drift, strongest_proxy)
 
 
-def _input_drifts(evaluator: Evaluator, columns: Mapping[str, pl.Series]) -> list[InputDrift]:
+def _input_drifts(evaluator: Evaluator, recipe: Recipe, names: Sequence[str], limits: Limits) -> list[InputDrift]:
     """Return each input's drift in the test rows and, under time CV, in the last period."""
     splits = evaluator.splits
     earlier_rows = splits.development
@@ -79,13 +79,9 @@ def _input_drifts(evaluator: Evaluator, columns: Mapping[str, pl.Series]) -> lis
         last_fold = splits.repeats[0][-1]
         earlier_rows = last_fold.train
         later_parts.append(last_fold.scored)
-    drifts = []
-    for name, column in columns.items():
-        for later_rows in later_parts:
-            if len(later_rows) >= FEWEST_ROWS_FOR_PSI:
-                psi = diagnostics.psi(column.gather(earlier_rows[:MOST_ROWS]), column.gather(later_rows))
-                drifts.append(InputDrift(name, psi))
-    return drifts
+    later_parts = [rows for rows in later_parts if len(rows) >= FEWEST_ROWS_FOR_PSI]
+    psi_by_name = psi_of_inputs(evaluator, recipe, names, earlier_rows, later_parts, limits)
+    return [InputDrift(name, psi) for name in names for psi in psi_by_name[name]]
 
 
 def _score_drifts(evaluator: Evaluator, challenger: CvResult) -> list[InputDrift]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from runner.evaluation import conditions
 from runner.evaluation.cross_validation import CvResult
 from runner.evaluation.evaluator import Evaluator
+from runner.evaluation.input_drift import MOST_ROWS
 from runner.families.registry import growth_of
 from runner.records.events import Round
 from runner.records.recipe import Model, Recipe
@@ -49,6 +49,6 @@ def seconds_for_final_fits(evaluator: Evaluator, models: Sequence[Model], cv_sec
 
 def seconds_beside_the_fits(evaluator: Evaluator, recipe: Recipe) -> float:
     """Estimate what it takes at the end of a run to fit a recipe's features, and to audit its inputs."""
-    rows = min(evaluator.dataset.labelled, conditions.MOST_ROWS)
+    rows = min(evaluator.dataset.labelled, MOST_ROWS)
     to_audit = rows * (_AUDITED_COLUMNS_BESIDES_INPUTS + len(recipe.inputs)) / _AUDITED_CELLS_A_SECOND
     return evaluator.cross.seconds(recipe) + to_audit

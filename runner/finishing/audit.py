@@ -2,7 +2,7 @@
 
 import importlib.metadata
 import platform
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,6 +19,7 @@ from runner.evaluation import conditions, diagnostics
 from runner.evaluation.diagnostics import CalibrationBand
 from runner.evaluation.directions.checking import audit_directions
 from runner.evaluation.evaluator import Evaluator
+from runner.evaluation.input_drift import MOST_ROWS, psi_of_inputs
 from runner.evaluation.strength import CHANCE
 from runner.families import linear
 from runner.fitting.jobs import Job
@@ -41,6 +42,8 @@ _MOST_HOLDOUT_PERIODS = 4
 _MOST_SEGMENT_COLUMNS = 4
 _MOST_VALUES_OF_A_SEGMENT_COLUMN = 8
 _MOST_PROXIES = 40
+
+_LaterPart = Literal["holdout", "test"]
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ class ModelAudit:
             "periods": list(self._periods()),
             "segments": list(self._segments()),
             "calibration": self._calibration(),
-            "stability": self._stability(columns),
+            "stability": self._stability(scorer.recipe),
             "rivals": self._rivals(raw_columns),
             "monotone": audit_directions(self.evaluator, self.contract, scorer, self.limits),
             "proxies": conditions.proxies(self.evaluator, self.contract, columns)[:_MOST_PROXIES],
@@ -165,27 +168,34 @@ class ModelAudit:
             dataset.labels_with_holdout[rows], self.predictions[rows, 0], dataset.weights[rows]
         )
 
-    def _stability(self, columns: Mapping[str, pl.Series]) -> list[StoredStability]:
+    def _stability(self, recipe: Recipe) -> list[StoredStability]:
         """Return the PSI of the score and then of each input, against the rows outside the holdout."""
         splits = self.evaluator.splits
-        out_of_fold_rows = np.concatenate([fold.scored for fold in splits.repeats[0]])
-        stabilities = [self._stability_of(conditions.SCORE, pl.Series(self.predictions[:, 0]), out_of_fold_rows)]
-        for name, column in columns.items():
-            stabilities.append(self._stability_of(name, column, splits.development))
+        parts = self._later_parts()
+        later_rows = list(parts.values())
+        scores = pl.Series(self.predictions[:, 0])
+        out_of_fold = scores.gather(np.concatenate([fold.scored for fold in splits.repeats[0]])[:MOST_ROWS])
+        of_the_score = [diagnostics.psi(out_of_fold, scores.gather(rows)) for rows in later_rows]
+        of_inputs = psi_of_inputs(self.evaluator, recipe, recipe.inputs, splits.development, later_rows, self.limits)
+        stabilities = []
+        for name, figures in [(conditions.SCORE, of_the_score), *of_inputs.items()]:
+            stability: StoredStability = {"name": name}
+            for part, psi in zip(parts, figures, strict=True):
+                stability[part] = psi
+            stabilities.append(stability)
         return stabilities
 
-    def _stability_of(self, name: str, column: pl.Series, earlier_rows: Rows) -> StoredStability:
-        expected = column.gather(earlier_rows[: conditions.MOST_ROWS])
-        later_parts: dict[Literal["holdout", "test"], Rows] = {
+    def _later_parts(self) -> dict[_LaterPart, Rows]:
+        """Return a sample of the holdout and one of the test rows, each if it has enough rows for a PSI."""
+        parts: dict[_LaterPart, Rows] = {
             "holdout": self.evaluator.splits.holdout.scored,
             "test": self.evaluator.test_rows,
         }
-        stability: StoredStability = {"name": name}
-        for part, rows in later_parts.items():
-            if len(rows) >= conditions.FEWEST_ROWS_FOR_PSI:
-                actual = column.gather(conditions.evenly_spaced(rows, conditions.MOST_ROWS))
-                stability[part] = diagnostics.psi(expected, actual)
-        return stability
+        return {
+            part: conditions.evenly_spaced(rows, MOST_ROWS)
+            for part, rows in parts.items()
+            if len(rows) >= conditions.FEWEST_ROWS_FOR_PSI
+        }
 
     def _rivals(self, raw_columns: tuple[str, ...]) -> list[StoredRival]:
         rivals = [self._against_regression(raw_columns)]
@@ -202,7 +212,7 @@ class ModelAudit:
         inputs = evaluator.inputs(recipe, self.limits)
         # Only a careful fit chooses a threshold, which a metric of labels needs.
         stopping: Literal["careful", "quick"] = "careful" if self.contract.evaluation.wants_labels else "quick"
-        folds = [Fold(fold.train[: conditions.MOST_ROWS], fold.scored) for fold in self.folds]
+        folds = [Fold(fold.train[:MOST_ROWS], fold.scored) for fold in self.folds]
         fits = evaluator.fitter.fit([Job(recipe, inputs, fold, stopping=stopping) for fold in folds], self.limits)
         rows = self.rows
         rival_predictions = self.predictions.copy()

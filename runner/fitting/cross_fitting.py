@@ -78,6 +78,17 @@ class CrossFitter:
         values = self._remembered_values(group, features, fold, limits, tests_briefly=False)
         return values[np.argsort(np.concatenate([fold.train, fold.scored]))]
 
+    def for_scored_rows(self, group: FeatureSet, features: Columns, fold: Fold, limits: Limits) -> pl.DataFrame:
+        """Return a set's values for a fold's scored rows alone. That takes a single fit."""
+        engine = self._store.engine
+        labels = self._splits.labels
+        with veiled(limits, applies=not group.statistics) as own_limits:
+            if group.statistics:
+                state = self._statistics_of(group, features).fit(Labelled(fold.train, labels, self._weights))
+            else:
+                (state,) = engine.fit(group, features, [fold.train], labels, self._weights, own_limits)
+            return engine.compute_parts(group, features, [(fold.scored, state)], own_limits)[0]
+
     def for_fold(self, recipe: Recipe, fold: Fold, labels: Floats, keep: bool, limits: Limits) -> FoldValues:
         """Return the recipe's fitted features on this fold.
 
