@@ -24,7 +24,7 @@ _CORRELATION_OF_A_TAIL = 0.5
 """Values that grow rarer as they rise, with this rank correlation, are the tail of an amount."""
 _ROUND_SHARE_OF_AMOUNTS = 0.5
 _STDERRS_OF_AN_EFFECT = 4.0
-_SHARE_OF_PAIRS_SAVED = 0.05
+_SHARE_OF_PAIRS_SAVED = 0.2
 _KEYS_FOR_DAY_COUNTS = 2
 
 

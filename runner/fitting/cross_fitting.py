@@ -121,12 +121,12 @@ class CrossFitter:
         wanted = {group.identity for recipe in recipes for group in recipe.sets}
         self._statistics = {key: statistics for key, statistics in self._statistics.items() if key[0] in wanted}
 
-    def statistics_among(self, group: FeatureSet, features: Columns, rows: Rows) -> pl.DataFrame:
-        """Return a set of fitted statistics for these rows as training rows, and keep nothing of it."""
+    def statistics_once(self, group: FeatureSet, features: Columns, fold: Fold) -> pl.DataFrame:
+        """Return a set of fitted statistics for a fold's training rows and then its scored ones, and keep nothing."""
         labels = self._splits.labels
-        parts = self._splits.learning_parts(rows, labels, self._seed)
+        parts = self._splits.learning_parts(fold.train, labels, self._seed)
         statistics = self._store.engine.statistics(group, features)
-        return statistics.on_fold(Labelled(rows, labels, self._weights), parts, rows[:0])
+        return statistics.on_fold(Labelled(fold.train, labels, self._weights), parts, fold.scored)
 
     def _statistics_of(self, group: FeatureSet, features: Columns) -> StatisticsOfRows:
         key = (group.identity, *(statistic.name for statistic in group.statistics))

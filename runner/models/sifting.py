@@ -30,17 +30,18 @@ _TINY = 1e-30
 """This is added to a divisor that could be zero."""
 
 
-def sift(training: Training, model_inputs: int, predictions: Floats, keep: int) -> list[int]:
+def sift(training: Training, model_inputs: int, predictions: Floats, periods: np.ndarray, keep: int) -> list[int]:
     """Return the numbers of up to `keep` candidates, the best first, or of none if none beats chance.
 
     The matrix holds so many `model_inputs` and then the candidates. `predictions` were made out of fold, without those.
+    What the rows of one of the `periods` have in common is no evidence.
     """
     ranks, bins = _ranks_and_bins(training)
     candidate_ranks = ranks[:, model_inputs:]
     candidate_bins = bins[model_inputs:]
     mean_target = np.average(training.targets, axis=0, weights=training.weights)
-    evidence_beyond_model = _evidence(candidate_ranks, candidate_bins, _centred_errors(training, predictions))
-    evidence_alone = _evidence(candidate_ranks, candidate_bins, _centred_errors(training, mean_target))
+    evidence_beyond_model = _evidence(candidate_ranks, candidate_bins, _centred_errors(training, predictions, periods))
+    evidence_alone = _evidence(candidate_ranks, candidate_bins, _centred_errors(training, mean_target, periods))
     # The largest of n standard normal values is about the square root of 2 log n.
     best_by_chance = np.sqrt(2 * np.log(len(candidate_bins) + 1))
     if max(evidence_beyond_model.max(), evidence_alone.max()) < best_by_chance + _EVIDENCE_BEYOND_CHANCE:
@@ -87,10 +88,12 @@ def _ranks_and_bins(training: Training) -> tuple[Matrix, list[np.ndarray]]:
     return ranks, bins
 
 
-def _centred_errors(training: Training, predictions: Floats) -> Floats:
-    """Return the weighted errors of these predictions less their mean, as rows × outputs."""
-    errors = (training.targets - predictions) * training.weights[:, None]
-    return np.asarray(errors - errors.mean(axis=0))
+def _centred_errors(training: Training, predictions: Floats, periods: np.ndarray) -> Floats:
+    """Return the weighted errors of these predictions less their period's mean, as rows × outputs."""
+    errors = np.asarray((training.targets - predictions) * training.weights[:, None])
+    for period in np.unique(periods):
+        errors[periods == period] -= errors[periods == period].mean(axis=0)
+    return errors
 
 
 def _evidence(ranks: Matrix, bins: list[np.ndarray], errors: Floats) -> Floats:

@@ -92,6 +92,8 @@ class SiftTask:
     weights: Floats
     predictions: Floats
     """The model's out-of-fold predictions without the candidates, as rows × outputs."""
+    periods: np.ndarray
+    """A number for each row. Only differences among the rows that share one count as evidence."""
     problem: str
     outputs: int
     seed: int
@@ -110,6 +112,7 @@ class SiftTask:
             "inputs": self.inputs,
             "outcomes": _outcomes_table(self.labels, self.weights),
             "predictions": _numbered_table(self.predictions.T),
+            "periods": pa.table({"period": self.periods}),
         }
         return Message(values, tables)
 
@@ -117,6 +120,7 @@ class SiftTask:
     def from_message(cls, message: Message) -> Self:
         return cls(
             inputs=message.tables["inputs"],
+            periods=message.tables["periods"]["period"].to_numpy(),
             model_inputs=message.values["model_inputs"],
             labels=labels_in(message.tables["outcomes"]),
             weights=message.tables["outcomes"]["weight"].to_numpy(),

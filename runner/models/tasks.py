@@ -49,4 +49,4 @@ def sift(message: Message) -> Message:
         monotone=[],
         seed=task.seed,
     )
-    return SiftReply(sifting.sift(training, task.model_inputs, task.predictions, task.keep)).as_message()
+    return SiftReply(sifting.sift(training, task.model_inputs, task.predictions, task.periods, task.keep)).as_message()

@@ -8,6 +8,7 @@ import polars as pl
 
 from runner.agents import AgentProposal
 from runner.contract.schema import Direction
+from runner.data.folds import Fold
 from runner.data.labels import Rows
 from runner.errors import RoundEnded
 from runner.evaluation.directions.binding import bind
@@ -24,6 +25,7 @@ from runner.rounds.context import BuildContext
 from runner.rounds.early_endings import contained
 from runner.rounds.new_sets import describe_code
 from runner.search.candidate_screen import CandidateScreen, screen_rows
+from runner.search.over_time import latest_of
 
 _CANDIDATES_IN_A_QUERY = 250
 _KEYS_OF_CODE = ("sql", "tool", "args", "features")
@@ -126,7 +128,18 @@ def _values(sets: list[FeatureSet], parent: Recipe, rows: Rows, context: BuildCo
 
 
 def _fitted_statistics(group: FeatureSet, features: Columns, rows: Rows, context: BuildContext) -> pl.DataFrame:
-    """Fit statistics on all the rows that they may learn from: discovery rows, or any that need no label."""
+    """Fit statistics on all the rows that they may learn from: discovery rows, or any that need no label.
+
+    Under time CV the latest rows get theirs as new rows do, since their groups may not be those of earlier ones. A
+    mean outcome comes from earlier rows in any case.
+    """
     splits = context.evaluator.splits
     among = np.sort(splits.discovery if group.learns == "labels" else splits.development)
-    return context.evaluator.cross.statistics_among(group, features, among)[np.searchsorted(among, rows)]
+    fold = Fold(among, among[:0])
+    latest = latest_of(rows, splits)
+    if group.learns == "rows" and len(latest):
+        fold = Fold(among[splits.units[among] < splits.units[latest].min()], latest)
+    values = context.evaluator.cross.statistics_once(group, features, fold)
+    rows_of_values = np.concatenate([fold.train, fold.scored])
+    in_order = np.argsort(rows_of_values)
+    return values[in_order[np.searchsorted(rows_of_values, rows, sorter=in_order)]]

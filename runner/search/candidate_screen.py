@@ -3,7 +3,7 @@
 A score test sifts the candidates, and the set that is left is halved for as long as that costs no score.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +15,11 @@ from runner.data.labels import Floats, Rows
 from runner.fitting.fitter import Fitter
 from runner.fitting.inputs import Inputs, input_table
 from runner.fitting.jobs import Job
+from runner.fitting.scoring import Scored, score_folds
 from runner.metrics.metric import Objective
 from runner.models.task_messages import SiftReply, SiftTask
 from runner.records.recipe import Recipe
+from runner.search import over_time
 from runner.workers.limits import Limits
 
 _ROWS_FOR_A_SECOND = 100
@@ -28,6 +30,7 @@ _FOLDS = 4
 _LEADING_INPUTS = 20
 """The candidates are sifted in the company of this many of the parent's most important inputs."""
 _SMALLEST_SET_TO_HALVE = 6
+_MOST_WINNERS_OF_THE_TIME = 4
 _STDERRS_OF_A_WINNER = 0.5
 """The winners were chosen on these rows, which flatters them. So a bare gain is not worth a round."""
 _SIFTED_CELLS_IN_A_UNIT_OF_WORK = 1e7
@@ -42,6 +45,10 @@ class _OutOfFold(NamedTuple):
     merit: float
     """The guide's score, signed so that more is better."""
     influence: Floats
+
+    def beats(self, other: "_OutOfFold") -> bool:
+        stderr = float(np.linalg.norm(self.influence - other.influence))
+        return self.merit - other.merit > _STDERRS_OF_A_WINNER * stderr
 
 
 def rows_for_a_search(fitter: Fitter, contract: Contract) -> Rows:
@@ -83,34 +90,51 @@ class CandidateScreen:
         `candidates` are model inputs for the screen's rows, and `inputs` are the parent's for every row.
         `directions` are those that some of the candidates would have to keep.
         """
-        varying = {name: column for name, column in candidates.items() if column.n_unique() > 1}
-        if not self._folds or not varying:
+        periods = over_time.periods_of(self._rows, self._fitter.splits)
+        of_rows, of_the_time = self._by_what_they_tell(candidates, periods)
+        if not self._folds or not (of_rows or of_the_time):
             return []
         stand_in = self._fitter.with_stand_in(parent)
         known = self._out_of_fold(stand_in, inputs, self._folds)
         leading = [inputs.columns[name].gather(self._rows) for name in _leading_inputs(parent, known.importances)]
-        chosen = self._sift(leading, varying, known.predictions, keep)
-        if not chosen:
+        sifted = self._sift(leading, of_rows, known.predictions, periods, keep)
+        timely = self._sift(leading, of_the_time, known.predictions, np.zeros_like(periods), keep)
+        timely = timely[:_MOST_WINNERS_OF_THE_TIME]
+        if not sifted and not timely:
             return []
-        before = known
+        best = known
         if self._judging_folds is not self._folds:
-            before = self._out_of_fold(stand_in, inputs, self._judging_folds)
-        wider_inputs = self._with_candidates(inputs, {name: candidates[name] for name in chosen})
+            best = self._out_of_fold(stand_in, inputs, self._judging_folds)
+        wider_inputs = self._with_candidates(inputs, {name: candidates[name] for name in [*sifted, *timely]})
 
         def with_set(names: list[str]) -> _OutOfFold:
             monotone = stand_in.monotone | {name: directions[name] for name in names if name in directions}
             wider = stand_in.model_copy(update={"columns": (*stand_in.columns, *names), "monotone": monotone})
             return self._out_of_fold(wider, wider_inputs, self._judging_folds)
 
-        after = with_set(chosen)
-        while len(chosen) >= _SMALLEST_SET_TO_HALVE:
-            better_half = chosen[: len(chosen) // 2]
-            with_half = with_set(better_half)
-            if with_half.merit < after.merit:
-                break
-            chosen, after = better_half, with_half
-        stderr = float(np.linalg.norm(after.influence - before.influence))
-        return chosen if after.merit - before.merit > _STDERRS_OF_A_WINNER * stderr else []
+        chosen: list[str] = []
+        if sifted:
+            halved, with_halved = _halved(sifted, with_set)
+            if with_halved.beats(best):
+                chosen, best = halved, with_halved
+        together = [*chosen, *timely][:keep]
+        return together if together != chosen and with_set(together).beats(best) else chosen
+
+    def _by_what_they_tell(
+        self, candidates: Mapping[str, pl.Series], periods: Rows
+    ) -> tuple[dict[str, pl.Series], dict[str, pl.Series]]:
+        """Return the candidates that tell rows apart, and those that tell periods apart. Some do neither for long."""
+        is_latest = np.isin(self._rows, over_time.latest_of(self._rows, self._fitter.splits))
+        of_rows = {}
+        of_the_time = {}
+        for name, column in candidates.items():
+            if column.n_unique() < 2 or over_time.is_new_in_the_latest(column, is_latest):
+                continue
+            if over_time.goes_with_the_time(column, periods):
+                of_the_time[name] = column
+            else:
+                of_rows[name] = column
+        return of_rows, of_the_time
 
     def _out_of_fold(self, recipe: Recipe, inputs: Inputs, folds: list[Fold]) -> _OutOfFold:
         fitter = self._fitter
@@ -119,14 +143,26 @@ class CandidateScreen:
         order = np.argsort(scored)
         predictions = np.concatenate([fit.predictions for fit in fits])[order]
         importances = {name: sum(fit.importances[name] for fit in fits) for name in recipe.inputs}
-        rows = scored[order]
-        score = fitter.guide.measure(fitter.splits.labels[rows], predictions, fitter.dataset.weights[rows])
-        return _OutOfFold(predictions, importances, fitter.guide.sign * score.value, score.influence)
+        score = self._score(scored[order], predictions, folds)
+        return _OutOfFold(predictions, importances, fitter.guide.sign * score.score, score.influence)
+
+    def _score(self, rows: Rows, predictions: Floats, folds: list[Fold]) -> Scored:
+        """Score the folds' rows together or, over time, fold by fold, so that knowing a base rate earns nothing."""
+        fitter = self._fitter
+        labels = fitter.splits.labels
+        parts = [Fold(rows[:0], rows)]
+        if fitter.splits.by_time and all(np.ptp(labels[fold.scored], axis=0).all() for fold in folds):
+            parts = folds
+        of_every_row = np.zeros((1, len(labels), predictions.shape[1]))
+        of_every_row[0, rows] = predictions
+        return score_folds(fitter.guide, [parts], of_every_row, labels, fitter.dataset.weights)
 
     def _sift(
-        self, leading: list[pl.Series], candidates: dict[str, pl.Series], predictions: Floats, keep: int
+        self, leading: list[pl.Series], candidates: dict[str, pl.Series], predictions: Floats, periods: Rows, keep: int
     ) -> list[str]:
-        """Have a model worker choose the candidates that best explain the errors of these predictions."""
+        """Have a model worker choose the candidates that best explain these predictions' errors within periods."""
+        if not candidates:
+            return []
         fitter = self._fitter
         labels = fitter.splits.labels[self._rows]
         # Errors are taken on the scale on which models are trained.
@@ -137,6 +173,7 @@ class CandidateScreen:
             labels=objective.to_scale(labels),
             weights=fitter.dataset.weights[self._rows],
             predictions=objective.to_scale(predictions),
+            periods=periods,
             problem=fitter.dataset.target.task,
             outputs=fitter.dataset.target.outputs,
             seed=fitter.evaluation.seed,
@@ -152,6 +189,18 @@ class CandidateScreen:
         every_row = np.arange(self._fitter.dataset.rows.height)
         places = pl.Series(np.minimum(np.searchsorted(self._rows, every_row), len(self._rows) - 1))
         return Inputs(dict(inputs.columns) | {name: column.gather(places) for name, column in candidates.items()})
+
+
+def _halved(names: list[str], with_set: Callable[[list[str]], _OutOfFold]) -> tuple[list[str], _OutOfFold]:
+    """Keep the better half of a ranked set for as long as that costs no score. Return it, and how it does."""
+    with_all = with_set(names)
+    while len(names) >= _SMALLEST_SET_TO_HALVE:
+        better_half = names[: len(names) // 2]
+        with_half = with_set(better_half)
+        if with_half.merit < with_all.merit:
+            break
+        names, with_all = better_half, with_half
+    return names, with_all
 
 
 def _leading_inputs(parent: Recipe, importances: dict[str, float]) -> list[str]:
