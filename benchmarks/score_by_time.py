@@ -22,6 +22,8 @@ TASKS = ["amazon-access", "tube-pricing", "club-2011", "retail-churn"]
 MINUTES = {"runner": [2, 10, 30], "AutoGluon": [2, 30]}
 CHANGES = ["cv_change", "corrected_change", "holdout_change"]
 COLUMNS = ["task", "side", "minutes", "test", "seconds", "rounds", *CHANGES]
+LEAST_HEIGHT = 0.015
+"""A panel spans at least this much of the score, so that noise does not look like a lead."""
 
 
 def figures_of_runner(shared: Path, task: str, seconds: int, folder: Path) -> dict:
@@ -61,6 +63,9 @@ def plot(shared: Path, figures: pd.DataFrame) -> None:
         panel.set(title=task, xscale="log", xlabel="minutes", ylabel=f"test {metric.upper()}")
         panel.set_xticks(MINUTES["runner"], map(str, MINUTES["runner"]))
         panel.minorticks_off()
+        middle = (of_task["test"].min() + of_task["test"].max()) / 2
+        low, high = panel.get_ylim()
+        panel.set_ylim(min(low, middle - LEAST_HEIGHT / 2), max(high, middle + LEAST_HEIGHT / 2))
         if metric == "rmsle":
             panel.invert_yaxis()
     figure.legend(*panel.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
