@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any, Literal, TypedDict
 
 from runner.journal.replay import load_state
+from runner.records.pulse import Pulse, read_pulse
 from runner.records.state import RunState
 from runner.records.workspace import RunPaths
 from runner.supervisor.lock import holder
@@ -41,7 +42,7 @@ def status_of(paths: RunPaths, state: RunState | None = None) -> RunStatus:
     live_run = holder(paths.workspace)
     pid = live_run.pid if live_run and live_run.name == paths.name else None
     state = state or load_state(paths)
-    pulse = paths.read_pulse()
+    pulse = read_pulse(paths.pulse)
     phase = _phase(state, is_live=pid is not None)
     champion = state.champion if state.rounds else None
     holdout = state.champion_holdout if state.rounds else None
@@ -49,7 +50,7 @@ def status_of(paths: RunPaths, state: RunState | None = None) -> RunStatus:
         name=paths.name,
         state=phase,
         pid=None if state.finished else pid,
-        activity=pulse.get("activity") if phase == "running" else None,
+        activity=pulse.activity if phase == "running" else None,
         agent=state.opened.agent,
         metric=state.contract.evaluation.metric,
         rounds=state.rounds_used,
@@ -77,11 +78,11 @@ def _phase(state: RunState, is_live: bool) -> _Phase:
     return "paused" if state.paused else "running"
 
 
-def _elapsed(state: RunState, pulse: dict[str, Any]) -> float:
+def _elapsed(state: RunState, pulse: Pulse) -> float:
     """Return the seconds used. Until the run finishes, the pulse may be ahead of the journal."""
     if state.finished:
         return state.elapsed
-    return round(max(state.elapsed, float(pulse.get("elapsed", 0))), 3)
+    return round(max(state.elapsed, pulse.elapsed), 3)
 
 
 def _suspicion(state: RunState) -> str | None:

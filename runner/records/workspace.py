@@ -1,9 +1,7 @@
 """Where a workspace keeps each run's files. docs/journal.md shows the whole tree."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from runner.errors import RunnerError, listed, suggestion
 from runner.records.storage import digest
@@ -189,10 +187,3 @@ class RunPaths:
             self.submission,
         )
         return any(path.resolve().is_relative_to(record.resolve()) for record in records)
-
-    def read_pulse(self) -> dict[str, Any]:
-        """Return what the supervisor last noted of its time and its work. It is a hint: the journal is the record."""
-        try:
-            return dict(json.loads(self.pulse.read_bytes()))
-        except (OSError, ValueError, TypeError):
-            return {}

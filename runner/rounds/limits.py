@@ -8,6 +8,7 @@ from runner.contract.units import format_seconds
 from runner.errors import RoundEnded
 from runner.inbox.controls import ControlFiles
 from runner.records.clock import awake_time
+from runner.records.pulse import read_pulse
 from runner.records.storage import write_json
 from runner.records.workspace import RunPaths
 from runner.workers.limits import Limits
@@ -62,10 +63,10 @@ class RunLimits(Limits):
 
     def carry_over(self, elapsed: float, champion_seconds: float) -> None:
         """Go on from the times in the run's last pulse or, where it has none, from these times in its journal."""
-        pulse = self._paths.read_pulse()
-        self._seconds_before_resume = max(elapsed, float(pulse.get("elapsed", 0)))
-        self.round_seconds = float(pulse.get("round_seconds", champion_seconds))
-        self.final_seconds = float(pulse.get("final_seconds", champion_seconds))
+        pulse = read_pulse(self._paths.pulse)
+        self._seconds_before_resume = max(elapsed, pulse.elapsed)
+        self.round_seconds = champion_seconds if pulse.round_seconds is None else pulse.round_seconds
+        self.final_seconds = champion_seconds if pulse.final_seconds is None else pulse.final_seconds
 
     @property
     def elapsed(self) -> float:

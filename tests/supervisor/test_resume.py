@@ -50,6 +50,33 @@ def test_after_kill_9_the_same_command_ends_as_an_undisturbed_run_does(tmp_path)
     assert killed.markdown == "".join(narrator.entry(EVENT.validate_python(event)) for event in killed.events())
 
 
+def screens_of(project):
+    return [(screen["name"], screen["parent"], screen["proposal"]) for screen in project.events("screened")]
+
+
+@pytest.mark.slow
+def test_a_search_that_is_killed_among_its_screens_and_in_its_library_repeats_nothing(tmp_path):
+    calm, killed = Project(tmp_path / "calm"), Project(tmp_path / "killed")
+    for project in (calm, killed):
+        simulated.flat(project, rows=4000)
+        project.amend(agent={"kind": "builtin"}, stopping={"max_rounds": 20, "max_time": "1h"}, evaluation={"folds": 2})
+        project.amend(scope={"models": ["lightgbm", "linear"]})
+    assert calm.cli("start", "--rules", "rules/test.yaml").returncode == 0
+
+    def has_begun_its_library():
+        return any(round_["arm"].startswith("library") for round_ in killed.rounds()[1:])
+
+    for moment in (lambda: killed.events("screened"), has_begun_its_library):
+        with killed.live():
+            wait_for(moment)
+    assert killed.cli("start", "--rules", "rules/test.yaml").returncode == 0
+
+    assert len(killed.events("resumed")) == 2
+    assert screens_of(killed) == screens_of(calm)
+    assert decisions(killed.rounds()) == decisions(calm.rounds())
+    assert len(killed.rounds()[-1]["members"]) > 0
+
+
 @pytest.mark.slow
 def test_a_feature_that_never_ends_or_exhausts_memory_costs_one_round(project):
     simulated.flat(project)
@@ -206,3 +233,13 @@ def test_a_torn_last_line_is_repaired_and_other_damage_is_refused(project):
     project.journal.write_bytes(whole[:-20])
     assert project.start().status()["state"] == "finished"
     assert (len(project.rounds()), len(project.events("holdout")), len(project.events("stopped"))) == (1, 1, 1)
+
+
+@pytest.mark.parametrize("damage", ['{"elapsed": "soon"}', '{"final_seconds": null}', '{"ela'])
+def test_a_damaged_pulse_gives_way_to_the_journal(project, damage):
+    simulated.flat(project, rows=400)
+    run = project.start()
+    elapsed = run.status()["elapsed"]
+    (project.folder / "pulse.json").write_text(damage)
+    project.judge(faint="SELECT _row, faint FROM extra")
+    assert elapsed < run.status()["elapsed"] < 120
