@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from runner.contract.data_section import BASE, Spelling
+from runner.contract.data_section import BASE
 from runner.contract.loading import ContractFile
+from runner.contract.spelling import Spelling
 from runner.data.columns import ColumnType, ColumnTyper, as_text
 from runner.data.dataset import Dataset, load_dataset
 from runner.data.files import RawTable, read_table

@@ -7,7 +7,7 @@ from pathlib import Path
 import charset_normalizer
 import polars as pl
 
-from runner.contract.data_section import Spelling
+from runner.contract.spelling import Spelling
 from runner.data.columns import TEMPORAL, ColumnType, ColumnTyper, as_text
 from runner.data.files import RawTable, read_table
 from runner.data.layout import match_column

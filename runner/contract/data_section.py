@@ -3,9 +3,7 @@
 docs/contract.md describes every key.
 """
 
-import codecs
 import re
-import zoneinfo
 from collections.abc import Collection
 from datetime import date
 from typing import Annotated, Any, Literal, Self
@@ -17,6 +15,7 @@ from runner.contract.codes import SpecialCodes
 from runner.contract.faults import fault_at
 from runner.contract.media import Images, Sentences, Tensor
 from runner.contract.sections import Section, Span, Text, Texts
+from runner.contract.spelling import Spelling
 from runner.errors import suggestion
 
 BASE = "base"
@@ -48,49 +47,6 @@ _TABLE_NAME = r"[^\W\d]\w*"
 _MEDIA_NAME = r"[^\W\d_]\w*"
 _EXAMPLE_OPTION = r"(rows|seed|columns|months)=\d{1,9}"
 _SOURCE = rf"example:loan-book(\?{_EXAMPLE_OPTION}(&{_EXAMPLE_OPTION})*)?|kaggle:\w[\w-]*"
-
-
-class Spelling(Section):
-    """How a file is written. A table that is silent on one of these takes it from `data`."""
-
-    encoding: Text | None = None
-    separator: Text | None = None
-    decimal: Literal[".", ","] | None = None
-    date_format: Text | None = None
-    timezone: Text | None = None
-
-    @field_validator("encoding")
-    @classmethod
-    def _check_encoding(cls, name: str) -> str:
-        try:
-            # The lookup alone would also accept codecs that are not for text, such as base64.
-            "".encode(name)
-            return codecs.lookup(name).name
-        except LookupError:
-            raise ValueError(f'"{name}" is not an encoding. Common ones are utf-8, cp1252 and utf-16.') from None
-
-    @field_validator("separator")
-    @classmethod
-    def _check_separator(cls, separator: str) -> str:
-        if separator in ("\\t", "tab"):
-            return "\t"
-        if len(separator.encode()) != 1 or separator in '"\r\n':
-            raise ValueError('a separator is one character, such as ";" or "\\t".')
-        return separator
-
-    @field_validator("date_format")
-    @classmethod
-    def _check_date_format(cls, pattern: str) -> str:
-        if "%" not in pattern:
-            raise ValueError('write the format with % codes and in quotes, such as "%d/%m/%Y".')
-        return pattern
-
-    @field_validator("timezone")
-    @classmethod
-    def _check_timezone(cls, name: str) -> str:
-        if name not in zoneinfo.available_timezones():
-            raise ValueError(f'"{name}" is not a time zone. Write one such as UTC or Europe/Prague.')
-        return name
 
 
 class TableSource(Spelling):

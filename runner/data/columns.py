@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from runner.contract import editions
-from runner.contract.data_section import Spelling
+from runner.contract.spelling import Spelling
 from runner.data import dates, lettered, numbers, periods
 from runner.data.code_cells import codes_in
 from runner.data.dates_in_context import is_named_as_version

@@ -18,7 +18,7 @@ import duckdb
 import fastexcel
 import polars as pl
 
-from runner.contract.data_section import Spelling
+from runner.contract.spelling import Spelling
 from runner.data.delimited import line_of_row, parse_delimited
 from runner.data.foreign_formats import refuse_foreign_format
 from runner.data.headers import name_columns, without_empty_rows

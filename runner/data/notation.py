@@ -5,7 +5,7 @@ from functools import cached_property
 import polars as pl
 
 from runner.contract import editions
-from runner.contract.data_section import Spelling
+from runner.contract.spelling import Spelling
 from runner.data import dates, numbers
 from runner.data.files import RawTable
 from runner.data.missing import stated_values

@@ -15,8 +15,8 @@ from simulated import flat, lender
 
 from runner import RunnerError
 from runner.contract import units
-from runner.contract.data_section import Spelling
 from runner.contract.loading import load_contract
+from runner.contract.spelling import Spelling
 from runner.data import dates, numbers
 from runner.data.columns import ColumnTyper
 from runner.data.files import read_table

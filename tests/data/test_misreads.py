@@ -5,7 +5,7 @@ import pytest
 import xlsxwriter
 
 from runner import RunnerError
-from runner.contract.data_section import Spelling
+from runner.contract.spelling import Spelling
 from runner.data.files import read_table
 from runner.data.frames import rows_to_score
 

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from runner import RunnerError
-from runner.contract.data_section import Spelling
+from runner.contract.spelling import Spelling
 from runner.data.files import from_frame, read_table
 from runner.data.frames import related_frame, rows_to_score
 from runner.data.point_in_time import WholeTables

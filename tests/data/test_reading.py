@@ -11,7 +11,7 @@ import pytest
 import xlsxwriter
 
 from runner import RunnerError
-from runner.contract.data_section import Spelling
+from runner.contract.spelling import Spelling
 from runner.data.columns import ColumnTyper
 from runner.data.files import read_table
 

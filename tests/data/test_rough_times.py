@@ -5,8 +5,8 @@ from datetime import date, datetime, timedelta
 import polars as pl
 import pytest
 
-from runner.contract.data_section import Spelling
 from runner.contract.loading import load_contract
+from runner.contract.spelling import Spelling
 from runner.data import dates
 from runner.data.columns import ColumnTyper
 from runner.data.files import from_frame

@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from runner.contract.data_section import HISTORY, Spelling
+from runner.contract.data_section import HISTORY
 from runner.contract.loading import load_contract
+from runner.contract.spelling import Spelling
 from runner.data import history
 from runner.data.code_cells import codes_in
 from runner.data.columns import ColumnTyper
