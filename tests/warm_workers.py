@@ -11,14 +11,15 @@ _idle_workers_by_module = defaultdict(list)
 class SharedPool(Pool):
     """A pool that sets its workers aside where it would kill them, and takes those before it starts new ones."""
 
-    def __init__(self, module, size):
+    def __init__(self, module, size, cores, inherits):
         self._module = module
+        self._inherits = inherits
         self._idle_workers = _idle_workers_by_module[module]
-        super().__init__(self._idle_or_new_worker, size)
+        super().__init__(self._idle_or_new_worker, size, cores)
 
     @classmethod
-    def of(cls, module, size):
-        return cls(module, size)
+    def of(cls, module, size, cores=None, inherits=()):
+        return cls(module, size, cores, inherits)
 
     def resize(self, size):
         self._idle_workers += self._workers[size:]
@@ -35,4 +36,4 @@ class SharedPool(Pool):
     def _idle_or_new_worker(self):
         if self._idle_workers:
             return self._idle_workers.pop()
-        return ProcessWorker(self._module)
+        return ProcessWorker(self._module, self._inherits)

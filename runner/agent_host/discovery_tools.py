@@ -24,7 +24,7 @@ from runner.errors import RoundEnded, UnknownName, counted, suggestion
 from runner.evaluation import cross_validation
 from runner.evaluation.cross_validation import CvResult
 from runner.evaluation.evaluator import Evaluator
-from runner.features.engine import Batch
+from runner.features.batches import Batch
 from runner.features.sql_sets import empty_tables, new_feature_set
 from runner.fitting.jobs import Job
 from runner.inbox.entry import Entry
@@ -67,7 +67,7 @@ class _RequestLimits(Limits):
     """The time and memory that one request may use. It also keeps the first thing that the request's code prints."""
 
     def __init__(self, contract: Contract, closed: threading.Event) -> None:
-        self.memory = contract.resources.memory
+        self.memory = contract.resources.memory_bytes
         self.printed = ""
         self._closed = closed
         self._seconds = min(contract.resources.experiment_timeout, _MOST_SECONDS)
@@ -179,7 +179,7 @@ class DiscoveryTools:
         rows = np.arange(self._evaluator.dataset.labelled)
         feature_set = new_feature_set(expression, {table: list(columns)}, recipe)
         features = store.row_features(recipe, limits) if table == FEATURES else {}
-        return store.engine.tables(feature_set, features, Batch(rows, rows))[table]
+        return store.engine.batches.tables(feature_set, features, Batch(rows, rows))[table]
 
     def _evaluate(
         self, expression: str, table: str, columns: dict[str, Kind], rows: pa.Table, limits: Limits

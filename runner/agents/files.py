@@ -1,5 +1,7 @@
 """The agent of a run whose proposals all come through the inbox, from a person or from another program."""
 
+from collections.abc import Sequence
+
 from runner.agents import AgentProposal
 from runner.records.brief import Brief
 
@@ -11,6 +13,11 @@ class FilesAgent:
     waits_for_inbox = True
 
     def propose(self, brief: Brief, seconds: float) -> AgentProposal | None:
+        return None
+
+    def propose_on_the_side(
+        self, brief: Brief, seconds: float, under_way: Sequence[AgentProposal]
+    ) -> AgentProposal | None:
         return None
 
     def evidence_to_stop(self, brief: Brief) -> str | None:

@@ -29,5 +29,14 @@ OWN_METRIC_SETS_THE_LOSS = 2
 """Models train for a quantile where the user's own metric is best served by one."""
 RUNS_LAST_THE_NIGHT = 2
 """Unless the contract sets them, there is no limit on rounds and none on rounds without a promotion."""
+WORKERS_CUT_TABLES = 2
+"""A query that is blind to order takes its events as the join makes them, which may move a sum's last digits."""
+
+LARGE_TABLES_STAY_ON_DISK = 2
+"""A large related table is never read whole, so its columns' types come from a sample."""
+
+RESOURCES_OF_THE_MACHINE = 2
+"""Unless the contract sets them, the workers and the memory are what the process may use."""
+
 LATER_DISCOVERY_ROWS = 2
 """Under time CV, some of the discovery rows come from every period."""

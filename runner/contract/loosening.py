@@ -182,6 +182,7 @@ LOOSENS_WHEN: dict[str, Callable[[KeyChange], bool]] = {
     "logging.max_disk": _never,
     "resources.workers": _never,
     "resources.memory": _never,
+    "resources.device": _never,
     "resources.experiment_timeout": _never,
     "stopping.max_rounds": _never,
     "stopping.max_time": _never,

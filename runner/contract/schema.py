@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from runner.contract import editions, units
+from runner.contract import editions, machine, units
 from runner.contract.actions import ACTIONS
 from runner.contract.agent_section import AgentSection
 from runner.contract.data_section import Data
@@ -183,14 +183,31 @@ class Logging(Section):
     max_disk: Bytes = 4 * units.GIGABYTE
 
 
+_MOST_WORKERS = 256
+_SHARE_OF_MEMORY_FOR_WORKERS = 0.7
+"""The supervisor holds the data, and needs the rest."""
+
+
 class Resources(Section):
     """The processes, memory, time and money that proposals may use."""
 
-    workers: int = Field(default=2, ge=1, le=256)
-    memory: Bytes = 8 * units.GIGABYTE
+    workers: int | None = Field(default=None, ge=1, le=_MOST_WORKERS)
+    memory: Bytes | None = None
+    """This and `workers` are the machine's unless they are set, so a run may move to another machine unamended."""
+    device: Literal["cpu", "gpu"] = "cpu"
     experiment_timeout: Seconds = 20.0 * units.MINUTE
     max_cost_usd: float = Field(default=20, ge=0)
     cluster: Text | None = None
+
+    @property
+    def worker_count(self) -> int:
+        """The workers in force: those that are written, or else one for each core that this process may use."""
+        return self.workers or min(machine.usable_cores(), _MOST_WORKERS)
+
+    @property
+    def memory_bytes(self) -> int:
+        """The limit on memory in force: the one that is written, or else most of what this process may use."""
+        return self.memory or int(_SHARE_OF_MEMORY_FOR_WORKERS * machine.usable_memory())
 
     @field_validator("cluster")
     @classmethod

@@ -20,12 +20,12 @@ from runner.data.join_warnings import join_warnings
 from runner.data.key_columns import unlisted_keys
 from runner.data.labels import Floats, Rows, Target
 from runner.data.layout import Layout, match_column
-from runner.data.point_in_time import WholeTables
 from runner.data.population import Population, labelled_rows, read_ids
 from runner.data.special_values import blanked_codes
 from runner.data.submission import Form
 from runner.data.table_types import infer_layout
 from runner.data.time_warnings import time_warnings
+from runner.data.whole_tables import WholeTables
 from runner.records.events import Warned
 from runner.threads import map_in_threads
 
@@ -90,7 +90,7 @@ class Dataset:
         sealed = whole.with_columns(pl.when(is_open).then(pl.col(name)) for name in self.target.names)
         if self.layout.horizon:
             sealed = sealed.filter(is_open)
-        return replace(self, related=WholeTables(self.layout, {**self.related.frames, HISTORY: sealed}), unsealed=self)
+        return replace(self, related=self.related.changed({HISTORY: sealed}), unsealed=self)
 
     def within(self, rows: Rows) -> "Dataset":
         """Return the data for these labelled rows alone. It shares nothing that two threads could not use at once."""
@@ -101,7 +101,7 @@ class Dataset:
             weights=self.weights[rows],
             identities=[self.identities[row] for row in rows],
             unlisted_keys=[key.gather(rows) for key in self.unlisted_keys],
-            related=WholeTables(self.layout, {name: frame.clone() for name, frame in self.related.frames.items()}),
+            related=self.related.changed({name: frame.clone() for name, frame in self.related.frames.items()}),
         )
 
 
@@ -121,7 +121,7 @@ class _SubmissionPlan(NamedTuple):
 
 def load_dataset(contract: Contract, folder: Path) -> Dataset:
     """Read, type, check and link the files in a data folder. Each step adds its warnings to the dataset's `notes`."""
-    threads = contract.resources.workers
+    threads = contract.resources.worker_count
     notes: list[Warned] = []
     raws = _read_tables(contract.data, folder, threads)
     data = resolve_names(contract.data, raws)

@@ -20,17 +20,13 @@ A comparison with a missing time is never true, so whatever has no time stays hi
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-
-import duckdb
-import polars as pl
-import pyarrow as pa
+from collections.abc import Iterable, Sequence
 
 from runner.contract import editions
 from runner.contract.data_section import AGE, BASE, HISTORY, ROW, UNIT_DAYS, TimeUnit
 from runner.contract.units import Span
 from runner.data.columns import NUMERIC
-from runner.data.frames import KEY, LINK_PREFIX, link_column
+from runner.data.frames import KEY, link_column
 from runner.data.history import ORIGIN
 from runner.data.layout import Layout, fixed_date
 from runner.data.period_sql import by_unit, earliest_time, end_of, interval, last_day_of, start_of
@@ -48,16 +44,16 @@ _NEVER = "false"
 _DIGITS_OF_A_LAG = 6
 """A lag in units is rounded to these, so that an error in a float's last bit does not add a unit."""
 
-_EVENTS_AT_ONCE = 2_000_000
-_FEWEST_ROWS_AT_ONCE = 20
-_ROWS_TO_ESTIMATE_EVENTS = 200
-
 
 class PointInTimeCompiler:
     """Writes the SQL of a cut. It reads no data: the contract and the columns' types decide everything."""
 
-    def __init__(self, layout: Layout, prefix: str = "") -> None:
-        """The SQL will look for each whole table under its name with `prefix` before it."""
+    def __init__(self, layout: Layout, prefix: str = "", events_first: bool = False) -> None:
+        """The SQL will look for each whole table under its name with `prefix` before it.
+
+        With `events_first` the table is on the left of each join, so an engine that keeps that order scans it.
+        """
+        self._events_first = events_first
         self._layout = layout
         self._data = layout.data
         self._prefix = prefix
@@ -80,6 +76,8 @@ class PointInTimeCompiler:
     def joined(self, table: str) -> str:
         """Return the FROM clause that pairs each decision with the rows linked to it, whether visible or not."""
         whole_table = sql_name(self._prefix + table)
+        if self._events_first:
+            return f"FROM {whole_table} e JOIN ({self._decisions_with_links(table)}) p ON e.{KEY} = p.link"
         return f"FROM ({self._decisions_with_links(table)}) p JOIN {whole_table} e ON e.{KEY} = p.link"
 
     def _decisions_with_links(self, table: str) -> str:
@@ -271,53 +269,3 @@ class PointInTimeCompiler:
 
 def _all_of(conditions: Iterable[str]) -> str:
     return " AND ".join(condition for condition in conditions if condition != _ALWAYS) or _ALWAYS
-
-
-class WholeTables:
-    """Holds the related tables whole, the future included, and runs the SQL that cuts them.
-
-    Only trusted code has one: feature code gets what `cut` returns. One thread may use it at a time.
-    """
-
-    def __init__(self, layout: Layout, frames: Mapping[str, pl.DataFrame]) -> None:
-        self.layout = layout
-        self.frames = frames
-        self.compiler = PointInTimeCompiler(layout)
-        self._events_per_row: dict[tuple[str, float | None], float] = {}
-        self._database = duckdb.connect(config={"enable_external_access": False, "temp_directory": ""})
-        self._database.execute("SET enable_progress_bar = false")
-        for name, frame in frames.items():
-            self._database.register(name, frame.to_arrow())
-
-    def cut(self, rows: pl.DataFrame, table: str, columns: Sequence[str], oldest: float | None = None) -> pa.Table:
-        """Return what these rows of `base` may see of a table: `_row`, `_age_days` and the given columns."""
-        # Sorted by content, so that the order of a file, which can follow the labels, reaches no feature.
-        return self.query(rows, f"{self.compiler.cut(table, columns, oldest)} ORDER BY ALL")
-
-    def query(self, rows: pl.DataFrame, sql: str) -> pa.Table:
-        """Run SQL from the compiler, with these rows of `base` as its decisions."""
-        time = self.layout.data.time
-        decision_times = rows[time].cast(pl.Datetime("us")) if time else pl.lit(None, pl.Datetime("us"))
-        links_and_origins = [rows[name] for name in rows.columns if name.startswith((LINK_PREFIX, ORIGIN))]
-        decisions = rows.select(ROW, decision_times.alias(DECISION), *links_and_origins)
-        self._database.register(ROWS, decisions.to_arrow())
-        return self._database.sql(sql).to_arrow_table()
-
-    def rows_at_once(self, rows: pl.DataFrame, tables: Iterable[str], most: int, oldest: float | None = None) -> int:
-        """Return how many of these rows can be cut together. One key may bring thousands of events to each."""
-        cuts = {(table, oldest) for table in tables if table in self.frames}
-        for table, _ in cuts - self._events_per_row.keys():
-            self._events_per_row[table, oldest] = self._estimate_events_per_row(rows, table, oldest)
-        events_per_row = sum(self._events_per_row[cut] for cut in cuts)
-        affordable_rows = int(_EVENTS_AT_ONCE / max(events_per_row, 1))
-        return max(min(affordable_rows, most), _FEWEST_ROWS_AT_ONCE)
-
-    def _estimate_events_per_row(self, rows: pl.DataFrame, table: str, oldest: float | None) -> float:
-        sample = rows.gather_every(max(rows.height // _ROWS_TO_ESTIMATE_EVENTS, 1))
-        counts = self.query(sample, f"SELECT count(*) FROM ({self.compiler.cut(table, [], oldest)})")
-        events: int = counts[0][0].as_py()
-        return events / sample.height
-
-    def close(self) -> None:
-        """Release the database. No table can be cut afterwards."""
-        self._database.close()

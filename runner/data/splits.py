@@ -88,7 +88,8 @@ class Splits:
             spans[latest_first] = last_ranks * count // len(rows)
             if np.ptp(spans):
                 return spans
-        ranks = np.argsort(np.argsort(self.units[rows], kind="stable"), kind="stable")
+        ranks = np.empty(len(rows), dtype=np.int64)
+        ranks[np.argsort(self.units[rows], kind="stable")] = np.arange(len(rows))
         return ranks * count // len(rows)
 
     def quick_folds(self, rows: Rows, count: int, seed: int) -> list[Fold]:

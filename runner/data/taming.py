@@ -13,7 +13,6 @@ from runner.data.extremes import are_extreme, capped, extreme_size
 from runner.data.frames import POSITION
 from runner.data.history import without_extreme_outcomes
 from runner.data.labels import Floats, Rows, labels_by_target
-from runner.data.point_in_time import WholeTables
 from runner.data.splits import Splits
 from runner.errors import counted, listed
 from runner.records.events import Warned
@@ -47,7 +46,7 @@ def _with_tame_history(dataset: Dataset, splits: Splits) -> Dataset:
         return dataset
     layout = dataset.layout.model_copy(update={"extreme_outcomes": sizes})
     history = without_extreme_outcomes(frames[HISTORY], layout)
-    return replace(dataset, layout=layout, related=WholeTables(layout, {**frames, HISTORY: history}))
+    return replace(dataset, layout=layout, related=dataset.related.changed({HISTORY: history}, layout))
 
 
 def labels_to_learn(labels: Floats | None, dataset: Dataset, splits: Splits) -> Floats:

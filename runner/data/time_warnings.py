@@ -4,8 +4,9 @@ import polars as pl
 
 from runner.contract.data_section import BASE, HISTORY, TimeUnit
 from runner.data.layout import Layout
-from runner.data.point_in_time import PointInTimeCompiler, WholeTables
+from runner.data.point_in_time import PointInTimeCompiler
 from runner.data.precision import Precision, coarsest_first, is_coarse
+from runner.data.whole_tables import WholeTables
 from runner.errors import counted
 from runner.records.events import Warned
 from runner.records.recipe import qualified

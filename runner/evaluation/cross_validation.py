@@ -1,16 +1,13 @@
 """Measures a recipe under the fixed CV, and compares one such result with another."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from runner.data.labels import Floats, labels_by_target
-from runner.errors import RoundEnded
 from runner.evaluation.evaluator import Evaluator
 from runner.evaluation.strength import strength
-from runner.fitting.fitter import Fitter
-from runner.fitting.jobs import Job
 from runner.fitting.scoring import Scored, paired_error, score_folds
 from runner.records.clock import awake_time
 from runner.records.events import Lift, PairedTest
@@ -18,7 +15,6 @@ from runner.records.recipe import Recipe
 from runner.referee.abandonment import FIRST_FOLDS, EarlyGain
 from runner.workers.limits import Limits
 
-_TIME_LIMITS = ("stopping.max_time", "resources.experiment_timeout")
 _SHARE_OF_A_NEWCOMER = 0.2
 _SHARE_ON_TRIAL = 0.12
 _SLOWEST_TO_MEDIAN = 1.3
@@ -41,23 +37,12 @@ class CvResult:
     """Where a threshold has moved the predictions, what they were before."""
 
 
-def measure(
-    evaluator: Evaluator, recipe: Recipe, limits: Limits, seed: int = 0, ahead: Callable[[], Sequence[Recipe]] = tuple
-) -> CvResult:
-    """Cross-validate a recipe.
-
-    `ahead` returns the recipes that are likely to be measured next. Their folds go to workers that would otherwise
-    stand idle, and it is called only if some would.
-    """
+def measure(evaluator: Evaluator, recipe: Recipe, limits: Limits, seed: int = 0) -> CvResult:
+    """Cross-validate a recipe."""
     fitter = evaluator.fitter
     inputs = evaluator.inputs(recipe, limits)
     began = awake_time()
     jobs = fitter.cv_jobs(recipe, inputs, seed)
-    idle_workers = 0 if recipe.members else _idle_workers(fitter, jobs)
-    if idle_workers:
-        later_jobs = _unfitted_jobs(evaluator, ahead(), limits)[:idle_workers]
-        if later_jobs:
-            _fit_in_advance(fitter, jobs + later_jobs, limits)
     fits = fitter.fit(jobs, limits)
     # A worker's first fit of a family also imports its library, so the slowest fold may mislead.
     largest = max(len(job.fold.train) for job in jobs)
@@ -70,35 +55,6 @@ def measure(
         return result
     unshifted = [fit if fit.unshifted is None else replace(fit, predictions=fit.unshifted) for fit in fits]
     return replace(result, unshifted=fitter.out_of_fold_predictions(jobs, unshifted))
-
-
-def _idle_workers(fitter: Fitter, jobs: Sequence[Job]) -> int:
-    """Return how many workers have nothing to do while the last of these jobs are fitted."""
-    unfitted = sum(not fitter.is_remembered(job) for job in jobs)
-    return -unfitted % fitter.pool.size
-
-
-def _unfitted_jobs(evaluator: Evaluator, recipes: Sequence[Recipe], limits: Limits) -> list[Job]:
-    fitter = evaluator.fitter
-    unfitted = []
-    for recipe in recipes:
-        jobs = fitter.cv_jobs(recipe, evaluator.inputs(recipe, limits))
-        unfitted += [job for job in jobs if not fitter.is_remembered(job)]
-    return unfitted
-
-
-def _fit_in_advance(fitter: Fitter, jobs: list[Job], limits: Limits) -> None:
-    """Fit jobs only so that the fitter remembers them.
-
-    Neither a verdict nor the count of work may depend on what was fitted alongside. So nothing is counted here, and a
-    job that fails is left to fail again in its own round. Only a limit on time ends this one.
-    """
-    with fitter.uncounted():
-        try:
-            fitter.fit(jobs, limits)
-        except RoundEnded as ended:
-            if ended.rule in _TIME_LIMITS:
-                raise
 
 
 def from_predictions(
@@ -180,7 +136,11 @@ def gains_on_first_folds(
 ) -> list[EarlyGain]:
     """Return a recipe's gain over each rival on the first folds alone. The full CV reuses the fits, and counts them."""
     fitter = evaluator.fitter
-    jobs = fitter.cv_jobs(recipe, evaluator.inputs(recipe, limits))[:FIRST_FOLDS]
+    every_job = fitter.cv_jobs(recipe, evaluator.inputs(recipe, limits))
+    jobs = every_job[:FIRST_FOLDS]
+    # An agent's Python may fail on a later fold, which must not come to light sooner where there are more workers.
+    if fitter.pool.size > FIRST_FOLDS and not any(group.python for group in recipe.fitted_sets()):
+        fitter.side_fits.fit_soon(fitter.side_tasks(every_job[FIRST_FOLDS:], limits))
     with fitter.uncounted():
         fits = fitter.fit(jobs, limits)
     folds = [job.fold for job in jobs]

@@ -79,7 +79,7 @@ class Evaluator:
         engine = FeatureEngine(dataset.rows, dataset.related, workers.sql, workers.sandbox)
         self.store: FeatureStore = FeatureStore(engine, (sealed.store, splits.development) if sealed else None)
         self.cross = CrossFitter(self.store, splits, dataset.weights, evaluation.seed, self.secret)
-        self.fitter = Fitter(dataset, splits, evaluation, workers.models, self.cross, own_metric)
+        self.fitter = Fitter(dataset, splits, evaluation, workers, self.cross, own_metric)
         self.own_tools: Mapping[str, OwnTool] = {}
         self.responses: dict[str, dict[str, Any]] = {}
         """How inputs were found to move with a column that has a direction, by the column and their definitions."""
@@ -93,7 +93,7 @@ class Evaluator:
     @property
     def threads(self) -> int:
         """How many threads may measure columns at once: `resources.workers`, whatever the size of a cluster."""
-        return self.workers.sandbox.contract.resources.workers
+        return self.workers.sandbox.contract.resources.worker_count
 
     @cached_property
     def profiles(self) -> dict[str, TableProfile]:
@@ -158,7 +158,7 @@ def open_evaluator(file: ContractFile, workspace: Workspace) -> Iterator[Evaluat
     contract = file.contract
     with ExitStack() as stack:
         # Started first, so that they warm up while the data loads.
-        workers = RunWorkers(contract, protected_paths(file, workspace), contract.resources.workers)
+        workers = RunWorkers(contract, protected_paths(file, workspace), contract.resources.worker_count)
         stack.enter_context(closing(workers))
         data = load_data_and_splits(file, workspace, stack)
         yield Evaluator(data.dataset, data.splits, data.own_metric, contract.evaluation, workers)
@@ -184,7 +184,7 @@ def load_data_and_splits(file: ContractFile, workspace: Workspace, stack: ExitSt
             own_metric = _load_own_metric(file, dataset)
             fingerprints = dataset.fingerprints | {METRIC_FINGERPRINT: own_metric.source.fingerprint}
             dataset = replace(dataset, fingerprints=fingerprints)
-        media = Media(dataset.layout.data, file.data_dir, workspace.embeddings, contract.resources.workers)
+        media = Media(dataset.layout.data, file.data_dir, workspace.embeddings, contract.resources.worker_count)
         dataset = with_media(dataset, media).sealing(splits.holdout.scored)
         stack.callback(dataset.related.close)
         return LoadedData(dataset, splits, own_metric)

@@ -21,9 +21,10 @@ from runner.contract.data_section import BASE, ROW, Data
 from runner.data.files import refuse_overwriting_inputs
 from runner.data.labels import Floats
 from runner.data.layout import Layout
-from runner.data.point_in_time import ROWS, WholeTables
+from runner.data.point_in_time import ROWS
 from runner.data.special_values import with_codes
 from runner.data.tensors import read_tensor
+from runner.data.whole_tables import WholeTables
 from runner.errors import RoundEnded, RunnerError, suggestion
 from runner.export.messages import for_the_script
 from runner.features.confined import connect, in_feature_types

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from runner.families.allowance import take_threads
 from runner.families.family import (
     BOOSTING_FOR_MANY_OUTPUTS,
     LEARNING_RATE,
@@ -65,6 +66,7 @@ FAMILY = Family(
     ),
     defaults_for_many_outputs=BOOSTING_FOR_MANY_OUTPUTS,
     is_boosted=True,
+    can_use_a_gpu=True,
     takes_codes=True,
     cost=2.5,
     library="catboost",
@@ -83,8 +85,8 @@ def fit(training: Training) -> State:
         held_out = training.validation_sets[-1]
         # CatBoost refuses to train on labels that are all the same.
         if np.ptp(training.labels[~held_out]):
-            trees = _count_trees(params, dataset, held_out, most_trees=trees)
-    model = catboost.CatBoost(params | {"iterations": trees}).fit(dataset)
+            trees = _count_trees(params | _threads(training), dataset, held_out, most_trees=trees)
+    model = catboost.CatBoost(params | _threads(training) | {"iterations": trees}).fit(dataset)
     state = {"problem": training.problem, "categorical": training.categorical, "trees": _saved_bytes(model)}
     return state | {"has_log_link": training.tweedie_power is not None}
 
@@ -114,7 +116,15 @@ def _library_params(training: Training) -> dict[str, Any]:
     }
     if training.outputs > 1:
         params["classes_count"] = training.outputs
+    if training.device == "gpu":
+        params["task_type"] = "GPU"
+        params.pop("rsm", None)  # CatBoost cannot sample columns there.
     return params
+
+
+def _threads(training: Training) -> dict[str, int]:
+    """Return the threads of the next stage of a fit. Their number moves no tree."""
+    return {"thread_count": take_threads(training.matrix.size)}
 
 
 def _loss(training: Training) -> str:

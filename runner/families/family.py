@@ -119,6 +119,7 @@ class Family:
     """Changes to the defaults where there are several targets, or more than two classes."""
     is_boosted: bool = False
     """Whether it has a `learning_rate` that a search may raise to save time."""
+    can_use_a_gpu: bool = False
     takes_codes: bool = False
     """Whether it can learn from a category of any number of values."""
     learns_targets_together: bool = False

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from runner.errors import RunnerError
+from runner.families.allowance import take_threads
 from runner.families.family import (
     BOOSTING_FOR_MANY_OUTPUTS,
     HUBER,
@@ -37,9 +38,9 @@ _INPUTS_THAT_EVERY_TREE_NEEDS = 12
 _LEAST_FEATURE_FRACTION = 0.3
 
 _BINNING = {"max_bin": 255, "min_data_in_bin": 3, "bin_construct_sample_cnt": 30_000, "data_random_seed": 0}
-_DATASET_SETTINGS = (*_BINNING, "feature_pre_filter", "num_threads", "verbosity")
+_DATASET_SETTINGS = (*_BINNING, "feature_pre_filter", "num_threads", "verbosity", "device_type")
 _MOST_DATASETS_KEPT = 20
-_MOST_CELLS_KEPT = 40_000_000
+_MOST_CELLS_KEPT = 200_000_000
 _binned_datasets: dict[str, "lightgbm.Dataset"] = {}
 """This process's recent datasets by a hash of their content, the least recently used first."""
 
@@ -103,6 +104,7 @@ FAMILY = Family(
     ),
     defaults_for_many_outputs=BOOSTING_FOR_MANY_OUTPUTS,
     is_boosted=True,
+    can_use_a_gpu=True,
     takes_codes=True,
 )
 
@@ -128,7 +130,7 @@ def fit(training: Training) -> State:
     dataset = _binned_dataset(training, params)
     if training.validation_sets:
         trees = _count_trees(training, params, dataset, most_trees=trees)
-    booster = lightgbm.train(params, dataset, trees, keep_training_booster=True)
+    booster = lightgbm.train(params | _threads(training), dataset, trees, keep_training_booster=True)
     return {"trees": booster.model_to_string(), "gains": booster.feature_importance("gain").tolist()}
 
 
@@ -179,6 +181,8 @@ def _library_params(training: Training) -> dict[str, Any]:
         params["objective"] = "poisson"
     elif training.tweedie_power:
         params |= {"objective": "tweedie", "tweedie_variance_power": training.tweedie_power}
+    if training.device == "gpu":
+        params["device_type"] = "gpu"
     return params | {
         "seed": training.seed,
         "num_threads": 1,
@@ -189,6 +193,11 @@ def _library_params(training: Training) -> dict[str, Any]:
     }
 
 
+def _threads(training: Training) -> dict[str, int]:
+    """Return the threads of the next stage of a fit. Under `deterministic`, their number moves no tree."""
+    return {"num_threads": take_threads(training.matrix.size)}
+
+
 def _count_trees(training: Training, params: dict[str, Any], dataset: "lightgbm.Dataset", most_trees: int) -> int:
     """Return how many trees to grow on all the rows, by the distance at which a pilot stops on the validation sets."""
     import lightgbm
@@ -197,7 +206,7 @@ def _count_trees(training: Training, params: dict[str, Any], dataset: "lightgbm.
     pilot_rate = max(rate, min(_PILOT_SPEED_UP * rate, _HIGHEST_PILOT_RATE))
     patience = max(round(_PATIENCE_AS_A_DISTANCE / pilot_rate), _LEAST_PATIENCE_IN_TREES)
     loss_curves: dict[str, Any] = lightgbm.cv(
-        params | {"learning_rate": pilot_rate},
+        params | _threads(training) | {"learning_rate": pilot_rate},
         dataset,
         num_boost_round=max(round(most_trees * rate / pilot_rate), 1),
         folds=[(np.flatnonzero(~held_out), np.flatnonzero(held_out)) for held_out in training.validation_sets],
@@ -216,7 +225,7 @@ def _binned_dataset(training: Training, params: dict[str, Any]) -> "lightgbm.Dat
     """
     import lightgbm
 
-    settings = {name: params[name] for name in _DATASET_SETTINGS}
+    settings = {name: params[name] for name in _DATASET_SETTINGS if name in params}
     key = _dataset_key(training, settings)
     dataset = _binned_datasets.pop(key, None)
     if dataset is None:

@@ -58,6 +58,8 @@ class Training:
     """The quantile to train for. Only a booster is given this or the next."""
     tweedie_power: float | None = None
     """The power of the deviance to train for, with a logarithmic link. The labels' mean is then 1."""
+    device: str = "cpu"
+    """Only a family that can use a GPU is given "gpu"."""
 
     @property
     def targets(self) -> Floats:

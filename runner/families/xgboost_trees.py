@@ -1,5 +1,6 @@
 """XGBoost, where the `boosters` extra is installed."""
 
+import json
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -70,6 +71,7 @@ FAMILY = Family(
     ),
     defaults_for_many_outputs=BOOSTING_FOR_MANY_OUTPUTS,
     is_boosted=True,
+    can_use_a_gpu=True,
     cost=1.2,
     library="xgboost",
     extra="boosters",
@@ -89,6 +91,8 @@ def fit(training: Training) -> State:
     if training.validation_sets:
         trees = _count_trees(params, dataset, training.validation_sets[-1], most_trees=trees)
     booster = xgboost.train(params, dataset, trees)
+    if training.device == "gpu" and json.loads(booster.save_config())["learner"]["generic_param"]["device"] == "cpu":
+        raise RuntimeError("XGBoost found no GPU, or was built without CUDA.")
     return {"types": types, "trees": booster.save_raw("json").decode()}
 
 
@@ -102,6 +106,8 @@ def predict(state: State, matrix: Matrix) -> Floats:
 
 def _library_params(training: Training) -> dict[str, Any]:
     params = training.params | {"objective": _OBJECTIVES[training.problem], "seed": training.seed, "nthread": 1}
+    if training.device == "gpu":
+        params["device"] = "cuda"
     if training.outputs > 1:
         params["num_class"] = training.outputs
     if any(training.monotone):

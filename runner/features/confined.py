@@ -4,24 +4,26 @@ The worker's tasks are `describe`, `compute` and `evaluate`. Each has the value 
 """
 
 from collections.abc import Mapping
+from contextlib import ExitStack
+from functools import lru_cache
 from typing import NamedTuple, TypedDict
 
 import duckdb
 import pyarrow as pa
 
 from runner.errors import RoundEnded
-from runner.features import parse_tree, sql_checks, sql_clock, sql_reads
+from runner.features import parse_tree, sql_checks, sql_clock, sql_reads, sql_streaming, worker_cuts
 from runner.records.text import is_reserved
 from runner.workers.messages import Message
 
 MAX_OUTPUTS = 1000
 
 _CONFINING_SETTINGS = """
-SET TimeZone = 'UTC';
+SET GLOBAL TimeZone = 'UTC';
 SET enable_progress_bar = false;
 SET autoinstall_known_extensions = false;
 SET autoload_known_extensions = false;
-SET python_enable_replacements = false;
+SET GLOBAL python_enable_replacements = false;
 SET temp_directory = '';
 SET enable_external_access = false;
 """
@@ -115,19 +117,48 @@ def describe(task: Message) -> Message:
 
 
 def compute(task: Message) -> Message:
-    """Run the query `sql`, which may return so many `rows`. Reply with the table `result`, or with `out_of_memory`."""
-    with connect(task.tables, task.values["memory"]) as database:
-        try:
-            # One row too many is enough to tell that it returned too many.
-            table = in_feature_types(database.sql(task.values["sql"]), task.values["rows"] + 1)
-        except (duckdb.OutOfMemoryException, MemoryError):
+    """Run the query `sql`, which may return so many `rows`. Reply with the table `result`, or with `out_of_memory`.
+
+    The task may order `cuts`, which are made here first, or while the query reads them if it allows that.
+    """
+    sql = task.values["sql"]
+    memory = task.values["memory"]
+    with ExitStack() as streams, _database_of(sql, memory).cursor() as database:
+        tables: dict[str, object] = dict(worker_cuts.ready_tables(task))
+        for table in task.values.get("cuts", ()):
+            if task.values["shuffle"] is None and _can_stream(sql, memory, table):
+                tables[table] = streams.enter_context(worker_cuts.streamed_cut(task, table))
+            else:
+                tables[table] = worker_cuts.whole_cut(task, table)
+        for name, rows in tables.items():
+            database.register(name, rows)
+        database.execute("BEGIN TRANSACTION READ ONLY")
+        return _result_of(database, sql, task.values["rows"])
+
+
+@lru_cache(maxsize=1)
+def _database_of(sql: str, memory: int | None) -> duckdb.DuckDBPyConnection:
+    """Return an empty database for one query. Each batch has a connection of its own, and its tables end with that."""
+    return connect({}, memory)
+
+
+@lru_cache(maxsize=8)
+def _can_stream(sql: str, memory: int | None, table: str) -> bool:
+    return sql_streaming.can_stream(parse_tree.parse(_database_of(sql, memory), sql), table)
+
+
+def _result_of(database: duckdb.DuckDBPyConnection, sql: str, rows: int) -> Message:
+    try:
+        # One row too many is enough to tell that it returned too many.
+        table = in_feature_types(database.sql(sql), rows + 1)
+    except (duckdb.OutOfMemoryException, MemoryError):
+        return Message({"out_of_memory": True})
+    except (duckdb.Error, OSError) as error:
+        if "Out of Memory Error" in str(error)[:_ERROR_HEAD_CHARACTERS]:
             return Message({"out_of_memory": True})
-        except (duckdb.Error, OSError) as error:
-            if "Out of Memory Error" in str(error)[:_ERROR_HEAD_CHARACTERS]:
-                return Message({"out_of_memory": True})
-            reason = f"The query raised {type(error).__name__} on the data; the round's log has the message."
-            raise RoundEnded("failed", "sql", reason, str(error)) from None
-        return Message({}, {"result": table})
+        reason = f"The query raised {type(error).__name__} on the data; the round's log has the message."
+        raise RoundEnded("failed", "sql", reason, str(error)) from None
+    return Message({}, {"result": table})
 
 
 def evaluate(task: Message) -> Message:

@@ -1,49 +1,34 @@
 """Runs feature code in workers, on rows that trusted code has already cut at their decision times."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from runner.contract.data_section import AGE, BASE, FEATURES, ROW
-from runner.data.columns import DTYPES
+from runner.contract.data_section import ROW
+from runner.data.key_index import Hashes
 from runner.data.labels import Floats, Rows
-from runner.data.point_in_time import WholeTables
+from runner.data.whole_tables import WholeTables
 from runner.features import python_calls
+from runner.features.batches import Batch, BatchWriter, Columns
 from runner.features.outputs import aligned_with_rows
 from runner.features.python_calls import ArrowTables
 from runner.features.statistics.sets import StatisticsOfRows
 from runner.features.statistics.training import Labelled
-from runner.records.recipe import FeatureSet, qualified
+from runner.records.recipe import FeatureSet
 from runner.workers.limits import Limits, out_of_memory
-from runner.workers.messages import LABELS, Message, label_columns
+from runner.workers.messages import LABELS, label_columns
 from runner.workers.pool import TaskRunner
 from runner.workers.sandbox.host import Sandbox
-
-# The values of features by name, each with one for every row of the engine.
-Columns = Mapping[str, pl.Series]
 
 _MOST_ROWS_IN_A_CHUNK = 48_000
 # Up to so many rows are not split just to share them among workers.
 _ROWS_NOT_WORTH_SHARING = 200
-
-
-@dataclass(frozen=True)
-class Batch:
-    """The rows that feature code is given in one call."""
-
-    rows: Rows
-    """Their positions among the engine's rows."""
-    numbers: Rows
-    """The `_row` that the code sees for each."""
-    shuffle: int | None = None
-    """A seed, if each row's events are to come in another order."""
-    state: Any = None
-    """What a fitted feature has learned."""
+# A cell takes 8 bytes, and is held while it is sorted, in its message, and in the sandbox.
+_BYTES_FOR_A_CELL = 32
 
 
 class FeatureEngine:
@@ -58,6 +43,7 @@ class FeatureEngine:
         self.data = related.layout.data
         self.pool = pool
         self.sandbox = sandbox
+        self.batches = BatchWriter(rows, related)
         self.cohorts = _cohort_numbers(rows, self.data.cohort)
         """A number for each row, which it shares with the rows that it may be compared with."""
 
@@ -85,10 +71,11 @@ class FeatureEngine:
                 return [of_every_row[rows] for rows, _ in parts]
             return [statistics.apply(state)[rows] for rows, state in parts]
         chunk_size = self._chunk_size(feature_set, parts)
+        places = self.related.places_on_disk(self.rows, feature_set.reads)
         chunks_by_part = []
         batches = []
         for rows, state in parts:
-            chunks = self._chunks(rows, chunk_size)
+            chunks = self._chunks(rows, chunk_size, places)
             chunks_by_part.append(chunks)
             batches += [Batch(rows[positions], rows[positions], state=state) for positions in chunks]
         results = iter(self.run(feature_set, features, batches, limits))
@@ -125,6 +112,7 @@ class FeatureEngine:
         if feature_set.statistics:
             statistics = self.statistics(feature_set, features)
             return [statistics.fit(Labelled(rows, labels, weights)) for rows in parts]
+        self._refuse_more_than_fits(feature_set, max(len(rows) for rows in parts), limits)
         calls = (self._training_tables(feature_set, features, np.sort(rows), labels, weights) for rows in parts)
         return python_calls.fit(self.sandbox, feature_set.python, calls, limits)
 
@@ -132,55 +120,37 @@ class FeatureEngine:
         """Return what computes a set of statistics for the engine's rows, in this process."""
         return StatisticsOfRows(feature_set, self.rows, features, self.related.layout)
 
-    def tables(self, feature_set: FeatureSet, features: Columns, batch: Batch) -> ArrowTables:
-        """Return all that a set's code is given for a batch: the columns that it reads, and only events of the past."""
-        order = np.argsort(batch.numbers)
-        positions = batch.rows[order]
-        numbers = pl.Series(ROW, batch.numbers[order], pl.Int64)
-        rows = self.rows[positions].with_columns(numbers)
-        tables = {}
-        for table, columns in feature_set.reads.items():
-            open_columns = feature_set.open_reads(table)
-            if table == BASE:
-                cut = pl.DataFrame([numbers, *(rows[name] for name in open_columns)]).to_arrow()
-            elif table == FEATURES:
-                cut = pl.DataFrame([numbers, *(features[name].gather(positions) for name in open_columns)]).to_arrow()
-            else:
-                cut = self.related.cut(rows, table, open_columns, feature_set.oldest)
-                if batch.shuffle is not None:
-                    cut = _shuffled(cut, batch.shuffle)
-            for name in set(columns) - set(open_columns):
-                withheld_kind = feature_set.withheld[qualified(table, name)]
-                cut = cut.append_column(name, pl.Series([None] * cut.num_rows, dtype=DTYPES[withheld_kind]).to_arrow())
-            fixed_columns = [name for name in (ROW, AGE) if name in cut.column_names]
-            tables[table] = cut.select([*fixed_columns, *columns])
-        return tables
-
     def _run_python(
         self, feature_set: FeatureSet, features: Columns, batches: list[Batch], limits: Limits
     ) -> list[pl.DataFrame]:
-        calls = ((self.tables(feature_set, features, batch), batch.state) for batch in batches)
+        calls = ((self.batches.tables(feature_set, features, batch), batch.state) for batch in batches)
         results = python_calls.apply(self.sandbox, feature_set, calls, limits)
         return [python_calls.conformed(result, feature_set) for result in results]
 
     def _run_sql(
         self, feature_set: FeatureSet, features: Columns, batches: list[Batch], limits: Limits
     ) -> list[pl.DataFrame]:
-        values = {"task": "compute", "sql": feature_set.sql, "memory": limits.memory}
         tasks = (
-            Message(values | {"rows": len(batch.rows)}, self.tables(feature_set, features, batch)) for batch in batches
+            self.batches.sql_task(feature_set, features, batch, limits.memory, self.pool.is_local) for batch in batches
         )
         replies = self.pool.run(tasks, limits)
         if any(reply.values.get("out_of_memory") for reply in replies):
             raise out_of_memory(limits.memory or 0)
         return [pl.DataFrame(reply.tables["result"]) for reply in replies]
 
+    def _refuse_more_than_fits(self, feature_set: FeatureSet, rows: int, limits: Limits) -> None:
+        """End the round if a fit's events, which it takes all at once, would not fit in memory."""
+        for table, columns in feature_set.reads.items():
+            events = rows * self.related.events_per_row(self.rows, [table], feature_set.oldest)
+            if limits.memory and events * (len(columns) + 2) * _BYTES_FOR_A_CELL > limits.memory:
+                raise out_of_memory(limits.memory)
+
     def _training_tables(
         self, feature_set: FeatureSet, features: Columns, rows: Rows, labels: Floats, weights: Floats
     ) -> ArrowTables:
         if not np.isfinite(labels[rows]).all():
             raise ValueError("a sealed label reached a fit")
-        tables = self.tables(feature_set, features, Batch(rows, rows))
+        tables = self.batches.tables(feature_set, features, Batch(rows, rows))
         if feature_set.learns == "labels":
             tables[LABELS] = pa.table({ROW: rows, **label_columns(labels[rows]), "weight": weights[rows]})
         return tables
@@ -193,9 +163,18 @@ class FeatureEngine:
             size = min(size, max(len(rows) // 2 + 1, _ROWS_NOT_WORTH_SHARING))
         return size
 
-    def _chunks(self, rows: Rows, chunk_size: int) -> list[Rows]:
-        """Split rows into even chunks of about this size that keep each cohort whole. Return positions among them."""
-        _, cohort_of_row, cohort_sizes = np.unique(self.cohorts[rows], return_inverse=True, return_counts=True)
+    def _chunks(self, rows: Rows, chunk_size: int, places: Hashes | None) -> list[Rows]:
+        """Split rows into even chunks of about this size that keep each cohort whole. Return positions among them.
+
+        Rows with near `places` on disk go together, so that each part of a table is read by few chunks.
+        """
+        cohorts = self.cohorts[rows]
+        if places is not None:
+            located = pl.DataFrame({"place": places[rows], "cohort": cohorts})
+            cohorts = (
+                located.select(pl.struct(pl.min("place").over("cohort"), "cohort").rank("dense")).to_series().to_numpy()
+            )
+        _, cohort_of_row, cohort_sizes = np.unique(cohorts, return_inverse=True, return_counts=True)
         chunk_count = math.ceil(len(rows) / chunk_size)
         rows_before_cohort = np.cumsum(cohort_sizes) - cohort_sizes
         chunk_of_row = (rows_before_cohort * chunk_count // len(rows))[cohort_of_row]
@@ -209,16 +188,3 @@ def _cohort_numbers(rows: pl.DataFrame, cohort_column: str | None) -> Rows:
         return positions
     ranks = rows[cohort_column].rank("dense").cast(pl.Int64).to_numpy()
     return np.where(np.isnan(ranks), -1 - positions, ranks).astype(np.int64)
-
-
-def _shuffled(events: pa.Table, seed: int) -> pa.Table:
-    """Return the events in a random order.
-
-    Events of the same instant keep their order, which their content fixes, so `arg_max(x, time)` stays honest.
-    """
-    row_numbers = events[ROW].to_numpy()
-    ages = events[AGE].to_numpy()
-    starts_an_instant = (np.diff(row_numbers, prepend=-1) != 0) | (np.diff(ages, prepend=np.nan) != 0)
-    instant_of_event = np.cumsum(starts_an_instant)
-    place_of_instant = np.random.RandomState(seed).permutation(len(row_numbers) + 1)
-    return events.take(np.argsort(place_of_instant[instant_of_event], kind="stable"))

@@ -14,9 +14,10 @@ from runner.data.columns import kind_of
 from runner.data.labels import Floats, Rows
 from runner.errors import RoundEnded, UnknownName
 from runner.features import python_calls
+from runner.features.batches import Batch, Columns
 from runner.features.clock_test import clock_test
 from runner.features.confined import MAX_OUTPUTS
-from runner.features.engine import Batch, Columns, FeatureEngine
+from runner.features.engine import FeatureEngine
 from runner.features.library import is_library_tool
 from runner.features.python_rehearsals import names_on_made_up_rows
 from runner.features.python_source import PythonSource
@@ -61,7 +62,7 @@ class _SampleRun:
         if self.learns:
             parts = [self.training_rows]
             (state,) = engine.fit(feature_set, self.features, parts, self.labels, self.weights, self.limits)
-        tables = engine.tables(feature_set, self.features, Batch(self.rows, self.rows))
+        tables = engine.batches.tables(feature_set, self.features, Batch(self.rows, self.rows))
         (result,) = python_calls.apply(engine.sandbox, feature_set, [(tables, state)], self.limits)
         return result.sort(ROW, maintain_order=True)
 
@@ -76,7 +77,7 @@ class _SampleRun:
         """Return what the code calls its outputs on made-up rows that have these columns."""
         feature_set = self.feature_set(reads)
         first_row = self.rows[:1]
-        tables = self.engine.tables(feature_set, self.features, Batch(first_row, first_row))
+        tables = self.engine.batches.tables(feature_set, self.features, Batch(first_row, first_row))
         schemas = {name: table.schema for name, table in tables.items()}
         return names_on_made_up_rows(self.engine.sandbox, feature_set, schemas, self.limits)
 

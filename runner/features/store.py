@@ -9,8 +9,9 @@ from runner.contract.data_section import FEATURES
 from runner.data.labels import Rows
 from runner.data.special_values import with_codes
 from runner.errors import RoundEnded
+from runner.features.batches import Columns
 from runner.features.cache import FeatureCache
-from runner.features.engine import Columns, FeatureEngine
+from runner.features.engine import FeatureEngine
 from runner.features.subset_test import subset_test
 from runner.features.veil import reads_outcomes, veiled
 from runner.records.recipe import FeatureSet, Recipe

@@ -7,8 +7,9 @@ import polars as pl
 
 from runner.data.labels import Rows
 from runner.errors import RoundEnded, listed
+from runner.features.batches import Batch, Columns
 from runner.features.clock_test import check_at_another_time
-from runner.features.engine import Batch, Columns, FeatureEngine
+from runner.features.engine import FeatureEngine
 from runner.records.recipe import FeatureSet
 from runner.workers.limits import Limits
 

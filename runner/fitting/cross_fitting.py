@@ -14,7 +14,7 @@ from runner.data.columns import DTYPES
 from runner.data.folds import Fold, LearningParts
 from runner.data.labels import Floats, Rows
 from runner.data.splits import Splits
-from runner.features.engine import Columns
+from runner.features.batches import Columns
 from runner.features.statistics.sets import StatisticsOfRows
 from runner.features.statistics.training import Labelled
 from runner.features.store import FeatureStore

@@ -24,6 +24,7 @@ from runner.fitting.jobs import Fit, Job, ReadyJob
 from runner.fitting.model_fitter import ModelFitter
 from runner.fitting.own_metric import OwnMetric
 from runner.fitting.scoring import Scored, score_folds
+from runner.fitting.side_fits import SideFits, SideTask
 from runner.fitting.task_writer import TaskWriter
 from runner.fitting.threshold_pilots import ThresholdPilots
 from runner.metrics.metric import Metric
@@ -32,6 +33,7 @@ from runner.models.cleaning import ANCHORING_TOOLS
 from runner.records.recipe import Model, Recipe
 from runner.workers.limits import Limits
 from runner.workers.pool import TaskRunner
+from runner.workers.run_workers import RunWorkers
 
 _MOST_ROWS_FOR_IMPORTANCES = 20_000
 _SEEDS_FOR_IMPORTANCES = 2
@@ -48,14 +50,15 @@ class Fitter:
         dataset: Dataset,
         splits: Splits,
         evaluation: Evaluation,
-        pool: TaskRunner,
+        workers: RunWorkers,
         cross_fitter: CrossFitter,
         own_metric: OwnMetric | None,
     ) -> None:
         self.dataset = dataset
         self.splits = splits
         self.evaluation = evaluation
-        self.pool = pool
+        self.pool: TaskRunner = workers.models
+        self.side_fits = SideFits(workers.spare, self.pool)
         self.metric: Metric = (
             replace(own_metric, blocks=splits.clusters) if own_metric else builtin_metric(evaluation.metric)
         )
@@ -70,8 +73,8 @@ class Fitter:
         time_column = dataset.layout.data.time
         self._decision_times = dataset.rows[time_column] if time_column else None
         self._cross_fitter = cross_fitter
-        writer = TaskWriter(dataset, splits, evaluation, self._decision_times)
-        self._model_fitter = ModelFitter(writer, pool, cross_fitter.sandbox, cross_fitter.secret, self.metric.objective)
+        writer = TaskWriter(dataset, splits, evaluation, self._decision_times, workers)
+        self._model_fitter = ModelFitter(writer, self.side_fits, cross_fitter.secret, self.metric.objective)
         # A pilot scores only some of the rows, so it takes the user's metric without the blocks of them all.
         self._pilots = ThresholdPilots(dataset, splits, evaluation, own_metric or self.metric)
 
@@ -99,6 +102,16 @@ class Fitter:
         for (number, pilot), pilot_fit in zip(pilots.items(), all_fits[len(jobs) :], strict=True):
             fits[number] = self._pilots.with_threshold(fits[number], pilot.job, pilot_fit, labels)
         return fits
+
+    def side_tasks(self, jobs: Sequence[Job], limits: Limits) -> list[SideTask]:
+        """Return the tasks by which spare cores can make those of these jobs' fits that are not remembered."""
+        labels = labels_to_learn(None, self.dataset, self.splits)
+        tasks = []
+        for job in jobs:
+            if labels is self.splits.labels and not self.is_remembered(job):
+                fold_values = self._cross_fitter.for_fold(job.recipe, job.fold, labels, job.keep, limits)
+                tasks += self._model_fitter.side_tasks([ReadyJob(one, fold_values) for one in job.for_each_model()])
+        return tasks
 
     def is_remembered(self, job: Job) -> bool:
         """Return whether every model of the job has been fitted on its fold, and need not be again."""

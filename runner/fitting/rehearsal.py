@@ -11,9 +11,9 @@ import polars as pl
 
 from runner.contract.data_section import HISTORY
 from runner.data.labels import Floats, Rows
-from runner.data.point_in_time import WholeTables
 from runner.data.splits import Splits
-from runner.features.engine import Columns, FeatureEngine
+from runner.features.batches import Columns
+from runner.features.engine import FeatureEngine
 from runner.features.store import FeatureStore
 from runner.features.subset_test import subset_test
 from runner.features.veil import reads_outcomes
@@ -98,8 +98,8 @@ class Rehearsal:
         is_open = (history[str(data.time)] < first_scored_time).fill_null(False)
         targets = {name.lower() for name in data.targets}
         outcomes = [_made_up_outcomes(column, is_open) for column in history if column.name.lower() in targets]
-        frames = {**engine.related.frames, HISTORY: history.with_columns(outcomes)}
-        return FeatureEngine(engine.rows, WholeTables(engine.related.layout, frames), engine.pool, engine.sandbox)
+        related = engine.related.changed({HISTORY: history.with_columns(outcomes)})
+        return FeatureEngine(engine.rows, related, engine.pool, engine.sandbox)
 
     def _row_features(self, recipe: Recipe, limits: Limits) -> Columns:
         """Return a recipe's row features, with those that read outcomes computed from the made-up ones."""

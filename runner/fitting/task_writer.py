@@ -1,5 +1,6 @@
 """From a job of one model to what is fitted: the rows of its fold as tables, and the task for a model worker."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,8 +18,10 @@ from runner.fitting.inputs import as_input, input_table
 from runner.fitting.jobs import Job, ReadyJob
 from runner.models.cleaning import ModelStep
 from runner.models.learning import ModelSpec
-from runner.models.task_messages import FitTask
+from runner.models.task_messages import FitTask, SharedInputs
 from runner.records.recipe import Recipe, Step
+from runner.workers.run_workers import RunWorkers
+from runner.workers.shared_columns import SharedColumn, column_file
 
 _SHARE_OF_ROWS_IN_A_BAG = 0.9
 _SEEDS_BETWEEN_BAGS = 100
@@ -26,6 +29,7 @@ _ROWS_FOR_ONE_VALIDATION_SET = 2500
 """Fewer rows stop noisily, so each of three parts has a say. With this many, the last fifth is enough."""
 _PARTS_OF_FEW_ROWS = 3
 _PARTS_OF_MANY_ROWS = 5
+_FEWEST_CELLS_TO_SHARE = 500_000
 _SIGN_OF_DIRECTION = {"increasing": 1, "decreasing": -1}
 
 
@@ -46,11 +50,13 @@ class TaskWriter:
     splits: Splits
     evaluation: Evaluation
     decision_times: pl.Series | None
+    workers: RunWorkers
 
     def fit_task(self, ready: ReadyJob, labels: Floats) -> FitTask:
         """Return the task for a job of one model. Of `labels`, it holds those of the training rows alone."""
         job = ready.job
-        tables = self.fold_tables(ready)
+        shared = self._shared_inputs(ready)
+        tables = self.fold_tables(ready, left_out=shared.keys())
         train_labels = labels[tables.train_rows]
         spec = self._spec(job)
         return FitTask(
@@ -62,9 +68,22 @@ class TaskWriter:
             scored_inputs=tables.scored_inputs,
             scored_rows=len(job.fold.scored),
             keep=job.keep,
+            shared=SharedInputs(
+                descriptor=column_file().descriptor,
+                rows=np.concatenate([tables.train_rows, job.fold.scored]) if shared else job.fold.scored[:0],
+                columns={place: shared[name] for place, name in enumerate(job.recipe.inputs) if name in shared},
+            ),
         )
 
-    def fold_tables(self, ready: ReadyJob) -> FoldTables:
+    def _shared_inputs(self, ready: ReadyJob) -> dict[str, SharedColumn]:
+        """Return the inputs from which the worker is to pick the fold's rows itself, since they are many."""
+        job = ready.job
+        names = [name for name in job.recipe.inputs if name not in ready.fold_values.columns]
+        if not self.workers.models.is_local or len(names) * len(job.fold.train) < _FEWEST_CELLS_TO_SHARE:
+            return {}
+        return {name: shared for name in names if (shared := column_file().share(job.inputs.columns[name]))}
+
+    def fold_tables(self, ready: ReadyJob, left_out: Collection[str] = ()) -> FoldTables:
         """Return the inputs of the rows that a job of one model trains on, and of those that it scores."""
         job = ready.job
         places = self._used_places(job)
@@ -74,11 +93,12 @@ class TaskWriter:
         columns = {}
         for name, column in ready.fold_values.columns.items():
             columns[name] = as_input(column.gather(places), decision_times)
-        same_in_every_fold = {name: job.inputs.columns[name] for name in job.recipe.inputs if name not in columns}
+        names = [name for name in job.recipe.inputs if name not in left_out]
+        same_in_every_fold = {name: job.inputs.columns[name] for name in names if name not in columns}
         if same_in_every_fold:
             # As one frame, Polars gathers them on every core.
             columns |= pl.DataFrame(same_in_every_fold)[row_indices].to_dict()
-        table = input_table(columns[name] for name in job.recipe.inputs)
+        table = input_table(columns[name] for name in names)
         train_count = len(rows) - len(job.fold.scored)
         if not table.num_columns:
             return FoldTables(rows[:train_count], table, table)
@@ -114,6 +134,7 @@ class TaskWriter:
             codes=[recipe.inputs.index(name) for name in recipe.model.codes if name not in recipe.monotone],
             train_for=recipe.model.train_for,
             transform=recipe.model.transform,
+            device="gpu" if recipe.model.family in self.workers.families_on_the_gpu else "cpu",
             has_floor=self.dataset.layout.edition >= editions.NO_NEGATIVE_AMOUNTS,
         )
 

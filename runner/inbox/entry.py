@@ -43,8 +43,8 @@ class Entry:
     document: Document | None = None
     """That file's YAML, by which an error names the line."""
     provenance: Provenance = Provenance()
-    ahead: tuple[dict[str, Any], ...] = ()
-    """Changes of model that its author means to propose next."""
+    seconds_aside: float = 0.0
+    """What its round is spared, since its folds were fitted beside earlier rounds."""
     only_for_the_library: bool = False
     """Whether its model is to wait for the next ensemble, even if it would be promoted alone."""
     reserve: float = 0.0

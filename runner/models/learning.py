@@ -38,6 +38,7 @@ class ModelSpec:
     transform: str | None = None
     has_floor: bool = False
     """Whether no negative amount is predicted unless some label is negative."""
+    device: str = "cpu"
 
 
 class _Rows(NamedTuple):
@@ -104,6 +105,7 @@ def _fit_on_its_scale(spec: ModelSpec, objective: Objective, rows: _Rows) -> tup
             monotone=spec.monotone + [0 for _ in encoding.flagged],
             seed=spec.seed,
             flagged=encoding.flagged,
+            device=spec.device,
             **loss._asdict(),
         )
         learned = _learn(family, training)

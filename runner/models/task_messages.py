@@ -13,6 +13,42 @@ import pyarrow as pa
 from runner.families.training import Floats, Mask
 from runner.models.learning import ModelSpec
 from runner.workers.messages import Message, label_columns, labels_in
+from runner.workers.shared_columns import SharedColumn, gather
+
+
+@dataclass(frozen=True, kw_only=True)
+class SharedInputs:
+    """The inputs that a task does not carry, since its worker picks their rows from the supervisor's file."""
+
+    descriptor: int
+    rows: np.ndarray
+    """The training rows, and then the scored ones."""
+    columns: dict[int, SharedColumn]
+    """Each by its position among all the inputs."""
+
+    def as_message(self) -> Message:
+        places = [[position, column.offset, column.length] for position, column in self.columns.items()]
+        tables = {"shared_rows": pa.table({"row": self.rows})}
+        for position, column in self.columns.items():
+            if column.texts is not None:
+                tables[f"texts_{position}"] = pa.table({"text": column.texts})
+        return Message({"descriptor": self.descriptor, "shared": places}, tables)
+
+    @classmethod
+    def from_message(cls, message: Message) -> Self:
+        columns = {}
+        for position, offset, length in message.values["shared"]:
+            texts = message.tables.get(f"texts_{position}")
+            columns[position] = SharedColumn(offset, length, None if texts is None else texts["text"].combine_chunks())
+        rows = message.tables["shared_rows"]["row"].to_numpy()
+        return cls(descriptor=message.values["descriptor"], rows=rows, columns=columns)
+
+    def completing(self, carried: pa.Table, part: slice) -> pa.Table:
+        """Return all the inputs for a part of the rows, given those that the task carries."""
+        columns = list(carried.columns)
+        for position, column in sorted(self.columns.items()):
+            columns.insert(position, gather(self.descriptor, column, self.rows[part]))
+        return pa.table({str(position): column for position, column in enumerate(columns)})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +65,7 @@ class FitTask:
     """The number of rows to predict, which a table without columns does not know."""
     keep: bool
     """Whether the reply is to hold the fitted model."""
+    shared: SharedInputs
 
     def as_message(self) -> Message:
         values = {"task": "fit", "spec": asdict(self.spec), "scored_rows": self.scored_rows, "keep": self.keep}
@@ -38,7 +75,8 @@ class FitTask:
             "validation_sets": _numbered_table(self.validation_sets),
             "scored": self.scored_inputs,
         }
-        return Message(values, tables)
+        shared = self.shared.as_message()
+        return Message(values | shared.values, tables | shared.tables)
 
     @classmethod
     def from_message(cls, message: Message) -> Self:
@@ -51,6 +89,7 @@ class FitTask:
             scored_inputs=message.tables["scored"],
             scored_rows=message.values["scored_rows"],
             keep=message.values["keep"],
+            shared=SharedInputs.from_message(message),
         )
 
 

@@ -200,6 +200,8 @@ class Round(Record):
     champion: Champion
     """The champion after this round."""
     seconds: float
+    seconds_aside: float = 0.0
+    """How much longer it would have taken, had its folds not been fitted on spare cores beside earlier rounds."""
     cost_usd: float = 0.0
     """What the calls to Claude that led to the proposal cost."""
     suspect: str | None = None
@@ -250,6 +252,11 @@ class Round(Record):
     """For an ensemble that was chosen from the library, the round of each of its models, the heaviest first."""
     limited_by: tuple[str, ...] = ()
     """For such an ensemble, the keys of the contract that ruled out a better choice."""
+
+    @property
+    def full_seconds(self) -> float:
+        """What it would have taken with no fit made beforehand."""
+        return self.seconds + self.seconds_aside
 
     @property
     def is_for_the_library(self) -> bool:

@@ -13,7 +13,7 @@ from runner.data.labels import Rows
 from runner.errors import RoundEnded
 from runner.evaluation.directions.binding import bind
 from runner.families.registry import holds_directions
-from runner.features.engine import Columns
+from runner.features.batches import Columns
 from runner.fitting.inputs import as_input
 from runner.records.candidates import Output, code_of
 from runner.records.clock import awake_time

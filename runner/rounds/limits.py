@@ -85,7 +85,7 @@ class RunLimits(Limits):
         """
         self._contract = contract
         self._reserve = reserve
-        self.memory = contract.resources.memory
+        self.memory = contract.resources.memory_bytes
         self._deadline = awake_time() + contract.resources.experiment_timeout
         try:
             yield

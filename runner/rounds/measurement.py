@@ -4,21 +4,12 @@ from dataclasses import dataclass
 
 from runner.evaluation import cross_validation
 from runner.evaluation.cross_validation import CvResult
-from runner.inbox.entry import Entry
 from runner.records.events import ARMS_OF_THE_TESTING_MODEL, is_arm_of_the_library
-from runner.records.proposal import Proposal
-from runner.records.recipe import Recipe
 from runner.referee import abandonment
-from runner.rounds.admission import AdmittedProposal
-from runner.rounds.attempt import Attempt
-from runner.rounds.challenger import Challenger, build_recipe
+from runner.rounds.challenger import Challenger
 from runner.rounds.context import RoundContext
-from runner.rounds.early_endings import EndedWithAttempt
 from runner.rounds.model_rehearsals import explaining_models
 from runner.rounds.quarantine import check_leap, check_new_features
-
-_ROUNDS_OF_TIME_TO_LOOK_AHEAD = 5
-"""A round waits for the fits that it starts for later proposals, and must not run out of time on their account."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +29,7 @@ def measure_challenger(challenger: Challenger, context: RoundContext) -> Measure
     with explaining_models(challenger.recipe, context):
         _abandon_if_hopeless(challenger, parent_result, context)
         context.limits.doing(f"measuring {entry.name}")
-        result = cross_validation.measure(
-            context.evaluator, challenger.recipe, context.limits, ahead=lambda: _likely_next_recipes(entry, context)
-        )
+        result = cross_validation.measure(context.evaluator, challenger.recipe, context.limits)
     # Where a person has vouched for a near-perfect feature, a near-perfect model is no news.
     if not is_vouched_leak:
         check_leap(challenger, result, context)
@@ -75,21 +64,3 @@ def _abandon_if_hopeless(challenger: Challenger, parent_result: CvResult, contex
         context.evaluator, challenger.recipe, [champion, parent_result], context.limits
     )
     abandonment.abandon_if_behind(gains, champion.scored.score, folds)
-
-
-def _likely_next_recipes(entry: Entry, context: RoundContext) -> list[Recipe]:
-    """Build the changes of model that the author means to propose next, for workers that would stand idle."""
-    limits = context.limits
-    if not limits.has_time_for(_ROUNDS_OF_TIME_TO_LOOK_AHEAD * limits.round_seconds):
-        return []
-    recipes = []
-    for written in entry.ahead:
-        proposal = Proposal.model_validate(written)
-        parent_round, parent = context.parent_of(proposal, context.champion.recipe)
-        attempt = Attempt(Entry(written, entry.author), written)
-        try:
-            recipes.append(build_recipe(AdmittedProposal(proposal, parent_round, parent, attempt), context).recipe)
-        except EndedWithAttempt as ended:
-            # The attempt that it carries is the later proposal's, and not this round's.
-            raise ended.cause from None
-    return recipes

@@ -40,3 +40,5 @@ def _challenge(entry: Entry, context: RoundContext) -> Verdict:
                     return reach_verdict(comparison, context)
     except EndedWithAttempt as ended:
         return early_verdict(ended, context)
+    finally:
+        context.evaluator.fitter.side_fits.fit_soon([])

@@ -11,8 +11,8 @@ import pyarrow as pa
 from runner.data.columns import DTYPES
 from runner.data.labels import Floats
 from runner.data.layout import Layout
-from runner.data.point_in_time import WholeTables
 from runner.data.special_values import with_codes
+from runner.data.whole_tables import WholeTables
 from runner.errors import RoundEnded, RunnerError
 from runner.families import scorecard
 from runner.features.engine import FeatureEngine

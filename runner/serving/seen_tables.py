@@ -10,9 +10,9 @@ from runner.contract.data_section import AGE, BASE, FEATURES, ROW
 from runner.data.columns import TEMPORAL
 from runner.data.frames import KEY, POSITION, link_column
 from runner.data.layout import Layout
-from runner.data.point_in_time import WholeTables
 from runner.data.special_values import with_partners
 from runner.data.table_checks import match_rate
+from runner.data.whole_tables import WholeTables
 from runner.features.new_rows import columns_read
 from runner.records.recipe import Recipe
 from runner.records.text import sql_name

@@ -10,7 +10,7 @@ from runner.contract.data_section import BASE, FEATURES
 from runner.data.columns import kind_of
 from runner.data.files import RawTable
 from runner.data.layout import Layout
-from runner.data.point_in_time import WholeTables
+from runner.data.whole_tables import WholeTables
 from runner.errors import RunnerError, counted, listed
 from runner.features.statistics.cells import as_numbers
 from runner.features.statistics.earlier import MICROSECONDS_IN_A_DAY

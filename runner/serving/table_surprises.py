@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from runner.data.join_warnings import near_misses
 from runner.data.layout import Layout
-from runner.data.point_in_time import WholeTables
+from runner.data.whole_tables import WholeTables
 from runner.serving.chance import is_beyond_chance
 from runner.serving.seen_tables import Linkage, SeenTable
 from runner.serving.training_profile import TrainingProfile, UsualLinkage

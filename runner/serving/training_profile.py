@@ -10,7 +10,7 @@ from runner.contract.codes import code_column
 from runner.contract.data_section import BASE, FEATURES
 from runner.data.frames import columns_mentioned
 from runner.data.layout import Layout
-from runner.data.point_in_time import WholeTables
+from runner.data.whole_tables import WholeTables
 from runner.features.new_rows import columns_read
 from runner.records.recipe import Recipe, Value
 from runner.serving.lost_spellings import SpellingHabits

@@ -133,7 +133,7 @@ class ContractFollower:
         self._check(file)
         with file.locating():
             tools = own_tools(file)
-        run.evaluator.workers.follow(contract)
+            run.evaluator.workers.follow(contract)
         run.evaluator.own_tools = tools
         diff = differences(run.state.contract, contract)
         if not diff:

@@ -75,6 +75,7 @@ class Supervisor:
         work = owed or intake.take_proposal(run) or self._ask_agent()
         if work is None:
             return self._wait_or_give_up(view)
+        run.driver().fill_spare_cores(run.view().brief, run.round_context())
         if isinstance(work, Entry):
             self._play(work)
         else:

@@ -1,4 +1,4 @@
-"""The program of a worker process: `python -m runner.workers.child MODULE PARENT_PID`.
+"""The program of a worker process: `python -m runner.workers.child MODULE PARENT_PID THREADS_FILE`.
 
 It imports the module and sends a greeting. Until its pipe closes, it then answers each task by calling the module's
 function that the task's `task` value names. `process.py` holds the supervisor's end.
@@ -13,6 +13,7 @@ import traceback
 from types import ModuleType
 
 from runner.errors import RoundEnded, RunnerError
+from runner.families import allowance
 from runner.workers.messages import Message, ending_reply, receive, send
 
 _STDOUT = 1
@@ -82,4 +83,5 @@ def _reply_to(task: Message, module: ModuleType) -> Message:
 
 
 if __name__ == "__main__":
+    allowance.follow(int(sys.argv[3]))
     serve(sys.argv[1], int(sys.argv[2]))

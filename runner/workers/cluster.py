@@ -13,6 +13,7 @@ from runner.records.clock import awake_time
 from runner.workers.limits import Limits
 from runner.workers.messages import Message, as_bytes, from_bytes, raise_if_ending
 from runner.workers.pool import Pool
+from runner.workers.worker import Worker
 
 try:
     import dask
@@ -60,9 +61,13 @@ class Cluster:
 
     def run(self, module: str, tasks: Iterable[Message], limits: Limits) -> list[Message]:
         """Return the reply of a module's functions to each task, in the order of the tasks."""
-        pool = Pool(lambda: _ClusterWorker(self, module, limits.memory), self.size)
+        pool = Pool(lambda: self.worker(module, limits.memory), self.size)
         with contextlib.closing(pool):
             return pool.run(tasks, _ClusterLimits(self, limits))
+
+    def worker(self, module: str, memory_limit: int | None) -> Worker:
+        """Return what stands for one of the cluster's threads, and runs a module's functions there."""
+        return _ClusterWorker(self, module, memory_limit)
 
     def close(self) -> None:
         """Leave the scheduler, which goes on running."""
@@ -107,10 +112,8 @@ class _ClusterLimits(Limits):
         self._last_counted = now
 
 
-class _ClusterWorker:
+class _ClusterWorker(Worker):
     """A pool's worker that stands for one of the cluster's threads."""
-
-    alive = True
 
     def __init__(self, cluster: Cluster, module: str, memory_limit: int | None) -> None:
         self._cluster = cluster
@@ -120,6 +123,10 @@ class _ClusterWorker:
         self._reply: Future[Message] | None = None
         self.ready: Future[Any] = Future()
         self.ready.set_result(None)
+
+    @property
+    def alive(self) -> bool:
+        return True
 
     def submit(self, task: Message) -> Future[Message]:
         self._reply = Future()

@@ -1,11 +1,13 @@
 """A pool of warm workers. One that overruns a limit is killed and replaced, and the supervisor lives on."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from runner.records.clock import awake_time
+from runner.workers.cores import Cores, share_out
 from runner.workers.limits import Limits, out_of_memory
 from runner.workers.messages import Message
 from runner.workers.process import ProcessWorker
@@ -16,6 +18,9 @@ _SECONDS_BETWEEN_CHECKS = 0.04
 _IDLE_SHARE_OF_MEMORY = 1 / 4
 _IDLE_BYTES_ALWAYS_ALLOWED = 100e6
 
+# Any more workers than these are started only once there are tasks for them.
+_WORKERS_STARTED_AT_ONCE = 5
+
 
 class TaskRunner(Protocol):
     """Whatever runs tasks in parallel: workers here, or on a cluster."""
@@ -23,6 +28,10 @@ class TaskRunner(Protocol):
     @property
     def size(self) -> int:
         """How many tasks can run at once."""
+
+    @property
+    def is_local(self) -> bool:
+        """Whether its workers can read this machine's files."""
 
     def run(self, tasks: Iterable[Message], limits: Limits) -> list[Message]:
         """Return a reply for each task, in the order of the tasks."""
@@ -42,15 +51,27 @@ class _Assignment:
 class _Progress:
     """How far one call of `Pool.run` has come. Replies and errors are held by their task's position."""
 
+    waiting: Iterator[tuple[int, Message]]
+    """The tasks that have not been written yet, with their positions."""
+    at_once: int
+    put_back: list[tuple[int, Message]] = field(default_factory=list)
+    """The tasks that gave way for lack of memory, and go before those that are waiting."""
     running: dict[Future[Message], _Assignment] = field(default_factory=dict)
     replies: dict[int, Message] = field(default_factory=dict)
     errors: dict[int, BaseException] = field(default_factory=dict)
 
     def start(self, assignment: _Assignment) -> None:
+        assignment.worker.allow_threads(1)
         self.running[assignment.worker.submit(assignment.task)] = assignment
 
     def busy_workers(self) -> list[Worker]:
         return [assignment.worker for assignment in self.running.values()]
+
+    def next_task(self) -> tuple[int, Message] | None:
+        """Return the next task to start. After an error, only one that comes before it is still of use."""
+        if self.put_back and self.put_back[-1][0] < min(self.errors, default=math.inf):
+            return self.put_back.pop()
+        return None if self.errors else next(self.waiting, None)
 
     def raise_first_error(self) -> None:
         """Raise the error of the first task that failed, once no task before it is still running.
@@ -65,27 +86,33 @@ class _Progress:
 
 
 class Pool:
-    """A fixed number of workers, which begin to start as soon as the pool is made."""
+    """Up to a fixed number of workers, the first of which begin to start as soon as the pool is made."""
 
-    def __init__(self, new_worker: Callable[[], Worker], size: int) -> None:
+    is_local = True
+
+    def __init__(self, new_worker: Callable[[], Worker], size: int, cores: Cores | None = None) -> None:
+        """The pool tells the run's `cores` how many of them it uses."""
         self._new_worker = new_worker
-        self._workers = [new_worker() for _ in range(size)]
+        self._cores = cores or Cores(size)
+        self._workers: list[Worker] = []
+        self.resize(size)
 
     @classmethod
-    def of(cls, module: str, size: int) -> "Pool":
+    def of(cls, module: str, size: int, cores: Cores | None = None, inherits: tuple[int, ...] = ()) -> "Pool":
         """Return a pool of processes that run one module's functions. A task's `task` value names its function."""
-        return cls(lambda: ProcessWorker(module), size)
+        return cls(lambda: ProcessWorker(module, inherits), size, cores)
 
     @property
     def size(self) -> int:
         """How many tasks can run at once."""
-        return len(self._workers)
+        return self._size
 
     def resize(self, size: int) -> None:
-        """Kill or start workers until there are so many."""
+        """Let so many tasks run at once."""
+        self._size = size
         while len(self._workers) > size:
             self._workers.pop().kill()
-        self._workers += [self._new_worker() for _ in range(size - len(self._workers))]
+        self._workers += [self._new_worker() for _ in range(min(size, _WORKERS_STARTED_AT_ONCE) - len(self._workers))]
 
     def close(self) -> None:
         """Kill every worker."""
@@ -94,34 +121,52 @@ class Pool:
     def run(self, tasks: Iterable[Message], limits: Limits) -> list[Message]:
         """Return a reply for each task, in order. A task is built only when a worker is free for it."""
         self._replace([worker for worker in self._workers if not worker.alive])
-        for slot in range(self.size):
+        for slot in range(len(self._workers)):
             self._ready_worker(slot, limits)
-        waiting = enumerate(tasks)
-        progress = _Progress()
+
+        progress = _Progress(enumerate(tasks), at_once=self.size)
         try:
             while True:
-                if not progress.errors:
-                    self._hand_out(waiting, progress)
+                self._hand_out(progress)
                 progress.raise_first_error()
                 if not progress.running:
                     return [progress.replies[position] for position in sorted(progress.replies)]
+                share_out(self.size, progress.busy_workers())
+                self._cores.use(self, sum(worker.threads() for worker in progress.busy_workers()))
                 for future in wait(progress.running, _SECONDS_BETWEEN_CHECKS, FIRST_COMPLETED).done:
                     self._collect(future, progress, limits)
                 limits.check()
-                if limits.memory and sum(worker.memory() for worker in progress.busy_workers()) > limits.memory:
-                    raise out_of_memory(limits.memory)
+                self._keep_within_memory(progress, limits)
         finally:
+            self._cores.use(self, None)
             self._replace([assignment.worker for future, assignment in progress.running.items() if not future.done()])
-            if limits.memory:
-                self._replace_bloated_workers(limits.memory)
+            if memory := limits.memory or self._cores.memory:
+                self._replace_bloated_workers(memory)
 
-    def _hand_out(self, waiting: Iterator[tuple[int, Message]], progress: _Progress) -> None:
-        """Give each free worker the next of the waiting tasks, which come with their positions."""
-        busy_workers = progress.busy_workers()
-        free_workers = [worker for worker in self._workers if worker not in busy_workers]
-        # The workers come first, so that zip stops before it builds a task for which there is none.
-        for worker, (position, task) in zip(free_workers, waiting, strict=False):
-            progress.start(_Assignment(position, task, worker))
+    def _hand_out(self, progress: _Progress) -> None:
+        """Start the next tasks, for as long as there is room for one."""
+        while len(progress.running) < progress.at_once and (next_task := progress.next_task()):
+            busy_workers = progress.busy_workers()
+            if len(busy_workers) == len(self._workers):
+                self._workers.append(self._new_worker())
+            free_worker = next(worker for worker in self._workers if worker not in busy_workers)
+            progress.start(_Assignment(*next_task, free_worker))
+
+    def _keep_within_memory(self, progress: _Progress, limits: Limits) -> None:
+        """If the busy workers hold too much, go on with fewer at once. Only a task that is too large alone fails.
+
+        So no verdict depends on the number of workers.
+        """
+        memory = limits.memory or self._cores.memory
+        held = [worker.memory() for worker in progress.busy_workers()] if memory else []
+        if limits.memory and max(held, default=0) > limits.memory:
+            raise out_of_memory(limits.memory)
+        if not memory or len(held) < 2 or sum(held) <= memory:
+            return
+        last = progress.running.pop(max(progress.running, key=lambda future: progress.running[future].position))
+        self._replace([last.worker])
+        progress.put_back.append((last.position, last.task))
+        progress.at_once = len(progress.running)
 
     def _collect(self, future: Future[Message], progress: _Progress, limits: Limits) -> None:
         """Record a finished task's reply or error. If its worker was killed, give the task to a new one instead."""

@@ -2,7 +2,9 @@
 
 import contextlib
 import fcntl
+import mmap
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -12,30 +14,41 @@ from pathlib import Path
 import psutil
 
 from runner.errors import RoundEnded, RunnerError
+from runner.families import allowance
 from runner.workers.messages import Message, raise_if_ending, receive, send
-from runner.workers.worker import WorkerKilled, was_killed
+from runner.workers.worker import Worker, WorkerKilled, was_killed
 
 # The folder that holds the `runner` package. On a worker's path, it makes the worker run the supervisor's own code.
 IMPORT_ROOT = str(Path(__file__).parents[2])
 ONE_THREAD_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
 
+# A thread of a fit that waits for another spins only briefly, since that one may have lost its core.
+_BRIEF_SPINNING = {"GOMP_SPINCOUNT": "20000"}
+
 _PIPE_BYTES = 2**18
 _MOST_LOG_BYTES = 20_000
 
 
-class ProcessWorker:
+class ProcessWorker(Worker):
     """A warm process that runs the functions of one module. A thread waits on its pipes, so that no call blocks."""
 
-    def __init__(self, module: str) -> None:
+    def __init__(self, module: str, inherits: tuple[int, ...] = ()) -> None:
+        """The process `inherits` these open files of the supervisor's."""
+        threads_file = tempfile.TemporaryFile()  # noqa: SIM115
+        threads_file.truncate(allowance.SHARED_BYTES)
+        self._threads = mmap.mmap(threads_file.fileno(), allowance.SHARED_BYTES)
         self._printed = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "runner.workers.child", module, str(os.getpid())],
+            [sys.executable, "-P", "-m", "runner.workers.child", module, str(os.getpid()), str(threads_file.fileno())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._printed,
             env=_worker_environment(),
-            start_new_session=True,  # Ctrl-C is the supervisor's to handle.
+            pass_fds=(threads_file.fileno(), *inherits),
+            # Ctrl-C is the supervisor's to handle. If it dies, the system hangs up on a group that is paused.
+            process_group=0,
         )
+        threads_file.close()
         assert self._process.stdin is not None and self._process.stdout is not None
         self._tasks = self._process.stdin
         self._replies = self._process.stdout
@@ -53,7 +66,20 @@ class ProcessWorker:
 
     def submit(self, task: Message) -> Future[Message]:
         """Start on a task, and return the reply to come."""
+        self._threads[allowance.TAKEN] = 1
         return self._thread.submit(self._exchange, task)
+
+    def allow_threads(self, count: int) -> None:
+        self._threads[allowance.ALLOWED] = min(count, allowance.MOST_THREADS)
+
+    def threads(self) -> int:
+        return self._threads[allowance.TAKEN]
+
+    def pause(self) -> None:
+        self._process.send_signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        self._process.send_signal(signal.SIGCONT)
 
     def memory(self) -> int:
         """Return the bytes that the process holds, beyond what the interpreter and its libraries take."""
@@ -104,4 +130,4 @@ def _worker_environment() -> dict[str, str]:
     import_path = [IMPORT_ROOT]
     if inherited_path := os.getenv("PYTHONPATH"):
         import_path.append(inherited_path)
-    return {**inherited, **ONE_THREAD_ENVIRONMENT, "PYTHONPATH": os.pathsep.join(import_path)}
+    return {**inherited, **ONE_THREAD_ENVIRONMENT, **_BRIEF_SPINNING, "PYTHONPATH": os.pathsep.join(import_path)}

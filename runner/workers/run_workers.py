@@ -5,10 +5,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runner.contract.schema import Contract
+from runner.workers.cores import Cores
+from runner.workers.devices import families_on_the_gpu
 from runner.workers.limits import Limits
 from runner.workers.messages import Message
 from runner.workers.pool import Pool
+from runner.workers.process import ProcessWorker
 from runner.workers.sandbox.host import Sandbox
+from runner.workers.shared_columns import column_file
+from runner.workers.spare import SparePool
+from runner.workers.worker import Worker
 
 if TYPE_CHECKING:
     from runner.workers.cluster import Cluster
@@ -29,20 +35,37 @@ class RunWorkers:
     def __init__(self, contract: Contract, protected: list[Path], size: int) -> None:
         """Start `size` workers of each kind. `protected` are the paths that the sandbox must be unable to read."""
         self.cluster: Cluster | None = None
-        self.models = _LocalOrClusterPool(self, MODEL_TASKS, size)
-        self.sql = _LocalOrClusterPool(self, SQL_TASKS, size)
-        self.sandbox = Sandbox(protected, contract, size)
+        self.cores = Cores(size, contract.resources.memory_bytes)
+        self._for_models = (column_file().descriptor,)
+        self.models = _LocalOrClusterPool(self, MODEL_TASKS, size, self._for_models)
+        self.sql = _LocalOrClusterPool(self, SQL_TASKS, size, ())
+        self.sandbox = Sandbox(protected, contract, size, self.cores)
+        self.families_on_the_gpu: frozenset[str] = frozenset()
+        self.spare = SparePool(self._new_spare_worker, self.cores)
+        """Fits models that no verdict waits for yet."""
 
     def follow(self, contract: Contract) -> None:
         """Take on a contract's cluster and number of workers. Nothing changes if that cluster cannot be reached."""
         self._connect(contract.resources.cluster)
+        self._resize(self.sandbox.contract.resources.worker_count)
+        self.families_on_the_gpu = families_on_the_gpu(contract, self.models)
         self.sandbox.contract = contract
-        self._resize(contract.resources.workers)
+        self._resize(contract.resources.worker_count)
+        self.cores.memory = None if self.cluster else contract.resources.memory_bytes
+        if self.cluster:
+            # A task on a cluster cannot be paused, so spare work leaves room for a round's folds.
+            self.cores.count = max(self.cluster.size - contract.evaluation.folds, 0)
 
     def close(self) -> None:
         """Kill the workers on this machine, and leave the cluster."""
+        self.spare.close()
         self._resize(0)
         self._connect(None)
+
+    def _new_spare_worker(self) -> Worker:
+        if self.cluster:
+            return self.cluster.worker(MODEL_TASKS, self.sandbox.contract.resources.memory_bytes)
+        return ProcessWorker(MODEL_TASKS, self._for_models)
 
     def _connect(self, address: str | None) -> None:
         """Move to the cluster at an address, or to none. The old one is left only once the new one has answered."""
@@ -50,6 +73,7 @@ class RunWorkers:
         old_address = old_cluster.address if old_cluster else None
         if address == old_address:
             return
+        self.spare.close()
         if address:
             from runner.workers import cluster  # Dask is an extra.
 
@@ -60,6 +84,7 @@ class RunWorkers:
             old_cluster.close()
 
     def _resize(self, size: int) -> None:
+        self.cores.count = size
         self.sandbox.resize(size)
         local_size = 0 if self.cluster else size
         self.models.local.resize(local_size)
@@ -69,10 +94,10 @@ class RunWorkers:
 class _LocalOrClusterPool:
     """Runs one module's tasks on the run's cluster while it has one, and otherwise in processes here."""
 
-    def __init__(self, workers: RunWorkers, module: str, size: int) -> None:
+    def __init__(self, workers: RunWorkers, module: str, size: int, inherits: tuple[int, ...]) -> None:
         self._workers = workers
         self._module = module
-        self.local = Pool.of(module, size)
+        self.local = Pool.of(module, size, workers.cores, inherits)
 
     @property
     def size(self) -> int:
@@ -80,6 +105,11 @@ class _LocalOrClusterPool:
         if cluster := self._workers.cluster:
             return cluster.size
         return self.local.size
+
+    @property
+    def is_local(self) -> bool:
+        """Whether its workers can read this machine's files."""
+        return self._workers.cluster is None
 
     def run(self, tasks: Iterable[Message], limits: Limits) -> list[Message]:
         """Return a reply for each task, in the order of the tasks."""

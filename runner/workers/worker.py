@@ -30,6 +30,22 @@ class Worker(Protocol):
     def kill(self) -> None:
         """End the worker and its task for good."""
 
+    def allow_threads(self, count: int) -> None:
+        """Let the task take so many threads from its next stage on, if it can use them."""
+        return
+
+    def threads(self) -> int:
+        """Return how many threads the task has taken."""
+        return 1
+
+    def pause(self) -> None:
+        """Have the task give up its core, if it can, until it is resumed."""
+        return
+
+    def resume(self) -> None:
+        """Let a paused task go on."""
+        return
+
 
 class WorkerKilled(RoundEnded):
     """A worker was killed from outside. That says nothing of its task, which a pool tries again."""

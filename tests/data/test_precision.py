@@ -9,7 +9,7 @@ from runner import RunnerError
 from runner.contract.spelling import Spelling
 from runner.data.files import from_frame, read_table
 from runner.data.frames import related_frame, rows_to_score
-from runner.data.point_in_time import WholeTables
+from runner.data.whole_tables import WholeTables
 
 DECISION = "2023-08-16 09:30:10"
 

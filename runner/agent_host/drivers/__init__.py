@@ -26,5 +26,5 @@ def start_driver(
     if kind == "claude":
         return ClaudeDriver(view, evaluator, recorder, limits, paths)
     if kind == "files":
-        return ImmediateDriver(FilesAgent(), recorder.state, limits)
-    return ImmediateDriver(BuiltinAgent(), recorder.state, limits)
+        return ImmediateDriver(FilesAgent(), recorder.state, limits, evaluator.fitter.side_fits)
+    return ImmediateDriver(BuiltinAgent(), recorder.state, limits, evaluator.fitter.side_fits)

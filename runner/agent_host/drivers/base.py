@@ -7,6 +7,7 @@ from runner.agents import AgentProposal
 from runner.inbox.entry import Entry
 from runner.records.brief import Brief
 from runner.referee.stopping import Stop
+from runner.rounds.context import RoundContext
 
 
 class AgentDriver(ABC):
@@ -26,6 +27,9 @@ class AgentDriver(ABC):
     @abstractmethod
     def next_entry(self, brief: Brief) -> Entry | AgentProposal | None:
         """Return the agent's next entry, if it has one, or a proposal whose candidates the loop must screen first."""
+
+    def fill_spare_cores(self, brief: Brief, context: RoundContext) -> None:  # noqa: B027
+        """Start on models that the agent would propose later. The loop asks for that before each round and screen."""
 
     @abstractmethod
     def reason_to_stop(self, brief: Brief) -> Stop | None:

@@ -44,7 +44,7 @@ class ClaudeDriver(AgentDriver):
         self._state = recorder.state
         self._limits = limits
         self._builtin = BuiltinAgent()
-        self._stand_in = ImmediateDriver(self._builtin, recorder.state, limits)
+        self._stand_in = ImmediateDriver(self._builtin, recorder.state, limits, evaluator.fitter.side_fits)
         workers = RunWorkers(contract, evaluator.workers.sandbox.protected, 1)
         tools = DiscoveryTools(evaluator, contract, workers, paths)
         self._service = RunService(view, tools, recorder, limits, paths)

@@ -4,12 +4,15 @@ import math
 
 from runner.agent_host.discovery_tools import AgentView
 from runner.agent_host.drivers.base import AgentDriver
+from runner.agent_host.drivers.side_queue import SideQueue
 from runner.agents import Agent, AgentProposal
 from runner.agents.builtin.agent import BuiltinAgent
+from runner.fitting.side_fits import SideFits
 from runner.inbox.entry import Entry, Provenance
 from runner.records.brief import Brief
 from runner.records.state import RunState
 from runner.referee import stopping
+from runner.rounds.context import RoundContext
 from runner.rounds.limits import RunLimits
 
 _SHORTEST_ROUND_SECONDS = 0.3
@@ -18,13 +21,21 @@ _SHORTEST_ROUND_SECONDS = 0.3
 class ImmediateDriver(AgentDriver):
     """Calls its agent from the loop's own thread, whenever an entry is wanted."""
 
-    def __init__(self, agent: Agent, state: RunState, limits: RunLimits) -> None:
+    def __init__(self, agent: Agent, state: RunState, limits: RunLimits, side_fits: SideFits) -> None:
         self._agent = agent
         self._state = state
         self._limits = limits
+        self._side_queue = SideQueue(side_fits)
+        self._contract = state.contract
+        self._present: AgentProposal | None = None
+        """The proposal that the loop has been handed and is about to judge."""
 
     def update_view(self, view: AgentView) -> None:
-        """Do nothing, since the agent is handed the brief with each question."""
+        """Give up what is on the side if the run is paused or amended. The agent has the brief with each question."""
+        self._present = None
+        if self._state.paused or self._state.contract != self._contract:
+            self._side_queue.clear()
+        self._contract = self._state.contract
 
     def least_seconds(self) -> float:
         if self._agent.waits_for_inbox:
@@ -36,7 +47,11 @@ class ImmediateDriver(AgentDriver):
         if winners := entry_for_screen_winners(self._state):
             return winners
         agent_proposal = self._agent.propose(brief, self._limits.spare(brief.contract))
-        return entry_for_agent_proposal(agent_proposal, self._agent.name)
+        self._present = self._side_queue.choose(agent_proposal, brief) if agent_proposal else None
+        return entry_for_agent_proposal(self._present, self._agent.name)
+
+    def fill_spare_cores(self, brief: Brief, context: RoundContext) -> None:
+        self._side_queue.fill(self._agent, self._present, brief, context)
 
     def reason_to_stop(self, brief: Brief) -> stopping.Stop | None:
         if self._agent.waits_for_inbox:
@@ -52,7 +67,7 @@ class ImmediateDriver(AgentDriver):
         return self._agent.read_nudge(text, brief)
 
     def close(self) -> None:
-        """Do nothing, since the agent does no work between questions."""
+        self._side_queue.clear()
 
 
 def entry_for_screen_winners(state: RunState) -> Entry | None:
@@ -68,12 +83,11 @@ def entry_for_agent_proposal(agent_proposal: AgentProposal | None, author: str) 
     """Turn an agent's proposal into an entry. One that has candidates to screen first is returned as it is."""
     if agent_proposal is None or agent_proposal.candidates:
         return agent_proposal
-    ahead = tuple(proposal.as_json() for proposal in agent_proposal.ahead)
     return Entry(
         agent_proposal.proposal.as_json(),
         author,
         provenance=Provenance(agent_proposal.family, arm=agent_proposal.arm),
-        ahead=ahead,
+        seconds_aside=agent_proposal.seconds_aside,
         only_for_the_library=agent_proposal.only_for_the_library,
         reserve=agent_proposal.reserve,
     )

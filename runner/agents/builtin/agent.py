@@ -1,9 +1,9 @@
 """The built-in agent picks its next idea: what a nudge asked for, or else what the scheduler calls for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from runner.agents import AgentProposal
-from runner.agents.builtin import arms, nudges, own_rounds, scheduler
+from runner.agents.builtin import arms, nudges, own_rounds, scheduler, side_models
 from runner.agents.builtin.grammar.vocabulary import FeatureVocabulary
 from runner.agents.builtin.ideas import ensembles, fitted, pairs
 from runner.agents.builtin.ideas.idea import Idea
@@ -38,6 +38,11 @@ class BuiltinAgent:
         if scheduler.evidence_to_stop(brief):
             return None
         return scheduler.next_proposal(brief, seconds)
+
+    def propose_on_the_side(
+        self, brief: Brief, seconds: float, under_way: Sequence[AgentProposal]
+    ) -> AgentProposal | None:
+        return side_models.next_on_the_side(brief, seconds, under_way)
 
     def evidence_to_stop(self, brief: Brief) -> str | None:
         return scheduler.evidence_to_stop(brief)

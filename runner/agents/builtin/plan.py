@@ -10,7 +10,7 @@ import math
 
 from runner.agents.builtin.ideas import ensembles
 from runner.agents.builtin.track_record import TrackRecord, Try
-from runner.contract.schema import NO_LIMIT
+from runner.contract.schema import NO_LIMIT, Contract
 from runner.records.brief import Brief
 from runner.records.events import Round, is_arm_of_the_library
 
@@ -46,6 +46,11 @@ _CVS_TO_CHECK_DIRECTIONS = 1.5
 _MARGIN_ON_AN_ENSEMBLE = 1.5
 
 
+def limits_rounds(contract: Contract) -> bool:
+    """Return whether a number of rounds may end the run."""
+    return min(contract.stopping.max_rounds, contract.stopping.patience) < NO_LIMIT
+
+
 class TimePlan:
     """What the rounds and the seconds that are left mean for the next proposal."""
 
@@ -53,8 +58,7 @@ class TimePlan:
         self._brief = brief
         self._seconds = seconds
         stopping = brief.contract.stopping
-        limits_rounds = min(stopping.max_rounds, stopping.patience) < NO_LIMIT
-        self.by_the_clock = not limits_rounds or seconds <= _SHARE_LEFT_WHILE_EARLY * stopping.max_time
+        self.by_the_clock = not limits_rounds(brief.contract) or seconds <= _SHARE_LEFT_WHILE_EARLY * stopping.max_time
         self.record = TrackRecord(brief, self.by_the_clock)
         tries = self.record.tries
         steps = [one.seconds if self.by_the_clock else float(one.round is not None) for one in tries]
@@ -120,7 +124,7 @@ class TimePlan:
         if any(left <= (1 - _MOST_SHARE_FOR_FEATURES) * limit for left, limit in self._rounds_left()):
             return False
         # The first try began in the stretch before.
-        tries = [one for one in self._tries[1:] if one.arm != ensembles.ARM]
+        tries = [one for one in self._tries[1:] if one.arm != ensembles.ARM and not self._came_on_the_side(one)]
         of_features = [one for one in tries if not is_arm_of_the_library(one.arm)]
         if self._have_run_dry(of_features):
             return False
@@ -131,6 +135,9 @@ class TimePlan:
         has_paid = any(one.reward >= _REWARD_THAT_PAYS for one in tries[-_TRIES_SINCE_FEATURES_PAID:])
         goes_on = has_paid and of_features[-1:] == tries[-1:]
         return share < (_MOST_SHARE_FOR_FEATURES if goes_on else _LEAST_SHARE_FOR_FEATURES)
+
+    def _came_on_the_side(self, one: Try) -> bool:
+        return bool(one.round and one.round.seconds_aside) and not limits_rounds(self._brief.contract)
 
     def _have_run_dry(self, tries: list[Try]) -> bool:
         count = _FRUITLESS_TRIES * 2**self.stretch
@@ -172,8 +179,8 @@ class TimePlan:
             if round_.lift and len(round_.models) == 1 and round_.proposal.get("action") != "tune":
                 best_of_arm.setdefault(round_.arm if round_.is_for_the_library else None, round_)
         leaders = {round_.round for round_ in list(best_of_arm.values())[:_LIKELY_MEMBERS]}
-        likely = sum(brief.rounds[number].seconds for number in leaders.union(brief.champion.members))
-        held = sum(brief.rounds[number].seconds for number in brief.champion.members or [brief.champion.round])
+        likely = sum(brief.rounds[number].full_seconds for number in leaders.union(brief.champion.members))
+        held = sum(brief.rounds[number].full_seconds for number in brief.champion.members or [brief.champion.round])
         most = _MOST_SHARE_FOR_THE_FINAL_FITS * brief.contract.stopping.max_time
         for_final_fits = max(min(self._final_share * likely, most) - self._final_share * held, 0)
         return for_final_fits + self._seconds_to_choose()

@@ -7,7 +7,6 @@ keeps its turn.
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 from runner.agents import AgentProposal
 from runner.agents.builtin import arms
@@ -26,13 +25,6 @@ _STRETCHES_OF_EVIDENCE = 2
 _MOST_FRUITLESS_SCREENS = 30
 
 
-class _Offer(NamedTuple):
-    """An arm's next proposal, and what it would cost in cross-validations."""
-
-    proposal: AgentProposal
-    cost: float
-
-
 def next_proposal(brief: Brief, seconds: float) -> AgentProposal | None:
     """Return the proposal that the plan and the arms' records call for, or None if there is no time for any."""
     plan = TimePlan(brief, seconds)
@@ -43,10 +35,10 @@ def next_proposal(brief: Brief, seconds: float) -> AgentProposal | None:
     if ensemble and plan.wants_an_ensemble:
         return ensemble
     offer = next(_offers(plan, best), None)
-    return replace(offer.proposal, reserve=plan.reserve) if offer else ensemble
+    return replace(offer, reserve=plan.reserve) if offer else ensemble
 
 
-def _offers(plan: TimePlan, best: ParentRound) -> Iterator[_Offer]:
+def _offers(plan: TimePlan, best: ParentRound) -> Iterator[AgentProposal]:
     vocabulary = FeatureVocabulary(best)
     yield from _offer_of(arms.essentials(best), plan)
     if plan.wants_features:
@@ -56,15 +48,15 @@ def _offers(plan: TimePlan, best: ParentRound) -> Iterator[_Offer]:
             yield from _offer_of(arms.steady_model(best), plan)
         yield from _offer_of(arms.opening(vocabulary), plan)
         yield from _of_features(plan, best)
-        yield from _of_the_library(plan, vocabulary)
+        yield from library_offers(plan, best)
     else:
         # A quick model's features deserve a careful one before anything else is tried.
         yield from _offer_of(arms.careful_model(best), plan)
-        yield from _of_the_library(plan, vocabulary)
+        yield from library_offers(plan, best)
         yield from _of_features(plan, best)
 
 
-def _of_features(plan: TimePlan, best: ParentRound) -> Iterator[_Offer]:
+def _of_features(plan: TimePlan, best: ParentRound) -> Iterator[AgentProposal]:
     """Yield the offers of the arms of features, the most deserving first. An arm draws only when its turn comes."""
     record = plan.record
     latest = record.tries[-_MOST_FRUITLESS_SCREENS:]
@@ -76,34 +68,26 @@ def _of_features(plan: TimePlan, best: ParentRound) -> Iterator[_Offer]:
         yield from _offer_of(arm, plan)
 
 
-def _of_the_library(plan: TimePlan, vocabulary: FeatureVocabulary) -> Iterator[_Offer]:
-    """Yield the most deserving offer of a model. It names the next, whose folds may go to workers that stand idle."""
-    of_the_library = arms.of_the_library(vocabulary, plan.record.cost_of)
+def library_offers(plan: TimePlan, best: ParentRound) -> Iterator[AgentProposal]:
+    """Yield the next model of each arm of the library, the most deserving first."""
+    of_the_library = arms.of_the_library(FeatureVocabulary(best), plan.record.cost_of)
     offers = [(arm, offer) for arm in of_the_library for offer in _offer_of(arm, plan)]
     offers.sort(key=lambda pair: -_desert(pair[0], pair[1].cost, plan))
-    if not offers:
-        return
-    first, *later = [offer for _, offer in offers]
-    ahead = [
-        offer.proposal.proposal
-        for offer in later[:1]
-        if offer.proposal.proposal.action == "set_model" and offer.cost <= first.cost
-    ]
     # Promoted alone, the luckiest of many models would set a bar that no ensemble could be shown to beat.
-    waits = ensembles.can_select(vocabulary.parent.brief.contract) and plan.ends_with_an_ensemble
-    yield _Offer(replace(first.proposal, ahead=tuple(ahead), only_for_the_library=waits), first.cost)
+    waits = ensembles.can_select(best.brief.contract) and plan.ends_with_an_ensemble
+    yield from (replace(offer, only_for_the_library=waits) for _, offer in offers)
 
 
 def _desert(arm: Arm, cost: float, plan: TimePlan) -> float:
     return plan.record.promise(arm.name, arm.prior) ** 2 / (plan.record.spent(arm.name) + cost)
 
 
-def _offer_of(arm: Arm, plan: TimePlan) -> Iterator[_Offer]:
+def _offer_of(arm: Arm, plan: TimePlan) -> Iterator[AgentProposal]:
     """Yield the arm's first idea that is untried and that there is time for, if it has one."""
     for idea in arm.ideas():
         cost = idea.cost if arm.knows_its_costs else plan.record.next_cost(arm.name, idea.cost)
         if plan.affords(cost) and (proposal := as_proposal(idea)):
-            yield _Offer(proposal, cost)
+            yield replace(proposal, cost=cost)
             return
 
 

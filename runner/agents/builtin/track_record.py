@@ -40,7 +40,7 @@ class TrackRecord:
         self._by_the_clock = by_the_clock
         evaluation = brief.contract.evaluation
         inputs = max(len(brief.recipes[brief.tree.nodes[0].round].inputs), 1)
-        self._work_of_a_cv = brief.rows * inputs * evaluation.folds * brief.repeats / _CELLS_IN_A_UNIT_OF_WORK
+        self.work_of_a_cv = brief.rows * inputs * evaluation.folds * brief.repeats / _CELLS_IN_A_UNIT_OF_WORK
         screens_after = defaultdict(list)
         for screen in brief.screens:
             screens_after[screen.after].append(screen)
@@ -58,9 +58,9 @@ class TrackRecord:
     def _try(self, events: list[Round | Screened], round_: Round | None) -> Try:
         seconds = sum(event.seconds for event in events)
         if self._by_the_clock:
-            cost = seconds / self.seconds_for_a_cv
+            cost = (seconds + (round_.seconds_aside if round_ else 0)) / self.seconds_for_a_cv
         else:
-            cost = sum(event.work for event in events) / self._work_of_a_cv
+            cost = sum(event.work for event in events) / self.work_of_a_cv
         return Try(events[-1].arm, max(cost, _LEAST_COST), seconds, reward_of(round_) if round_ else 0.0, round_)
 
     def promise(self, arm: str, prior: float) -> float:
@@ -91,7 +91,7 @@ def _seconds_for_a_cv(brief: Brief) -> float:
     best = brief.tree.nodes[0]
     branch = [round_ for round_ in brief.tree.branch(best) if round_.round >= brief.tree.root.round] or [best]
     typical = [round_ for round_ in branch if not _paid_for_more_than_a_cv(round_)] or branch
-    seconds = [round_.seconds * (_CV_SHARE_OF_A_FEATURE_ROUND if round_.added else 1) for round_ in typical[:2]]
+    seconds = [round_.full_seconds * (_CV_SHARE_OF_A_FEATURE_ROUND if round_.added else 1) for round_ in typical[:2]]
     return max(statistics.mean(seconds), 0.05)
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from runner.contract.data_section import BASE, FEATURES, ROW
 from runner.data.labels import Floats, Rows
@@ -13,8 +14,8 @@ from runner.evaluation.directions import ladders
 from runner.evaluation.directions.columns import DirectedColumn, dependent_inputs, dependent_sets
 from runner.evaluation.directions.ladders import OWN_STEP, GridLadder, Ladder, OwnValueLadder, StillLadder
 from runner.evaluation.evaluator import Evaluator
-from runner.features.engine import Batch, Columns, FeatureEngine
-from runner.features.python_calls import ArrowTables
+from runner.features.batches import Batch, BatchWriter, Columns
+from runner.features.engine import FeatureEngine
 from runner.features.subset_test import changed_beyond_rounding
 from runner.fitting.inputs import as_input
 from runner.records.recipe import FeatureSet, Recipe
@@ -192,6 +193,7 @@ class _ClimbingEngine(FeatureEngine):
         if directed.table == BASE:
             copies = copies.with_columns(self.climbed(copies[directed.column]))
         super().__init__(copies, engine.related, engine.pool, engine.sandbox)
+        self.batches = _ClimbingBatches(self, directed)
 
     def parts(self, keeps_copies_apart: bool) -> list[Rows]:
         """Return the copies to compute together. Those of a cohort never meet, and each part has rows at every step."""
@@ -210,10 +212,26 @@ class _ClimbingEngine(FeatureEngine):
         moves = pl.Series(self._climbs[copies] & np.isfinite(own) & (moved != own))
         return ladders.from_floats(moved, column).zip_with(moves, column)
 
-    def tables(self, feature_set: FeatureSet, features: Columns, batch: Batch) -> ArrowTables:
-        tables = super().tables(feature_set, features, batch)
-        table, name, _ = self._directed
-        if table not in (BASE, FEATURES) and name in feature_set.open_reads(table):
-            events = pl.DataFrame(tables[table])
-            tables[table] = events.with_columns(self.climbed(events[name], events[ROW].to_numpy())).to_arrow()
-        return tables
+
+class _ClimbingBatches(BatchWriter):
+    """Gives feature code a related table with the cells of the directed column moved."""
+
+    def __init__(self, engine: _ClimbingEngine, directed: DirectedColumn) -> None:
+        super().__init__(engine.rows, engine.related)
+        self._engine = engine
+        self._directed = directed
+
+    def table(self, feature_set: FeatureSet, table: str, features: Columns, batch: Batch) -> pa.Table:
+        cut = super().table(feature_set, table, features, batch)
+        if not self._is_moved(feature_set, table):
+            return cut
+        events = pl.DataFrame(cut)
+        moved = self._engine.climbed(events[self._directed.column], events[ROW].to_numpy())
+        return events.with_columns(moved).to_arrow()
+
+    def is_cut_by_workers(self, feature_set: FeatureSet, table: str) -> bool:
+        return super().is_cut_by_workers(feature_set, table) and not self._is_moved(feature_set, table)
+
+    def _is_moved(self, feature_set: FeatureSet, table: str) -> bool:
+        is_related = table not in (BASE, FEATURES)
+        return is_related and table == self._directed.table and self._directed.column in feature_set.open_reads(table)

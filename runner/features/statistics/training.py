@@ -95,7 +95,9 @@ def values_in_training(
 def _distinct_in_groups(of_row: Rows, levels: Rows, count: int) -> Rows:
     """Return how many different levels the rows of each of `count` groups have."""
     stride = levels.max(initial=0) + 1
-    return np.bincount(np.unique(of_row * stride + levels) // stride, minlength=count)
+    # Sorting is many times as fast as the table of hashes that `np.unique` builds for whole numbers.
+    pairs = np.sort(of_row * stride + levels)
+    return np.bincount(pairs[np.diff(pairs, prepend=-1) != 0] // stride, minlength=count)
 
 
 def _of_numbers(measure: str, of_row: Rows, numbers: Floats, count: int) -> Floats:

@@ -16,6 +16,7 @@ from runner.contract.schema import Contract
 from runner.contract.units import format_seconds
 from runner.errors import RoundEnded
 from runner.records.clock import awake_time
+from runner.workers.cores import Cores
 from runner.workers.limits import Limits
 from runner.workers.messages import Message
 from runner.workers.pool import Pool
@@ -38,11 +39,12 @@ def fit(tables):
 class Sandbox:
     """Runs an agent's Python. Each call has a new process, pipes and scratch folder, so nothing passes between two."""
 
-    def __init__(self, protected: Iterable[Path], contract: Contract, size: int) -> None:
+    def __init__(self, protected: Iterable[Path], contract: Contract, size: int, cores: Cores | None = None) -> None:
         """Start nothing yet. `protected` are what the self-test must fail to read: the data and the workspace."""
         self.protected = [path.resolve() for path in protected]
         self.contract = contract
         self._size = size
+        self._cores = cores
         self._pool: Pool | None = None
         self._can_set_clock: bool | None = None
         self._other_clock: ClockSetting | None = None
@@ -108,7 +110,7 @@ class Sandbox:
 
     def _run_under(self, clock: ClockSetting | None, tasks: Iterable[Message], limits: Limits) -> list[Message]:
         if self._pool is None:
-            self._pool = Pool(lambda: TemplateWorker(confined=not self.fault), self._size)
+            self._pool = Pool(lambda: TemplateWorker(confined=not self.fault), self._size, self._cores)
         with_clocks = (Message(task.values | {"clock": clock}, task.tables) for task in tasks)
         is_limited = bool(limits.memory)
         return self._pool.run(with_clocks, limits if is_limited else _NeededWorkLimits(limits, self.contract))
@@ -129,7 +131,7 @@ class _NeededWorkLimits(Limits):
 
     def __init__(self, limits: Limits, contract: Contract) -> None:
         self._limits = limits
-        self.memory = _ALLOWANCE_FOR_NEEDED_WORK * contract.resources.memory
+        self.memory = _ALLOWANCE_FOR_NEEDED_WORK * contract.resources.memory_bytes
         self._seconds = _ALLOWANCE_FOR_NEEDED_WORK * contract.resources.experiment_timeout
         self._deadline = awake_time() + self._seconds
 

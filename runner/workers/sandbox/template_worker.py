@@ -20,7 +20,7 @@ from runner.errors import RoundEnded
 from runner.workers.messages import Message, receive, send
 from runner.workers.sandbox.environment import readable_paths, sandbox_environment
 from runner.workers.sandbox.orders import END_CHILD, SLOW_IMPORTS, ForkOrder
-from runner.workers.worker import WorkerKilled, was_killed
+from runner.workers.worker import Worker, WorkerKilled, was_killed
 
 _MOST_PRINTED_BYTES = 20_000
 _MOST_REPLY_BYTES = 2**30
@@ -49,7 +49,7 @@ class _Received(NamedTuple):
     """Whether the pipes closed before the reply was whole."""
 
 
-class TemplateWorker:
+class TemplateWorker(Worker):
     """A pool's worker that has a template process fork a new child for each task."""
 
     def __init__(self, confined: bool) -> None:
