@@ -132,6 +132,11 @@ def _contract_lines(brief: Brief) -> list[str]:
     ]
     if evaluation.horizon:
         lines.append(f"- Rows lie up to {evaluation.horizon} past their origin, where tables are cut.")
+    if count := contract.data.count_without_origin:
+        lines.append(
+            f"- Times are counts of {count.unit}s with no known origin. Their dates are made up, with 0 as "
+            f"{count.start:%Y-%m-%d}: use gaps and cycles, and name no year, month, weekday or holiday."
+        )
     usable = {key: _usable_choices(getattr(contract.scope, key), brief) for key in CHOICES}
     lines += [
         f"- Actions: {usable['actions']}. Languages: {usable['languages']}. Models: {usable['models']}.",

@@ -6,10 +6,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from runner.data.arrow_files import ARROW_SUFFIXES
+from runner.data.parquet_folders import is_folder_of_parts
 from runner.data.sources import images_in, is_answers
+from runner.data.statistical_files import STATISTICAL_FORMATS
 from runner.errors import RunnerError
 
-_TABLE_FILE = re.compile(r"(?i)(?P<stem>.+?)\.(csv|tsv|parquet|pq|xlsx|json|jsonl|ndjson)(\.(gz|bz2|xz|zip))?")
+_PLAIN_FORMATS = "csv|tsv|parquet|pq|xlsx|json|jsonl|ndjson"
+_OTHER_FORMATS = "|".join(suffix.removeprefix(".") for suffix in (*ARROW_SUFFIXES, *STATISTICAL_FORMATS))
+_TABLE_FILE = re.compile(rf"(?i)(?P<stem>.+?)\.({_PLAIN_FORMATS}|(?P<other>{_OTHER_FORMATS}))(\.(gz|bz2|xz|zip))?")
 _SAMPLE_SUBMISSION = re.compile(r"(?i)submission|^sample$")
 _ABOUT_THE_DATA = re.compile(r"(?i)description|dictionary|readme|overview|leaderboard")
 _NAME_OF_A_PART = re.compile(r"(?i)(train|test)(ing)?")
@@ -63,7 +68,7 @@ def survey_folder(given: Path) -> DataFolder:
     if _holds_answers(path, path):
         raise RunnerError(f"{given}: this folder holds the answers, which no run reads. Name the one with the data.")
     files = _visible_files(path)
-    tables = _distinct_tables([name for name in files if not _is_other_json(path / name)])
+    tables = _distinct_tables([name for name in files if not _is_other_json(path / name)], path)
     counts = Counter(Path(name).parent.name for name in tables)
     crowded_folders = sorted(name for name, count in counts.items() if name and count > _MOST_TABLES_IN_A_FOLDER)
     tables = [name for name in tables if Path(name).parent.name not in crowded_folders]
@@ -140,13 +145,23 @@ def _holds_answers(folder: Path, data_dir: Path) -> bool:
 
 
 def _visible_files(folder: Path) -> list[str]:
-    """Return the files in the folder and in its training and test folders, but for hidden and temporary ones."""
+    """Return the files in the folder and in its training and test folders, but for hidden and temporary ones.
+
+    A folder of Parquet parts counts as one file.
+    """
     paths = list(folder.iterdir())
     for inner in folder.iterdir():
-        if inner.is_dir() and _FOLDER_OF_A_PART.search(inner.name) and not _holds_answers(inner, folder):
+        is_of_train_or_test = inner.is_dir() and _FOLDER_OF_A_PART.search(inner.name)
+        if is_of_train_or_test and not _holds_answers(inner, folder) and not is_folder_of_parts(inner):
             paths += inner.iterdir()
-    files = [path for path in sorted(paths) if path.is_file() and not path.name.startswith((".", "~"))]
+    visible = [path for path in sorted(paths) if not path.name.startswith((".", "~"))]
+    files = [path for path in visible if path.is_file() or _is_table_in_parts(path, folder)]
     return [path.relative_to(folder).as_posix() for path in files]
+
+
+def _is_table_in_parts(path: Path, folder: Path) -> bool:
+    """Return whether a folder is a whole table in parts, which neither a partition nor a folder of answers is."""
+    return "=" not in path.name and not _holds_answers(path, folder) and is_folder_of_parts(path)
 
 
 def _is_other_json(path: Path) -> bool:
@@ -168,10 +183,17 @@ def _is_named_like_a_sample(name: str, tables: list[str]) -> bool:
     return not any(are_named_as_a_pair(name, other) or are_named_as_a_pair(other, name) for other in tables)
 
 
-def _distinct_tables(files: list[str]) -> list[str]:
-    """Return the files that hold tables, from last to first. Of a table in several formats, the first file is kept."""
-    tables = {}
+def _distinct_tables(files: list[str], folder: Path) -> list[str]:
+    """Return the files and the folders that hold tables, from last to first.
+
+    Of a table in several formats, the first file is kept, and one in a plain format before any other.
+    """
+    tables: dict[str, str] = {}
     for name in reversed(files):
-        if _TABLE_FILE.fullmatch(name):
-            tables[table_stem(name) + str(Path(name).parent)] = name
+        match = _TABLE_FILE.fullmatch(name)
+        table = table_stem(name) + str(Path(name).parent)
+        if match and not match["other"]:
+            tables[table] = name
+        elif match or (folder / name).is_dir():
+            tables.setdefault(table, name)
     return list(tables.values())

@@ -19,6 +19,7 @@ from runner.competitions.metric_doubts import doubts_about
 from runner.competitions.typed_table import MainTables, TypedTable
 from runner.data import sources
 from runner.data.labels import holds_amounts
+from runner.data.parquet_folders import is_folder_of_parts
 from runner.errors import RunnerError, listed, suggestion
 from runner.metrics.registry import builtin_metric, is_own_metric, traits_of
 from runner.records.storage import write_whole
@@ -158,7 +159,8 @@ def _draft_id_and_targets(
 ) -> tuple[str | None, list[str]]:
     """Draft `data.id` and `data.target`, and return their columns."""
     id_column: Guess[str] | None
-    if (folder.path / tables.train.file).is_dir():
+    train_path = folder.path / tables.train.file
+    if train_path.is_dir() and not is_folder_of_parts(train_path):
         # The table of a folder of images has the file's name and then its class.
         id_column = Guess(tables.train.columns[0])
         targets = Guess([tables.train.columns[1]])

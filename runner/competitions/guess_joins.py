@@ -13,6 +13,7 @@ import polars as pl
 
 from runner.competitions.contract_draft import ContractDraft
 from runner.competitions.data_folder import DataFolder, table_stem
+from runner.competitions.guess_counts import likely_count_format
 from runner.competitions.guess_event_time import (
     event_times,
     holds_years,
@@ -202,10 +203,12 @@ def _guess_timing(join: _Join, tables: MainTables, has_time: bool) -> _Timing:
         unit = _UNIT_IN_NAME.findall(offset)[0].lower()
         return _Timing(f"{offset} counts from the decision", {"offset": offset, "unit": unit})
     if unread := unread_date_columns(join.table, join.key):
-        return _left_out_for_unread(unread[0])
+        return _left_out_for_unread(join.table, unread[0])
     doubt = ""
     if clocks := possible_clocks(join.table, join.key):
         doubt = f"is timeless, but has {listed(clocks)}. If that says when a row came about, later rows will leak."
+        if count_format := likely_count_format(join.table, clocks[0]):
+            doubt += f" Then give it `time: {clocks[0]}` and `date_format: {count_format}` instead."
     return _Timing("it holds no date, so it is taken as known before every decision", {"timeless": True}, doubt)
 
 
@@ -225,7 +228,7 @@ def _timing_by_date(join: _Join, times: list[str], has_time: bool) -> _Timing:
     if not varies_within(table, time, join.key):
         for name in unread:
             if varies_within(table, name, join.key):
-                return _left_out_for_unread(name)
+                return _left_out_for_unread(table, name)
     rivals = [name for name in (*others, *unread) if not is_named_as_birth(name) and not holds_years(table, name)]
     doubt = ""
     if rivals:
@@ -236,8 +239,10 @@ def _timing_by_date(join: _Join, times: list[str], has_time: bool) -> _Timing:
     return _Timing(f"each row is known from its {time}", {"time": time}, doubt)
 
 
-def _left_out_for_unread(name: str) -> _Timing:
-    return _Timing(f"left out, since {name} may hold dates. Add `time` and `date_format`, or timeless: true")
+def _left_out_for_unread(table: TypedTable, name: str) -> _Timing:
+    count_format = likely_count_format(table, name)
+    key = f"`date_format: {count_format}`" if count_format else "`date_format`"
+    return _Timing(f"left out, since {name} may hold dates. Add `time` and {key}, or timeless: true")
 
 
 def _offset_column(table: TypedTable) -> str | None:

@@ -8,6 +8,7 @@ import polars as pl
 
 from runner.competitions.contract_draft import ContractDraft
 from runner.competitions.date_names import is_of_a_decision, is_seldom_a_clock
+from runner.competitions.guess_counts import likely_count_format
 from runner.competitions.typed_table import MainTables, TypedTable
 from runner.contract.units import DAYS_PER_MONTH
 from runner.errors import listed
@@ -45,6 +46,7 @@ def draft_time(
     candidates = [name for name in train.date_columns if not is_seldom_a_clock(name)] or train.date_columns
     usable = [name for name in candidates if not train.cells[name].has_nulls() and (not test or name in test.columns)]
     if not usable:
+        _suggest_a_count(draft, tables, not_keys)
         return False
     later_by = {name: _later_test(train, test, name, not_keys, is_one_amount) if test else None for name in usable}
     time = min(usable, key=lambda name: (later_by[name] is None, not is_of_a_decision(name)))
@@ -69,6 +71,22 @@ def draft_time(
         note = "Set it to how long an outcome takes to be known."
         draft.put("evaluation.label_delay", "30d", note=note, commented_out=True)
     return True
+
+
+def _suggest_a_count(draft: ContractDraft, tables: MainTables, other_roles: list[str]) -> None:
+    """Draft as comments a column of numbers that may count time. Only a person knows its unit and its origin."""
+    train = tables.train
+    for name in sorted(train.columns, key=lambda name: not is_of_a_decision(name)):
+        is_in_every_row = not train.typed[name].has_nulls() and (not tables.test or name in tables.test.columns)
+        if name not in other_roles and is_in_every_row and (count_format := likely_count_format(train, name)):
+            draft.put(
+                "data.time", name, note="If it counts the time at which each row was decided.", commented_out=True
+            )
+            note = "Its unit, and its origin if that is known, as in: days since 1960-01-01."
+            draft.put("data.date_format", count_format, note=note, commented_out=True)
+            advice = f"If it says when each row was decided, set `time: {name}` and `date_format: {count_format}`."
+            draft.ask_to_check("data", f"{name} may be a count of time. {advice}")
+            return
 
 
 def _later_test(

@@ -11,6 +11,8 @@ from runner.competitions.typed_table import MainTables, TypedTable, infer_types,
 from runner.contract.data_section import Data
 from runner.contract.media import Images
 from runner.data import sources
+from runner.data.file_patterns import address_of
+from runner.data.parquet_folders import is_folder_of_parts
 from runner.errors import RunnerError, suggestion
 
 
@@ -29,7 +31,9 @@ def read_folder(folder: DataFolder, given_targets: list[str], given_train: str |
     train_file = _given_file(folder, given_train) if given_train else None
     tables = []
     errors = {}
-    for file in dict.fromkeys([*folder.tables, *([train_file] if train_file else [])]):
+    # A workbook of which a sheet is named is not read again by its first sheet, which may be the same.
+    files = [file for file in folder.tables if not (train_file or "").startswith(f"{file}:")]
+    for file in dict.fromkeys([*files, *([train_file] if train_file else [])]):
         try:
             tables.append(read_typed_table(folder.path, file))
         except RunnerError as error:
@@ -65,9 +69,12 @@ def _can_do_without(unreadable: str, main: MainTables, given_targets: list[str])
 
 def _given_file(folder: DataFolder, given: str) -> str:
     """Return the file that `--train` names, from the data folder or from the current one, as the contract names it."""
-    for path in (folder.path / given, Path(given).parent.resolve() / Path(given).name):
-        if path.is_file() and path.is_relative_to(folder.path) and not sources.is_answers(path, folder.path):
-            return path.relative_to(folder.path).as_posix()
+    file, sheet = address_of(given)
+    for path in (folder.path / file, Path(file).parent.resolve() / Path(file).name):
+        is_table = path.is_file() or is_folder_of_parts(path)
+        judged = path / "any" if path.is_dir() else path
+        if is_table and path.is_relative_to(folder.path) and not sources.is_answers(judged, folder.path):
+            return path.relative_to(folder.path).as_posix() + (f":{sheet}" if sheet else "")
     raise RunnerError(f'--train: there is no table "{given}" in {folder.path}. {suggestion(given, folder.tables)}')
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import field_validator
 
 from runner.contract.sections import Section, Text
+from runner.contract.time_counts import TimeCount, parse_count, split_format
 
 
 class Spelling(Section):
@@ -17,6 +18,22 @@ class Spelling(Section):
     decimal: Literal[".", ","] | None = None
     date_format: Text | None = None
     timezone: Text | None = None
+
+    @property
+    def count_format(self) -> str | None:
+        """What `date_format` says of times that are counted, such as `days since 1960-01-01`."""
+        return split_format(self.date_format)[0]
+
+    @property
+    def count_without_origin(self) -> TimeCount | None:
+        """What the times count, if `date_format` gives them no origin. The dates that they are read as are made up."""
+        count = parse_count(self.count_format) if self.count_format else None
+        return count if count and count.origin is None else None
+
+    @property
+    def written_format(self) -> str | None:
+        """What `date_format` says of dates that are written out, such as `%d/%m/%Y`."""
+        return split_format(self.date_format)[1]
 
     @field_validator("encoding")
     @classmethod
@@ -40,8 +57,9 @@ class Spelling(Section):
     @field_validator("date_format")
     @classmethod
     def _check_date_format(cls, pattern: str) -> str:
-        if "%" not in pattern:
-            raise ValueError('write the format with % codes and in quotes, such as "%d/%m/%Y".')
+        count_format, _ = split_format(pattern)
+        if count_format is not None:
+            parse_count(count_format)
         return pattern
 
     @field_validator("timezone")

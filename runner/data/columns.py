@@ -1,21 +1,27 @@
 """Decides what a column's cells mean. The type is inferred once, stored, and applied to every later file."""
 
+import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
+from pydantic import Field
 
 from runner.contract import editions
 from runner.contract.spelling import Spelling
+from runner.contract.time_counts import parse_count
 from runner.data import dates, lettered, numbers, periods
 from runner.data.code_cells import codes_in
+from runner.data.counted_times import counts_in
 from runner.data.dates_in_context import is_named_as_version
+from runner.data.declared_missing import MissingRange, lie_within
 from runner.data.files import RawTable
 from runner.data.missing import is_lettered, is_missing, stated_values
 from runner.data.notation import FileNotation
 from runner.data.precision import Precision
 from runner.data.time_cells import TimeReader, TimeType, epoch_unit_of
 from runner.errors import RunnerError, listed
+from runner.records.meanings import ColumnMeaning
 from runner.records.recipe import Kind
 
 DTYPES: dict[Kind, pl.DataType] = {
@@ -37,6 +43,7 @@ _STRAY_SHARE = 0.05
 """Up to this share of a column's cells can be taken for mistakes."""
 _VALUES_TO_NOTICE_STRAYS = 10
 _EXACT_IN_A_FLOAT = 2**53
+_LIKELY_YEARS = (1950, 2050)
 _FLAGS = {"true": True, "false": False, "1": True, "0": False}
 _CORRECT_OR_LIST = "Correct them, or list them under `missing_values`."
 _LIST_THE_CODES = (
@@ -51,7 +58,11 @@ class ColumnType(TimeType):
     kind: Kind
     decimal: str = "."
     missing: tuple[str, ...] = ()
-    """The codes that the contract lists under `missing_values`."""
+    """The codes that the contract lists under `missing_values`, and those that the training file declared missing."""
+    missing_ranges: tuple[MissingRange, ...] = Field(default=(), exclude_if=operator.not_)
+    """The ranges of numbers that the training file declared missing."""
+    meaning: ColumnMeaning | None = Field(default=None, exclude_if=operator.not_)
+    """What the training file's labels say of the column."""
     letters: lettered.Letters | None = None
     """Which of the lettered values of SAS and Stata are missing here."""
     shape: tuple[int, ...] = ()
@@ -104,16 +115,18 @@ class ColumnTyper:
         `is_label` says that its values name things, as those of a key or a class do, so that a letter is one of them.
         """
         column = self._blank_codes(self.raw.frame[name], missing)
-        has_format = self._spelling.date_format and column.dtype.is_integer()
+        has_format = self._spelling.written_format and column.dtype.is_integer()
         if is_time and (has_format or (self._is_strict and column.dtype.is_numeric())):
             column = as_text(column)
-        if column.dtype != pl.String:
+        if is_time and self._is_counted(column):
+            column_type = self._type_of_counts(column)
+        elif column.dtype != pl.String:
             column_type = ColumnType(kind=kind_of(column.dtype))
         elif self._is_strict:
             column_type = self._infer_from_tidied_text(column, is_time, is_label)
         else:
             column_type = self._infer_from_text(column, is_time)
-        column_type = column_type.model_copy(update={"missing": tuple(missing)})
+        column_type = self._with_what_the_file_declares(name, column_type, missing, is_label)
         column = self._tidied(column, column_type)
         if column_type.kind in TEMPORAL:
             return self._refine_times(column, column_type)
@@ -127,6 +140,8 @@ class ColumnTyper:
         cells = self._cells(name, to)
         if to.kind == "text":
             return as_text(cells)
+        if to.count and parse_count(to.count).origin is None:
+            self._refuse_real_dates(name, cells, to)
         values = self._parse(cells, self._as_written_here(cells, to))
         if not lenient:
             self._refuse_misfits(name, cells, values, to.kind)
@@ -147,13 +162,82 @@ class ColumnTyper:
 
     def _cells(self, name: str, column_type: ColumnType) -> pl.Series:
         """Return a column's cells, ready to be parsed."""
-        return self._tidied(self._blank_codes(self.raw.frame[name], column_type.missing), column_type)
+        cells = self._tidied(self._blank_codes(self.raw.frame[name], column_type.missing), column_type)
+        if column_type.missing_ranges:
+            amounts = self._parse(cells, self._as_written_here(cells, column_type))
+            cells = cells.set(lie_within(amounts, column_type.missing_ranges), None)
+        return cells
 
     def _tidied(self, cells: pl.Series, column_type: ColumnType) -> pl.Series:
         """Return the cells of a typed column with ordinary digits, and without lettered missing values."""
         if not self._is_strict or column_type.kind == "text":
             return cells
-        return lettered.without_letters(numbers.with_narrow_digits(cells), column_type.letters or "dotted")
+        cells = lettered.without_letters(numbers.with_narrow_digits(cells), column_type.letters or "dotted")
+        return self._with_plain_counts(cells) if column_type.count else cells
+
+    def _with_what_the_file_declares(
+        self, name: str, column_type: ColumnType, missing: Sequence[str], is_label: bool
+    ) -> ColumnType:
+        """Add to a type its codes for a missing value, the file's own among them, and the file's labels."""
+        meaning = self.raw.meanings.get(name)
+        if meaning and is_label:  # The labels of a key's values may be people's names.
+            meaning = ColumnMeaning(words=meaning.words)
+        column_type = column_type.model_copy(update={"missing": tuple(missing), "meaning": meaning})
+        declared = self.raw.declared_missing.get(name)
+        if declared is None:
+            return column_type
+        unlisted = self._blank_codes(declared.cells, missing)
+        if unlisted.count():
+            codes = listed(as_text(unlisted.drop_nulls().unique().sort()))
+            consequence = f"hold {codes}, which the file declares missing, and are read as missing"
+            self._note(unlisted, unlisted.is_not_null(), consequence, _LIST_THE_CODES)
+        if column_type.kind in TEMPORAL and not column_type.count:
+            return column_type
+        # A later file may be a CSV, which holds the same codes and declares nothing.
+        codes_missing = tuple(dict.fromkeys([*missing, *declared.codes]))
+        ranges = declared.ranges if column_type.kind in NUMERIC else ()
+        return column_type.model_copy(update={"missing": codes_missing, "missing_ranges": ranges})
+
+    def _is_counted(self, column: pl.Series) -> bool:
+        """Return whether the numbers in a column of times are counts. With no origin, real dates cannot be such."""
+        count_format = self._spelling.count_format
+        if not count_format or not self._is_strict:
+            return False
+        if parse_count(count_format).origin or is_missing(column).all():
+            return True
+        return bool(counts_in(self._with_plain_counts(column)).count())
+
+    def _type_of_counts(self, column: pl.Series) -> ColumnType:
+        """Return the type of a column of times whose numbers are counts. It may have written dates too."""
+        count_format = self._spelling.count_format
+        values = stated_values(column) if column.dtype == pl.String else pl.Series(dtype=pl.String)
+        if len(values) and periods.are_years(values) and counts_in(values).is_between(*_LIKELY_YEARS).all():
+            consequence = f"look like years, and are read as {count_format}"
+            self._note(
+                column, column.is_not_null(), consequence, 'If they are years, give the table `date_format: "%Y"`.'
+            )
+        spelled = self._notation.choose_date_order(column, values, None)
+        return ColumnType(kind="datetime", count=count_format, spelled=spelled, precision=Precision())
+
+    def _with_plain_counts(self, cells: pl.Series) -> pl.Series:
+        """Return text with its numbers as Python writes them, whatever their decimal mark and their grouping."""
+        if cells.dtype != pl.String:
+            return cells
+        values = stated_values(cells)
+        marks = self._notation.possible_marks(values)
+        mark = self._notation.choose_mark(cells, values, marks, None) if marks else self._notation.usual_mark
+        return as_text(numbers.parse_numbers(cells, mark).fill_nan(None)).fill_null(cells)
+
+    def _refuse_real_dates(self, name: str, cells: pl.Series, to: ColumnType) -> None:
+        """Refuse a date in a column whose counts have no origin, since nothing says which comes first."""
+        others = cells if cells.dtype.is_temporal() else cells.set(counts_in(cells).is_not_null(), None)
+        is_date = self._times.read_as_written(others, self._as_written_here(others, to)).is_not_null()
+        if is_date.any():
+            row = int(is_date.arg_true()[0])
+            raise RunnerError(
+                f'{self.raw.place(row)}: "{name}" holds the date {str(cells[row])[:SHOWN_CHARACTERS]!r}, but it counts '
+                f"{parse_count(str(to.count)).unit}s from no stated origin. Write the count in its place."
+            )
 
     def _infer_from_tidied_text(self, column: pl.Series, is_time: bool, is_label: bool) -> ColumnType:
         """Infer a type as if there were no lettered missing values, and keep it where letters cannot be values."""
@@ -184,7 +268,7 @@ class ColumnTyper:
         if values.str.to_lowercase().is_in(["true", "false"]).all():
             return ColumnType(kind="boolean")
         marks = self._notation.possible_marks(values)
-        digits_spell_dates = is_time and (self._spelling.date_format or self._count_time(values))
+        digits_spell_dates = is_time and (self._spelling.written_format or self._count_time(values))
         if marks and not numbers.is_code(values) and not digits_spell_dates:
             return ColumnType(kind="number", decimal=self._notation.choose_mark(column, values, marks, None))
         if dates_type := self._infer_dates(column, values, is_time):
@@ -205,7 +289,7 @@ class ColumnTyper:
             return None
         column_type = ColumnType(kind="datetime", spelled=self._notation.choose_date_order(column, values, None))
         if is_time and self._is_strict:
-            epoch = epoch_unit_of(values, self._spelling.date_format)
+            epoch = epoch_unit_of(values, self._spelling.written_format)
             return column_type.model_copy(update={"epoch": epoch, "precision": Precision()})
         if not is_time:
             unread = self._times_as_written(column, column_type).is_null() & ~is_missing(column)
@@ -216,7 +300,7 @@ class ColumnTyper:
         return column_type
 
     def _look_like_dates(self, values: pl.Series) -> bool:
-        date_format = self._spelling.date_format
+        date_format = self._spelling.written_format
         if self._is_strict and date_format and "%s" in date_format:
             # Any code of digits, such as 007, would pass for a count of seconds.
             date_format = None
@@ -239,7 +323,7 @@ class ColumnTyper:
         kind = "date" if dates.are_days(times) else "datetime"
         vague = dates.vagueness(column, times, column_type.spelled)
         doubtful = dates.in_doubtful_century(column, times)
-        if doubtful.any():
+        if doubtful.any() and not column_type.count:
             advice = "If they are from the 1900s, write the years with four digits."
             self._note(column, doubtful, "have two-digit years that are read as 2040 to 2068", advice)
         column_type = column_type.model_copy(update={"kind": kind, "zoned": dates.is_zoned(column), "vague": vague})
@@ -249,7 +333,7 @@ class ColumnTyper:
         if column.dtype != pl.String and times.null_count() > column.null_count():
             is_lost = times.is_null() & column.is_not_null()
             self._note(column, is_lost, "lie outside the years 1000 to 9999, and are read as missing", "Correct them.")
-        if column_type.epoch and vague != "day":
+        if (column_type.epoch or column_type.count) and vague != "day":
             vague = None
         return column_type.model_copy(update={"vague": vague, "earliest_year": times.dt.year().min()})
 

@@ -1,15 +1,14 @@
 """Reads a file of any format into a table of cells. Training data, related tables and `predict` all come this way."""
 
 import bz2
-import glob
 import gzip
 import hashlib
 import io
 import lzma
-import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -17,14 +16,29 @@ from typing import NamedTuple
 import duckdb
 import fastexcel
 import polars as pl
+import pyarrow as pa
 
 from runner.contract.spelling import Spelling
+from runner.data.arrow_files import ARROW_SUFFIXES, parse_arrow
+from runner.data.declared_missing import DeclaredMissing, stack_declared
 from runner.data.delimited import line_of_row, parse_delimited
+from runner.data.file_patterns import address_of
+from runner.data.file_patterns import matching_files as matching_files
 from runner.data.foreign_formats import refuse_foreign_format
 from runner.data.headers import name_columns, without_empty_rows
 from runner.data.json_lines import parse_json
+from runner.data.parquet_folders import (
+    PARQUET_SUFFIXES,
+    ParquetPart,
+    doubts_about_parts,
+    is_folder_of_parts,
+    parquet_parts,
+)
+from runner.data.part_schemas import merge_parts
+from runner.data.statistical_files import STATISTICAL_FORMATS, parse_statistical
 from runner.data.workbooks import Worksheet, parse_workbook
 from runner.errors import RunnerError, listed
+from runner.records.meanings import ColumnMeaning
 from runner.records.storage import digest
 from runner.records.text import sql_name
 
@@ -41,6 +55,7 @@ _READING_ERRORS = (
     lzma.LZMAError,
     zipfile.BadZipFile,
     pl.exceptions.PolarsError,
+    pa.ArrowException,
     duckdb.Error,
     fastexcel.FastExcelError,
 )
@@ -48,7 +63,6 @@ _LONGEST_CAUSE = 200
 _CHARACTERS_TO_TELL_TEXT = 1000
 _TOTAL = r"(?i)^(grand |sub)?totals?:?$"
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
-_FILE_AND_PART = re.compile(r"(.*\.(?:duckdb|xlsx|xlsm|xls)):(.+)", re.IGNORECASE)
 
 
 class ParsedTimes(NamedTuple):
@@ -75,13 +89,10 @@ class RawTable:
     """Warnings about the file itself, such as that only one of its sheets was read."""
     parsed_times: dict[str, ParsedTimes] = field(default_factory=dict, compare=False, repr=False)
     """The last reading of each column as times. It is slow, and is needed to infer a type and again to convert."""
-
-
-class _Address(NamedTuple):
-    files: str
-    """The name of a file, or a glob."""
-    part: str
-    """The table of a database or the sheet of a workbook, which is empty if none is named."""
+    meanings: Mapping[str, ColumnMeaning] = field(default_factory=dict)
+    """What the file's own labels say of its columns."""
+    declared_missing: Mapping[str, DeclaredMissing] = field(default_factory=dict)
+    """The values that the file itself declares missing, by column. They are blank in `frame`."""
 
 
 class _Unpacked(NamedTuple):
@@ -91,11 +102,14 @@ class _Unpacked(NamedTuple):
 
 
 def read_table(pattern: str, folder: Path, spelling: Spelling, shared_only: bool = False) -> RawTable:
-    """Read a file, all the files that match a glob as one table, `file.duckdb:table` or `book.xlsx:sheet`.
+    """Read a file, all the files that match a glob, a folder of parts, `file.duckdb:table` or `book.xlsx:sheet`.
 
-    Files whose columns differ are refused or, with `shared_only`, give the columns that all of them have.
+    Files whose columns differ are refused or, with `shared_only`, give the columns that all of them have. The parts of
+    a folder give every column that any of them has.
     """
-    part = _address_of(pattern).part
+    if parts := parquet_parts(pattern, folder):
+        return _read_parts(parts, pattern, folder)
+    part = address_of(pattern).part
     tables = [_read_file(path, spelling, part) for path in matching_files(pattern, folder)]
     if shared_only:
         tables = _with_shared_columns(tables)
@@ -108,17 +122,6 @@ def from_frame(frame: pl.DataFrame, label: str, header: list[str] | None = None)
     return RawTable(named, label, lambda row: f"{label}, row {row + 1}")
 
 
-def matching_files(pattern: str, folder: Path) -> list[Path]:
-    """Return the file of that very name, or else those that match it as a glob. There must be at least one."""
-    files = _address_of(pattern).files
-    if (folder / files).exists():
-        return [folder / files]
-    names = sorted(glob.glob(files, root_dir=folder, recursive=True))
-    if not names:
-        raise FileNotFoundError(folder / files)
-    return [folder / name for name in names]
-
-
 def refuse_overwriting_inputs(out: Path, patterns: Iterable[str], folder: Path) -> None:
     """Refuse an output path that is one of the input files which these patterns name."""
     for pattern in patterns:
@@ -129,12 +132,8 @@ def refuse_overwriting_inputs(out: Path, patterns: Iterable[str], folder: Path) 
             continue
         if is_input:
             raise RunnerError(f"{out}: --out would overwrite an input. Choose another file.")
-
-
-def _address_of(pattern: str) -> _Address:
-    if match := _FILE_AND_PART.fullmatch(pattern):
-        return _Address(*match.groups())
-    return _Address(pattern, "")
+        if any(is_folder_of_parts(path) and out.resolve().is_relative_to(path.resolve()) for path in inputs):
+            raise RunnerError(f"{out}: --out would be among the parts of an input. Choose another folder.")
 
 
 def _with_shared_columns(tables: list[RawTable]) -> list[RawTable]:
@@ -155,27 +154,83 @@ def _stack(parts: list[RawTable], label: str) -> RawTable:
                 f"{part.label}: its columns differ from those of {first.label} in {listed(sorted(unshared))}."
             )
 
-    def place(row: int) -> str:
-        for part in parts:
-            if row < part.frame.height:
-                break
-            row -= part.frame.height
-        return part.place(row)
-
     frame = pl.concat([part.frame for part in parts], how="diagonal_relaxed")
-    notes = tuple(note for part in parts for note in part.notes)
-    return RawTable(frame, label, place, digest([part.fingerprint for part in parts]), first.separator, notes)
+    declared_missing = {
+        name: stack_declared([(part.declared_missing.get(name), part.frame.height) for part in parts])
+        for name in frame.columns
+        if any(name in part.declared_missing for part in parts)
+    }
+    return RawTable(
+        frame,
+        label,
+        _place_among(parts),
+        digest([part.fingerprint for part in parts]),
+        first.separator,
+        notes=tuple(note for part in parts for note in part.notes),
+        meanings={name: meaning for part in reversed(parts) for name, meaning in part.meanings.items()},
+        declared_missing=declared_missing,
+    )
+
+
+def _place_among(parts: list[RawTable]) -> Callable[[int], str]:
+    """Return what gives the file and line of a row, once these tables have been joined end to end."""
+    heights_and_places = [(part.frame.height, part.place) for part in parts]
+
+    def place(row: int) -> str:
+        for height, place_in_part in heights_and_places:
+            if row < height:
+                return place_in_part(row)
+            row -= height
+        raise IndexError(row)
+
+    return place
+
+
+def _read_parts(parts: list[ParquetPart], pattern: str, folder: Path) -> RawTable:
+    """Read the parts of a folder as one table, with the columns of their partitions after their own."""
+    label = str(folder / pattern)
+    tables = [table for table in map(_read_part, parts) if not table.frame.is_empty()]
+    if not tables:
+        raise RunnerError(f"{label}: none of its parts has a row. Export it again.")
+    frame, warnings = merge_parts({table.label: table.frame for table in tables})
+    hashes = [table.fingerprint for table in tables]
+    # Files that are named one by one, or by a glob, hash alike in a partition and outside one.
+    fingerprint = digest(hashes) if len(hashes) > 1 else hashes[0]
+    if any(path.is_dir() for path in matching_files(pattern, folder)):
+        fingerprint = digest([hashes, [part.partition for part in parts]])
+    return RawTable(frame, label, _place_among(tables), fingerprint, notes=(*doubts_about_parts(parts), *warnings))
+
+
+def _read_part(part: ParquetPart) -> RawTable:
+    with _failures_in_words(part.path, Spelling()):
+        content = part.path.read_bytes()
+        cells = pl.read_parquet(io.BytesIO(content))
+    own_names = {name.strip().lower() for name in cells.columns}
+    partition = {name: value for name, value in part.partition.items() if name.lower() not in own_names}
+    cells = cells.with_columns(pl.lit(value, pl.String).alias(name) for name, value in partition.items())
+    return replace(from_frame(cells, str(part.path)), fingerprint=hashlib.sha256(content).hexdigest())
 
 
 def _read_file(path: Path, spelling: Spelling, part: str) -> RawTable:
-    """Read one file, or the named part of a database or a workbook, and put any failure in words that name the fix."""
+    """Read one file, or the named part of a database or a workbook."""
     if not path.exists():
         raise FileNotFoundError(path)
-    try:
+    with _failures_in_words(path, spelling):
         if part and path.suffix.lower() == ".duckdb":
             raw = _read_database(path, part)
         else:
             raw = _read_by_suffix(path, spelling, part)
+    if raw.frame.is_empty():
+        raise RunnerError(f"{path}, line 2: there are no rows under the header. Export the file again.")
+    _refuse_total_row(raw)
+    return raw
+
+
+@contextmanager
+def _failures_in_words(path: Path, spelling: Spelling) -> Iterator[None]:
+    """Put any failure to read a file in words that name the fix."""
+    try:
+        yield
     except UnicodeError as error:
         raise RunnerError(
             f"{_place_of_bad_byte(path, error)}: this is not {spelling.encoding or 'utf-8'} text. Set `data.encoding` "
@@ -183,10 +238,6 @@ def _read_file(path: Path, spelling: Spelling, part: str) -> RawTable:
         ) from None
     except _READING_ERRORS as error:
         raise RunnerError(f"{path}: the file cannot be read ({_cause(error)}). Check it, or export it again.") from None
-    if raw.frame.is_empty():
-        raise RunnerError(f"{path}, line 2: there are no rows under the header. Export the file again.")
-    _refuse_total_row(raw)
-    return raw
 
 
 def _place_of_bad_byte(path: Path, error: UnicodeError) -> str:
@@ -223,11 +274,18 @@ def _read_by_suffix(path: Path, spelling: Spelling, sheets: str) -> RawTable:
     label = str(path)
     if suffix == ".duckdb":
         raise ValueError(f"name its table, as in {path.name}:applications")
-    if suffix in (".parquet", ".pq"):
+    if suffix in PARQUET_SUFFIXES:
         raw = from_frame(pl.read_parquet(io.BytesIO(content)), label)
+    elif suffix in ARROW_SUFFIXES:
+        header, cells = parse_arrow(content)
+        raw = from_frame(cells, label, header)
+    elif suffix in STATISTICAL_FORMATS:
+        table = parse_statistical(content, suffix, label, spelling.encoding)
+        raw = replace(from_frame(table.cells, label), meanings=table.meanings, declared_missing=table.declared_missing)
     elif suffix in _WORKBOOK_SUFFIXES:
         raw = _stack([_from_sheet(sheet) for sheet in parse_workbook(content, path, sheets)], f"{label}:{sheets}")
     elif suffix in (".json", ".jsonl", ".ndjson"):
+        refuse_foreign_format(content, suffix, label)
         raw = _from_json(_decode(content, spelling), label)
     else:
         refuse_foreign_format(content, suffix, label)

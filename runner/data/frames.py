@@ -54,7 +54,7 @@ def related_frame(
     timing = [name for name in (spec.time, spec.offset, *spec.known_at.values()) if name]
     tested = columns_mentioned(spec.where, layout.types[table])
     frame = typed_frame(raw, layout, table, {*columns, *timing, *tested}, children)
-    return apply_where(frame, spec.where, table)
+    return apply_where(frame, spec.where, table, layout)
 
 
 def typed_frame(
@@ -185,14 +185,15 @@ def check_cohorts(rows: pl.DataFrame, data: Data) -> None:
         )
 
 
-def apply_where(frame: pl.DataFrame, condition: str | None, table: str) -> pl.DataFrame:
-    """Return the rows that a table's `where` admits."""
+def apply_where(frame: pl.DataFrame, condition: str | None, table: str, layout: Layout | None = None) -> pl.DataFrame:
+    """Return the rows that a table's `where` admits. Given the layout, it sees times with no origin as their counts."""
     if not condition:
         return frame
+    tested = pl.DataFrame([layout.without_made_up_dates(column) for column in frame]) if layout else frame
     with duckdb.connect(config={"enable_external_access": False}) as database:
         database.execute("SET TimeZone = 'UTC'")
         try:
-            passing = database.from_arrow(frame.to_arrow()).filter(duckdb.SQLExpression(condition))
+            passing = database.from_arrow(tested.to_arrow()).filter(duckdb.SQLExpression(condition))
             positions = passing.select(POSITION).pl()[POSITION]
         except duckdb.Error as error:
             cause = " ".join(str(error).splitlines()[:2])

@@ -11,7 +11,9 @@ from runner.contract.codes import code_column
 from runner.contract.data_section import BASE, HISTORY, Data
 from runner.contract.sections import Span
 from runner.data.columns import ColumnType
+from runner.data.counted_times import counts_of_times
 from runner.data.precision import Precision, earliest_times, latest_days
+from runner.records.meanings import ColumnMeaning
 from runner.records.recipe import Kind, Value, qualified
 
 
@@ -37,6 +39,25 @@ class Layout(Value):
         time = self.data.time
         precision = self.types[BASE][time].precision if time else None
         return precision or Precision()
+
+    def without_made_up_dates(self, column: pl.Series) -> pl.Series:
+        """Return a column as people know it: times that have no origin as their counts, and all else as it is."""
+        count = self.data.count_without_origin
+        return counts_of_times(column, count) if count and column.dtype in (pl.Date, pl.Datetime) else column
+
+    def span_in_words(self, times: pl.Series) -> tuple[str, str]:
+        """Return the first and the last of some times, as dates or, if they have no origin, as in `day 690`."""
+        ends = times.drop_nulls().sort().gather([0, -1])
+        count = self.data.count_without_origin
+        if count is None:
+            return str(ends[0]), str(ends[1])
+        first, last = (f"{count.unit} {number}".removesuffix(".0") for number in counts_of_times(ends, count))
+        return first, last
+
+    def meanings(self) -> dict[str, ColumnMeaning]:
+        """Return what the files' labels say of the columns, under the names that the contract would use for them."""
+        labelled = {qualified(table, column): self.types[table][column].meaning for table, column in self._columns()}
+        return {name: meaning for name, meaning in labelled.items() if meaning}
 
     def earliest_decision_times(self, times: pl.Series) -> pl.Series:
         """Return the times from which decisions count: for one that is dated to a period, its start."""

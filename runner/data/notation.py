@@ -35,7 +35,7 @@ class FileNotation:
     @property
     def date_format(self) -> str | None:
         """The format that the contract gives for the file's dates, if any."""
-        return self._spelling.date_format
+        return self._spelling.written_format
 
     @property
     def usual_mark(self) -> str:
@@ -73,8 +73,8 @@ class FileNotation:
 
     def choose_date_order(self, column: pl.Series, values: pl.Series, stored: str | None) -> str:
         """Return the order of day and month in the column, or the format that the contract gives."""
-        if self._spelling.date_format:
-            return self._spelling.date_format
+        if self._spelling.written_format:
+            return self._spelling.written_format
         doubtful = values.filter(values.str.contains(dates.STARTS_WITH_DAY_AND_MONTH))
         if doubtful.is_empty():
             return stored or dates.EITHER
@@ -95,6 +95,7 @@ class FileNotation:
         raise AmbiguousDates(
             f'{self._place_of(example, column)}: "{column.name}" holds {example!r}, and its dates could begin with the '
             f'year or end with it. Set `data.date_format`, such as "%y{mark}%m{mark}%d" or "{mark.join(year_last)}".'
+            + self._how_to_keep_the_count
         )
 
     def _order_of_day_and_month(self, column: pl.Series, doubtful: pl.Series, stored: str | None) -> str:
@@ -114,7 +115,14 @@ class FileNotation:
         raise AmbiguousDates(
             f'{self._place_of(example, column)}: "{column.name}" holds {example!r}, and every date in '
             'it could be day first or month first. Set `data.date_format`, such as "%d/%m/%Y" or "%m/%d/%Y".'
+            + self._how_to_keep_the_count
         )
+
+    @property
+    def _how_to_keep_the_count(self) -> str:
+        """A sentence for a contract whose `date_format` is taken up by a count, and nothing for any other."""
+        count = self._spelling.count_format
+        return f" It can say both: `date_format: {count} or %d/%m/%Y`." if count else ""
 
     @cached_property
     def _file_mark(self) -> str | None:

@@ -41,7 +41,7 @@ def labelled_rows(raw: RawTable, layout: Layout, contract: Contract, notes: list
     """Return the training file's rows that pass `where` and have a label. Warnings are added to `notes`."""
     data = layout.data
     rows = typed_frame(raw, layout, BASE, layout.types[BASE], data.children_of(BASE))
-    rows = apply_where(rows, data.where, BASE)
+    rows = apply_where(rows, data.where, BASE, layout)
     check_decision_times(rows, raw, data.time)
     check_cohorts(rows, data)
     rows = _without_immature(rows, layout, contract.evaluation, notes)

@@ -26,6 +26,7 @@ def split_off_codes(raw: RawTable, data: Data, table: str) -> RawTable:
     """Return a file's table with its special values blanked, and in columns of their own."""
     notation = FileNotation(raw, data.spelling_of(table), "UTC")
     changed = []
+    declared_missing = dict(raw.declared_missing)
     for name, codes in data.codes_of(table).items():
         name_in_file = match_column(name, raw.frame.columns)
         if name_in_file is None:
@@ -34,11 +35,14 @@ def split_off_codes(raw: RawTable, data: Data, table: str) -> RawTable:
             continue
         cells = raw.frame[name_in_file]
         found = codes_in(cells, codes, notation)
+        if declared := declared_missing.get(name_in_file):
+            found = found.fill_null(codes_in(declared.cells, codes, notation))
+            declared_missing[name_in_file] = declared._replace(cells=declared.cells.set(found.is_not_null(), None))
         changed.append(pl.when(found.is_null()).then(cells).alias(name_in_file))
         changed.append(pl.lit(found.cast(pl.String)).alias(code_column(name)))
     if not changed:
         return raw
-    return replace(raw, frame=raw.frame.with_columns(changed))
+    return replace(raw, frame=raw.frame.with_columns(changed), declared_missing=declared_missing)
 
 
 def code_column_types(data: Data, table: str, columns: Collection[str]) -> dict[str, ColumnType]:

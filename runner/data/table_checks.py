@@ -6,6 +6,7 @@ import polars as pl
 
 from runner.contract.data_section import BASE
 from runner.data.columns import NUMERIC, TEMPORAL
+from runner.data.count_checks import check_counts
 from runner.data.files import RawTable
 from runner.data.frames import KEY, columns_mentioned, first_place, link_column, where_key
 from runner.data.join_warnings import near_misses, share_among
@@ -17,6 +18,7 @@ from runner.records.recipe import qualified
 
 def check_layout(layout: Layout) -> None:
     """Refuse a contract under which the tables could not be cut in time, judging by their columns' types alone."""
+    check_counts(layout)
     _check_decision_time(layout)
     for name in layout.data.tables:
         _check_join_is_not_on_unseen(layout, name)
@@ -30,8 +32,9 @@ def _check_decision_time(layout: Layout) -> None:
     time = layout.data.time
     if time and layout.types[BASE][time].kind not in TEMPORAL:
         message = (
-            f'"{time}" holds numbers, not dates. If they spell dates, set `data.date_format`, such as "%Y%m%d", or '
-            '"%s" for seconds from any start. If they count days, as in a spreadsheet or in SAS, export them as dates.'
+            f'"{time}" holds numbers, not dates. Say what they count, as in `date_format: days since 1960-01-01` for '
+            "SAS and Stata or `days since 1899-12-30` for a spreadsheet, or just `days`, `months` or `seconds` if the "
+            'origin is not known. If they spell dates, give their format, such as "%Y%m%d".'
         )
         raise ContractError(("data", "time"), message)
 
@@ -61,7 +64,10 @@ def _check_clock(layout: Layout, name: str) -> None:
             f"Add {choice}, or `timeless: true` if it never changes.",
         )
     if table.time and table.time not in date_columns:
-        fix = "Set `date_format`, or use `offset` if it counts from the decision."
+        fix = (
+            "Set `date_format`, such as `days since 1960-01-01` or just `days` if it counts as the decision times do, "
+            "or use `offset` if it counts from each decision."
+        )
         raise ContractError((*key, "time"), f'"{table.time}" does not hold dates. {fix}')
     if table.offset and types[table.offset].kind not in NUMERIC:
         raise ContractError((*key, "offset"), f'"{table.offset}" does not hold numbers. For dates, use `time`.')
@@ -77,7 +83,10 @@ def _check_known_at(layout: Layout, name: str) -> None:
             fix = "Add `data.time`."
         else:
             is_comparable = bool(table.offset) and types[when].kind in NUMERIC
-            fix = "Name a column of dates or, in a table with `offset`, of offsets."
+            fix = (
+                "Name a column of dates or, in a table with `offset`, of offsets. "
+                "For a count of days, set `date_format`, such as `days since 1960-01-01`."
+            )
         if not is_comparable:
             message = f'"{when}" cannot be compared with the decision. {fix}'
             raise ContractError(("data", "tables", name, "known_at"), message)

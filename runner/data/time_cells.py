@@ -1,13 +1,16 @@
 """Reads a column of times by the rules of edition 2, which knows periods, counts and the calendar's limits."""
 
+import operator
 import re
 from dataclasses import dataclass
 from typing import cast
 
 import polars as pl
+from pydantic import Field
 
 from runner.contract.data_section import TimeUnit
-from runner.data import dates, epochs, periods
+from runner.contract.time_counts import parse_count
+from runner.data import counted_times, dates, epochs, periods
 from runner.data.files import ParsedTimes
 from runner.data.guessed_precision import infer_precision
 from runner.data.precision import SPANS, Precision, last_day_of
@@ -29,6 +32,8 @@ class TimeType(Value):
     vague: dates.Vague | None = None
     epoch: epochs.EpochUnit | None = None
     """The unit in which the column counts from 1970, if it does."""
+    count: str | None = Field(default=None, exclude_if=operator.not_)
+    """What the column's numbers count, in the contract's words, such as `days since 1960-01-01`."""
     earliest_year: int | None = None
     precision: Precision | None = None
     """Only a column that dates decisions, events or the learning of cells has one."""
@@ -66,6 +71,9 @@ class TimeReader:
         """Return the cells as times on the file's own clock. Only those that state a zone are converted."""
         if cells.dtype in (pl.Date, pl.Datetime):
             return dates.within_calendar(dates.to_zone(cells, self.zone)).cast(pl.Datetime("us"))
+        if to.count:
+            counted = counted_times.times_of_counts(counted_times.counts_in(cells), parse_count(to.count))
+            return dates.within_calendar(counted).fill_null(self.read_as_written(*_apart_from_counts(cells, to)))
         times = self._read_by_formats(cells, to)
         is_unread = times.is_null() & cells.is_not_null()
         if not is_unread.any():
@@ -78,6 +86,9 @@ class TimeReader:
     def precision_of(self, cells: pl.Series, times: pl.Series, to: TimeType, holds_decisions: bool) -> Precision:
         """Return the precision that the cells show, by their spelling and by the `times` that they give as written."""
         precision = infer_precision(times, _spelled_units(cells, times, to), holds_decisions)
+        if to.count:
+            counts = counted_times.counts_in(cells)
+            precision = counted_times.precision_of_counts(precision, counts, parse_count(to.count))
         if not to.vague and not precision.has_days:
             return precision
         overhang = 0 if precision.is_shifted or to.epoch else self._overhang(times, self._own_zone(cells, to))
@@ -139,9 +150,19 @@ def _as_time_text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String).str.replace(_WHOLE_NUMBER_AS_A_FLOAT, "$1")
 
 
+def _apart_from_counts(cells: pl.Series, to: TimeType) -> tuple[pl.Series, TimeType]:
+    """Return the cells of a counted column that are no numbers, and the type by which they may be written dates."""
+    written = cells.cast(pl.String).set(counted_times.counts_in(cells).is_not_null(), None)
+    return written, to.model_copy(update={"count": None})
+
+
 def _spelled_units(cells: pl.Series, times: pl.Series, to: TimeType) -> pl.Series:
     if cells.dtype in (pl.Date, pl.Datetime):
         return periods.spelled_units(cells, times, to.spelled)
+    if to.count:
+        written, as_written = _apart_from_counts(cells, to)
+        units = counted_times.units_of_counts(counted_times.counts_in(cells), parse_count(to.count))
+        return units.fill_null(_spelled_units(written, times, as_written)).set(times.is_null(), None)
     # A day or a longer period is read as a midnight, so the other cells need no second look.
     text = _as_time_text(cells.set(~dates.is_midnight(times).fill_null(False), None))
     is_first = text.is_first_distinct() & text.is_not_null()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypedDict, cast
 
 from runner.contract.amending import differences
-from runner.records.meanings import meaning
+from runner.records.meanings import ColumnMeaning, meaning
 from runner.records.recipe import Recipe
 from runner.records.state import RunState
 from runner.records.stored_figures import StoredAudit, StoredOverview
@@ -85,6 +85,8 @@ class RunEvidence:
         admitted_in = self._rounds_of_admission()
         sources = recipe.sources()
         computed = recipe.computed()
+        stored_meanings = _read_object(self.paths.data_overview).get("meanings", {})
+        labelled = {name: ColumnMeaning(words=words) for name, words in stored_meanings.items()}
         features = []
         for name in recipe.inputs:
             hypothesis = ""
@@ -94,7 +96,7 @@ class RunEvidence:
             features.append(
                 ChampionFeature(
                     name=name,
-                    meaning=meaning(name, recipe, self.state.contract),
+                    meaning=meaning(name, recipe, self.state.contract, labelled),
                     hypothesis=hypothesis,
                     sources=sources[name],
                     round=admitted_in.get(name, champion.round),

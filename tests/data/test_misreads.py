@@ -170,10 +170,9 @@ def test_an_ambiguous_label_is_reported_on_its_own_line(project):
 @pytest.mark.parametrize(
     ("name", "write", "message"),
     [
-        ("t.dta", lambda path: table().to_pandas().to_stata(path), "a Stata file"),
         ("t.csv", lambda path: table().to_pandas().to_stata(path, version=118), "a Stata file"),
         ("t.bin", table().write_ipc, "an Arrow"),
-        ("t.sav", lambda path: path.write_bytes(b"$FL2@(#) SPSS DATA FILE"), "an SPSS file"),
+        ("t.txt", lambda path: path.write_bytes(b"$FL2@(#) SPSS DATA FILE"), "an SPSS file"),
         ("t.csv", table().write_parquet, r"end its name in \.parquet"),
     ],
 )

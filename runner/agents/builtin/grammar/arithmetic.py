@@ -6,7 +6,9 @@ from collections.abc import Iterator
 
 from runner.agents.builtin.grammar.draws import Draw
 from runner.agents.builtin.grammar.vocabulary import FeatureVocabulary, Term, built_from
+from runner.agents.builtin.ideas.cycles import cycles_of
 from runner.agents.builtin.ideas.idea import Idea, name_from
+from runner.contract.time_counts import TimeCount
 from runner.records.candidates import Output
 
 _OPERATIONS = {
@@ -49,7 +51,8 @@ def ideas(vocabulary: FeatureVocabulary) -> Iterator[Idea]:
             return draw.random.choice(_digits(draw.term(vocabulary.amounts))).as_output()
         return _expression(draw, amounts).as_output() if len(amounts) > 1 else None
 
-    in_order = [*gaps, *(part for date in vocabulary.dates[:_MOST_DATES] for part in _calendar(date))]
+    count = vocabulary.parent.brief.contract.data.count_without_origin
+    in_order = [*gaps, *(part for date in vocabulary.dates[:_MOST_DATES] for part in _calendar(date, count))]
     columns = [(amount, amount.profile) for amount in vocabulary.amounts if amount.profile]
     with_digits = [amount for amount, profile in columns if profile.distinct > _FEWEST_VALUES_FOR_DIGITS]
     in_order += [digits for amount in with_digits[:_AMOUNTS_WITH_DIGITS] for digits in _digits(amount)]
@@ -100,8 +103,12 @@ def _digits(amount: Term) -> list[Term]:
     return [built_from(name_from(amount.name, word), sql.format(number), amount) for word, sql in templates.items()]
 
 
-def _calendar(date: Term) -> list[Term]:
-    parts = _PARTS_OF_A_DATE + (_PARTS_OF_A_TIME if date.kind == "datetime" else ())
-    expressions = {part: f"{part}({date.sql})" for part in parts}
-    expressions["days_to_end_of_month"] = f"day(last_day({date.sql})) - day({date.sql})"
+def _calendar(date: Term, count_without_origin: TimeCount | None) -> list[Term]:
+    has_hours = date.kind == "datetime"
+    if count_without_origin:
+        expressions = cycles_of(count_without_origin, date.sql, has_hours)
+    else:
+        parts = _PARTS_OF_A_DATE + (_PARTS_OF_A_TIME if has_hours else ())
+        expressions = {part: f"{part}({date.sql})" for part in parts}
+        expressions["days_to_end_of_month"] = f"day(last_day({date.sql})) - day({date.sql})"
     return [built_from(name_from(date.name, word), sql, date) for word, sql in expressions.items()]

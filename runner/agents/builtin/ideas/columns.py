@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from runner.agents.builtin.ideas.cycles import cycles_of
 from runner.agents.builtin.ideas.idea import Idea, columns_in_words, is_date, name_from
 from runner.agents.builtin.parent_round import ParentRound
 from runner.records.brief import ColumnProfile
@@ -63,18 +64,20 @@ def _parts(column: ColumnProfile) -> Iterator[Output]:
 
 
 def _date_parts(parent: ParentRound) -> Idea:
+    count = parent.brief.contract.data.count_without_origin
     outputs = []
     for column in filter(is_date, parent.columns):
-        parts = ["month", "dayofweek", "day"]
-        if column.kind == "datetime":
-            parts.append("hour")
-        for part in parts:
-            outputs.append(Output(name_from(column.name, part), f"{part}({sql_name(column.name)})", (column.name,)))
+        time = sql_name(column.name)
+        has_hours = column.kind == "datetime"
+        parts = ["month", "dayofweek", "day", *(["hour"] if has_hours else [])]
+        expressions = cycles_of(count, time, has_hours) if count else {part: f"{part}({time})" for part in parts}
+        outputs += [Output(name_from(column.name, word), sql, (column.name,)) for word, sql in expressions.items()]
     outputs = outputs[:_MOST_OUTPUTS]
+    followed = "a cycle in the count" if count else "the season and the weekday"
     return Idea(
         parent=parent,
         name="date_parts",
-        hypothesis=f"the outcome follows the season and the weekday of {columns_in_words(outputs)}.",
+        hypothesis=f"the outcome follows {followed} of {columns_in_words(outputs)}.",
         family="calendar",
         kinds=("dates",),
         outputs=tuple(outputs),
