@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,18 @@ import pandas as pd
 import polars as pl
 
 from runner.commands.predict import GivenTable, predict
+from runner.commands.progress import showing_progress
+from runner.commands.run_tables import champion_features, evidence_so_far, leaderboard
 from runner.commands.status import status_of
-from runner.contract.loading import load_contract
+from runner.commands.written_contract import write_contract
+from runner.contract.addresses import FRAME_PREFIX, label_of
 from runner.data.layout import match_column
+from runner.errors import RunnerError
+from runner.journal.replay import load_contract_in, load_state
 from runner.journal.store import read_chain
 from runner.records.clock import awake_time
 from runner.records.workspace import RunPaths, Workspace
+from runner.reports.notebook_view import notebook_view
 from runner.serving.final_model import FinalModel
 from runner.serving.frame_cells import GivenFrame, pandas_columns
 from runner.supervisor.observing import Observer
@@ -34,6 +41,10 @@ class Run:
     def __repr__(self) -> str:
         return f"<Run {self.name!r} in {self._paths.workspace.root}>"
 
+    def _repr_html_(self) -> str:
+        state = load_state(self._paths)
+        return notebook_view(self.name, status_of(self._paths, state)["state"], evidence_so_far(self._paths, state))
+
     @property
     def name(self) -> str:
         """The run's name, which is the `name` of its contract."""
@@ -46,6 +57,14 @@ class Run:
     def events(self) -> list[dict[str, Any]]:
         """Return the journal's lines, with their hash chain checked."""
         return read_chain(self._paths).lines
+
+    def leaderboard(self) -> pd.DataFrame:
+        """Return a row for each round that was promoted or rejected with a score, the best first."""
+        return leaderboard(load_state(self._paths))
+
+    def features(self) -> pd.DataFrame:
+        """Return a row for each of the champion's inputs, the most important first."""
+        return champion_features(self._paths, load_state(self._paths))
 
     def predict(
         self,
@@ -78,19 +97,34 @@ class Run:
 
 
 def start(
-    rules: _PathLike,
+    rules: _PathLike | Mapping[str, Any],
     *,
+    data: Mapping[str, pd.DataFrame | pl.DataFrame] | None = None,
     workspace: _PathLike = ".",
     agent: str | None = None,
     max_rounds: int | None = None,
     max_time: str | float | None = None,
     from_run: str | None = None,
+    progress: bool = False,
 ) -> Run:
-    """Do what `runner start` does, silently, and return when the run has finished."""
+    """Do what `runner start` does, and return when the run has finished. Only with `progress` is anything printed.
+
+    `rules` is a contract's file, or its keys as a dict. `data` gives frames in place of files, by the names `train`,
+    `test` and `sample_submission` and those of related tables. The run keeps a copy of each, so a resume needs none.
+    """
     began = awake_time()
-    file = load_contract(Path(rules), {"agent": agent, "max_rounds": max_rounds, "max_time": max_time})
-    paths = start_run(file, Workspace(Path(workspace).absolute()), from_run, Observer(), began)
-    return Run(paths)
+    if not isinstance(data, Mapping | None):
+        raise RunnerError(f'data must be a dict such as {{"train": frame}}, and is a {type(data).__name__}.')
+    given = data or {}
+    addresses = {name: f"{FRAME_PREFIX}{name}" for name in given}
+    frames = {address: GivenFrame(given[name], label_of(address)).whole() for name, address in addresses.items()}
+
+    place = Workspace(Path(workspace).absolute())
+    path = write_contract(rules, place, list(given)) if isinstance(rules, Mapping) else Path(rules)
+    flags = {"agent": agent, "max_rounds": max_rounds, "max_time": max_time}
+    file = load_contract_in(place, path, flags, list(given))
+    with showing_progress() if progress else nullcontext(Observer()) as observer:
+        return Run(start_run(file, place, from_run, observer, began, frames=frames))
 
 
 def load_run(run: str | None = None, *, workspace: _PathLike = ".") -> Run:

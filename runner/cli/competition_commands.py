@@ -68,26 +68,24 @@ def grade_command(
 ) -> None:
     """Score a submission against the answers, and print the report as JSON."""
     from runner.competitions import grading
-    from runner.contract.loading import load_contract
+    from runner.data.snapshots import reading_snapshots
     from runner.evaluation.own_metric_traits import with_metric_traits
-    from runner.journal.replay import load_state, recorded_contract
+    from runner.journal.replay import load_contract_in, load_state, recorded_contract
 
     workspace = Workspace(root)
     if rules:
-        file = with_metric_traits(load_contract(rules))
+        file = load_contract_in(workspace, rules, {})
         run = file.contract.name
     else:
         paths = workspace.find(run)
         file = recorded_contract(paths, load_state(paths))
 
     marking = grading.GradingOptions(answers, leaderboard, thresholds)
-    if submission:
-        report = grading.grade(file, submission, marking)
-    else:
+    with reading_snapshots(file, workspace) as file:
+        report = grading.grade(with_metric_traits(file), submission or workspace.find(run).submission, marking)
+    if not submission:
         # Only the grade of the run's own submission is kept with the run.
-        paths = workspace.find(run)
-        report = grading.grade(file, paths.submission, marking)
-        write_json(paths.grade, report)
+        write_json(workspace.find(run).grade, report)
     print_warnings(report["warnings"])
     print(json.dumps(report, indent=1))
 

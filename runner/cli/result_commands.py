@@ -1,7 +1,7 @@
 """The commands that use a run's results: `predict`, `ui`, `report`, `export` and `verify`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -16,8 +16,10 @@ app = typer.Typer()
 
 @app.command("predict")
 def predict_command(
-    input_file: Annotated[str, typer.Option("--input", metavar="FILE", help="The rows to score.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the predictions, as CSV or .parquet.")],
+    input_file: Annotated[
+        str, typer.Option("--input", metavar="FILE", help="The rows to score: a file, a table or a query.")
+    ],
+    out: Annotated[str, typer.Option(metavar="FILE", help="Where to write the predictions: CSV, .parquet or a table.")],
     table_options: Annotated[
         list[str] | None, typer.Option("--table", metavar="NAME=FILE", help="A newer copy of a related table.")
     ] = None,
@@ -26,6 +28,9 @@ def predict_command(
         int | None, typer.Option("--round", metavar="N", help="Fit and use that round's recipe.")
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Refuse input that gets a warning.")] = False,
+    if_exists: Annotated[
+        Literal["fail", "append", "replace"], typer.Option(help="What to do if --out is a table that exists.")
+    ] = "fail",
     run: RunOption = None,
     root: WorkspaceOption = Path(),
 ) -> None:
@@ -33,16 +38,32 @@ def predict_command(
     paths = Workspace(root).find(run)
 
     from runner.commands.output_files import check_output_path, write_predictions
+    from runner.commands.output_tables import check_output_table, write_predictions_to_table
     from runner.commands.predict import predict
+    from runner.commands.prediction_sources import checked_address
+    from runner.contract.addresses import database_at, label_of
     from runner.features.new_rows import files_by_table
 
     table_files = files_by_table(table_options or [])
-    check_output_path(paths, out, [input_file, *table_files.values()])
+    inputs = [
+        checked_address(input_file, "--input"),
+        *(checked_address(file, "--table") for file in table_files.values()),
+    ]
+    out_table = database_at(checked_address(out, "--out"))
+    if out_table:
+        check_output_table(paths, out_table, inputs, if_exists)
+    elif if_exists != "fail":
+        raise RunnerError(f"{out}: --if-exists is for a table, and this is a file. Leave it out.")
+    else:
+        check_output_path(paths, Path(out), inputs)
     predicted = predict(paths, input_file, table_files, round_number, reasons, "--strict" if strict else None)
     print_warnings(predicted.warnings)
-    write_predictions(predicted.predictions, out)
+    if out_table:
+        write_predictions_to_table(predicted, out_table, if_exists)
+    else:
+        write_predictions(predicted.predictions, Path(out))
     count = predicted.predictions.height
-    print(printable(f"Wrote {count:,} predictions from round {predicted.model.manifest.round} to {out}."))
+    print(printable(f"Wrote {count:,} predictions from round {predicted.model.manifest.round} to {label_of(out)}."))
 
 
 @app.command("ui")

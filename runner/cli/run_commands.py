@@ -32,11 +32,11 @@ def start_command(
     root: WorkspaceOption = Path(),
 ) -> None:
     """Start the run, or resume it. Raising a limit extends a finished run."""
-    from runner.contract.loading import load_contract
+    from runner.journal.replay import load_contract_in
 
-    file = load_contract(rules, {"agent": agent, "max_rounds": max_rounds, "max_time": max_time})
+    file = load_contract_in(Workspace(root), rules, {"agent": agent, "max_rounds": max_rounds, "max_time": max_time})
 
-    from runner.cli.progress import showing_progress
+    from runner.commands.progress import showing_progress
     from runner.supervisor.starting import start_run
 
     with showing_progress() as progress:
@@ -46,13 +46,16 @@ def start_command(
 @app.command("check")
 def check_command(rules: _RulesOption, root: WorkspaceOption = Path()) -> None:
     """Validate the contract and its data, and print what was understood."""
-    from runner.contract.loading import load_contract
+    from runner.journal.replay import load_contract_in
 
-    file = load_contract(rules)
+    workspace = Workspace(root)
+    file = load_contract_in(workspace, rules, {})
 
     from runner.commands.check import check_report
+    from runner.data.snapshots import reading_snapshots
 
-    report = check_report(file, Workspace(root))
+    with reading_snapshots(file, workspace) as file:
+        report = check_report(file, workspace)
     sections = ["\n  ".join([title, *lines]) for title, lines in report.items()]
     print(printable("\n\n".join(sections)))
 
@@ -116,7 +119,7 @@ def stop_command(run: RunOption = None, root: WorkspaceOption = Path()) -> None:
         print(f'Run "{paths.name}" has already finished.')
         return
 
-    from runner.cli.progress import showing_progress
+    from runner.commands.progress import showing_progress
     from runner.supervisor.starting import finish_suspended
 
     with showing_progress() as progress:

@@ -6,11 +6,14 @@ from pathlib import Path
 
 import polars as pl
 
+from runner.contract.addresses import files_at
 from runner.data.files import refuse_overwriting_inputs
 from runner.errors import RunnerError
 from runner.journal.replay import load_state
 from runner.records.storage import write_whole
 from runner.records.workspace import RunPaths
+
+_DATABASE_SUFFIXES = (".sqlite", ".sqlite3", ".db", ".duckdb")
 
 
 def check_output_path(paths: RunPaths, out: Path, inputs: Iterable[str]) -> None:
@@ -18,7 +21,9 @@ def check_output_path(paths: RunPaths, out: Path, inputs: Iterable[str]) -> None
     state = load_state(paths)
     if paths.is_record(out):
         raise RunnerError(f"{out}: --out would overwrite the records of a run. Choose another file.")
-    refuse_overwriting_inputs(out, inputs, Path())
+    if out.suffix.lower() in _DATABASE_SUFFIXES:
+        raise RunnerError(f"{out}: --out names a whole database. Name a table, as in {out.name}:scores.")
+    refuse_overwriting_inputs(out, filter(None, map(files_at, inputs)), Path())
     refuse_overwriting_inputs(out, state.contract.data.files, paths.workspace.root / state.opened.data_dir)
     refuse_overwriting_inputs(out, [state.opened.rules], paths.workspace.root)
 

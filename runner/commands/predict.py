@@ -1,7 +1,7 @@
 """`runner predict`: scores new rows with a run's final model, or with the recipe of any round that was measured."""
 
 from collections.abc import Collection, Mapping
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -9,14 +9,17 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
+from runner.commands.prediction_sources import present_snapshots, read_given_tables
 from runner.commands.run_models import fit_model_of_round, model_warnings, stored_model
+from runner.contract.addresses import Snapshot, database_at
 from runner.contract.data_section import BASE, Data
 from runner.data.files import RawTable
 from runner.data.layout import Layout
+from runner.data.snapshots import scratch_folder
 from runner.errors import RunnerError, suggestion
 from runner.features.media import Media
-from runner.features.new_rows import NewRows, read_given_file
-from runner.journal.replay import load_state
+from runner.features.new_rows import NewRows, columns_read
+from runner.journal.replay import load_state, recorded_snapshots
 from runner.records.workspace import RunPaths
 from runner.serving.final_model import FinalModel
 from runner.serving.older_profiles import profile_of
@@ -37,7 +40,7 @@ class FrameReader(Protocol):
 
 
 GivenTable = FrameReader | str | np.ndarray
-"""A related table as a frame or a path, or a tensor as an array or a path."""
+"""A related table as a frame or an address, or a tensor as an array or a path."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ def predict(
 
     `tables` replaces related tables and gives tensors, by name. `reasons` is how many adverse reasons each row gets.
     If a `strict_option` is named, any warning about the input is an error that names it.
+    A related table that is in a database is read as it is now. A round's model makes do with the run's snapshot.
     """
     if not 0 <= reasons <= _MOST_REASONS:
         raise RunnerError(f"The number of reasons must be from 0 to {_MOST_REASONS}, and is {reasons}.")
@@ -68,14 +72,26 @@ def predict(
     data = state.contract.data
     related, tensors = _tables_and_tensors(tables, data, paths.name)
     given = {BASE: rows, **related}
-    # Files come first, so that a fault in one does not wait for a round's model to be fitted.
-    cells = {name: read_given_file(path, data, name) for name, path in given.items() if isinstance(path, str)}
-    model = stored_model(paths, state) if round_number is None else fit_model_of_round(paths, state, round_number)
-
     data_dir = paths.workspace.root / state.opened.data_dir
-    media = Media(model.layout.data, data_dir, paths.workspace.embeddings, state.contract.resources.workers)
     warnings: list[str] = []
-    with closing(Sandbox([paths.workspace.root, data_dir], state.contract, 1)) as sandbox:
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(scratch_folder()))
+        # These come first, so that a fault in one does not wait for a round's model to be fitted.
+        addresses = {name: address for name, address in given.items() if isinstance(address, str)}
+        cells = read_given_tables(addresses, data, scratch)
+        model = stored_model(paths, state) if round_number is None else fit_model_of_round(paths, state, round_number)
+
+        snapshots = recorded_snapshots(paths, state, data)
+        not_given = sorted(columns_read(model.layout, model.recipe).keys() - given.keys())
+        try:
+            snapshots |= present_snapshots(not_given, data, data_dir, scratch)
+        except RunnerError as error:
+            if round_number is None:
+                raise RunnerError(f"{error} {_how_to_pass_snapshots(not_given, data, snapshots)}") from None
+            warnings.append(f"Related tables are as they were when the run started. {error}")
+        data_to_read = model.layout.data.with_snapshots(snapshots)
+        media = Media(data_to_read, data_dir, paths.workspace.embeddings, state.contract.resources.workers)
+        sandbox = stack.enter_context(closing(Sandbox([paths.workspace.root, data_dir, scratch], state.contract, 1)))
         frames = {name: frame for name, frame in given.items() if not isinstance(frame, str)}
         if frames:
             profile = profile_of(model.scorer(sandbox), model.layout)
@@ -86,6 +102,17 @@ def predict(
     if strict_option:
         refuse_if_warned(warnings, strict_option)
     return PredictedRows(scored.frame, model, warnings + model_warnings(model, state, is_final=round_number is None))
+
+
+def _how_to_pass_snapshots(tables: Collection[str], data: Data, snapshots: Mapping[str, Snapshot]) -> str:
+    """Return advice on scoring with the run's own copies of those of these tables that are in databases."""
+    addresses = {name: data.tables[name].path for name in tables}
+    options = [
+        f"--table {name}={snapshots[address].path}"
+        for name, address in addresses.items()
+        if address in snapshots and database_at(address)
+    ]
+    return f"To score with the rows that the run started with, pass {' '.join(options)}."
 
 
 def _tables_and_tensors(

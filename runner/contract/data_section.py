@@ -4,13 +4,21 @@ docs/contract.md describes every key.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, SerializerFunctionWrapHandler, field_serializer, field_validator, model_validator
+from pydantic import (
+    Field,
+    PrivateAttr,
+    SerializerFunctionWrapHandler,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from runner.contract import units
+from runner.contract.addresses import Address, Snapshot, files_at, is_frame, needs_snapshot
 from runner.contract.codes import SpecialCodes
 from runner.contract.faults import fault_at
 from runner.contract.media import Images, Sentences, Tensor
@@ -28,6 +36,9 @@ ROW = "_row"
 """The column that says which decision a row belongs to."""
 AGE = "_age_days"
 """The column that says how many days before its decision an event happened."""
+
+MAIN_TABLES = ("train", "test", "sample_submission")
+"""The keys of `data` that each give the address of a table."""
 
 UNIT_DAYS = {
     "seconds": 1 / units.DAY,
@@ -65,7 +76,7 @@ class TableSource(Spelling):
 class RelatedTable(TableSource):
     """A table that joins to `base` or to another table, and the rules for when a decision may see its rows."""
 
-    path: Text
+    path: Address
     key: Annotated[Texts, Field(min_length=1)]
     parent: Text | None = None
     parent_key: Texts | None = None
@@ -124,9 +135,9 @@ class Data(TableSource):
 
     dir: Text = "."
     source: Text | None = None
-    train: Text
-    test: Text | None = None
-    sample_submission: Text | None = None
+    train: Address
+    test: Address | None = None
+    sample_submission: Address | None = None
     description: Text | None = None
     id: Text | None = None
     target: Text | tuple[Text, ...]
@@ -149,6 +160,9 @@ class Data(TableSource):
     tensors: dict[str, Tensor] = Field(default_factory=dict)
     images: dict[str, Images] = Field(default_factory=dict)
     sentences: dict[str, Sentences] = Field(default_factory=dict)
+
+    # It is no key: neither a contract nor a journal nor a model holds it, so a workspace can be moved.
+    _snapshots: dict[str, Snapshot] = PrivateAttr(default_factory=dict)
 
     @field_validator("target", mode="before")
     @classmethod
@@ -251,10 +265,43 @@ class Data(TableSource):
         return (self.target,) if isinstance(self.target, str) else self.target
 
     @property
+    def addresses(self) -> dict[tuple[str, ...], str]:
+        """The address of each table, by its key under `data`. `history` has none of its own."""
+        addresses: dict[tuple[str, ...], str] = {(key,): getattr(self, key) for key in MAIN_TABLES}
+        addresses |= {("tables", name, "path"): table.path for name, table in self.tables.items() if name != HISTORY}
+        return {key: address for key, address in addresses.items() if address}
+
+    @property
+    def snapshot_keys(self) -> dict[str, tuple[str, ...]]:
+        """The addresses that are read through a snapshot, each with the first key under `data` that gives it."""
+        keys: dict[str, tuple[str, ...]] = {}
+        for key, address in self.addresses.items():
+            if needs_snapshot(address):
+                keys.setdefault(address, key)
+        return keys
+
+    @property
+    def frames(self) -> list[str]:
+        """The names of the tables that were given as frames."""
+        return [
+            key[1] if key[0] == "tables" else key[0] for key, address in self.addresses.items() if is_frame(address)
+        ]
+
+    @property
+    def snapshots(self) -> Mapping[str, Snapshot]:
+        """The snapshots that stand in for databases and frames, by address."""
+        return self._snapshots
+
+    def with_snapshots(self, snapshots: Mapping[str, Snapshot]) -> Self:
+        """Return the section with these snapshots standing in for their addresses."""
+        data = self.model_copy()
+        data._snapshots = dict(snapshots)
+        return data
+
+    @property
     def files(self) -> list[str]:
         """The paths and patterns that are read from `dir`, but for images."""
-        paths = [self.train, self.test, self.sample_submission, self.description]
-        paths += [table.path for table in self.tables.values()]
+        paths = [self.description, *map(files_at, self.addresses.values())]
         for tensor in self.tensors.values():
             paths += [tensor.train, tensor.test]
         return [path for path in paths if path]

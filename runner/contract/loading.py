@@ -1,7 +1,7 @@
 """Makes a contract from a file and the command line's flags, with errors that name the line."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,10 +10,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from runner.contract import editions
+from runner.contract.addresses import FRAME_PREFIX, Snapshot
+from runner.contract.data_section import MAIN_TABLES
 from runner.contract.documents import Document, parse_document, read_text
 from runner.contract.faults import explain
 from runner.contract.schema import Contract
-from runner.errors import ContractError, Key, RunnerError
+from runner.errors import ContractError, Key, RunnerError, suggestion
 
 _KEY_OF_FLAG = {
     "agent": ("agent", "kind"),
@@ -71,8 +73,16 @@ class ContractFile:
         return self.with_flags(flags_in_force)
 
     def with_flags(self, flags: Mapping[str, Any]) -> "ContractFile":
-        """Load the file again with other flags, and under the same edition unless it states one."""
-        return load_contract(self.path, flags, self.document.label, self.contract.edition)
+        """Load the file again with other flags, the same frames and snapshots, and its edition unless it states one."""
+        data = self.contract.data
+        document = read_document(self.path, self.document.label)
+        file = contract_of(document, self.path, flags, data.frames, self.contract.edition)
+        return file.with_snapshots(data.snapshots)
+
+    def with_snapshots(self, snapshots: Mapping[str, Snapshot]) -> "ContractFile":
+        """Return the file with these snapshots standing in for the databases and frames at their addresses."""
+        data = self.contract.data.with_snapshots(snapshots)
+        return replace(self, contract=self.contract.model_copy(update={"data": data}))
 
     def keeping_defaults_of(self, recorded: Contract) -> "ContractFile":
         """Return the file with a stored run's own edition, actions and models, where it leaves them to the default.
@@ -107,10 +117,26 @@ def load_contract(
 
     Flags that are not None stand in for its keys, and errors call the file `label`.
     """
-    label = label or str(path)
-    flags = {flag: value for flag, value in (flags or {}).items() if value is not None}
-    document = parse_document(read_text(path, label), label)
+    return contract_of(read_document(path, label or str(path)), path, flags or {}, edition=edition)
+
+
+def read_document(path: Path, label: str) -> Document:
+    """Read and parse a contract's file, and validate nothing yet. Errors call the file `label`."""
+    return parse_document(read_text(path, label), label)
+
+
+def contract_of(
+    document: Document,
+    path: Path,
+    flags: Mapping[str, Any],
+    frames: Collection[str] = (),
+    edition: int = editions.LATEST,
+) -> ContractFile:
+    """Validate the document of the file at `path`. The tables named in `frames` are frames, whatever it says."""
+    flags = {flag: value for flag, value in flags.items() if value is not None}
     values = _values_with_flags(document, flags)
+    for name in frames:
+        _give_address_of_frame(values, name, document)
     if values.get("edition") is None:
         values["edition"] = edition
     try:
@@ -139,6 +165,23 @@ def _values_with_flags(document: Document, flags: Mapping[str, Any]) -> dict[str
         if isinstance(written, dict):
             values[section] = {**written, key: value}
     return values
+
+
+def _give_address_of_frame(values: dict[str, Any], name: str, document: Document) -> None:
+    """Write a frame's address into a contract's values. A section of another shape is left for validation to refuse."""
+    data = values.get("data")
+    if not isinstance(data, dict):
+        return
+    tables = data.get("tables") or {}
+    if name in MAIN_TABLES:
+        data[name] = FRAME_PREFIX + name
+    elif isinstance(tables, dict) and name not in tables:
+        raise RunnerError(
+            f'{document.place(("data", "tables"))}: there is a frame "{name}", and no such table. Give its `key` under '
+            f"`data.tables.{name}`, or rename it. {suggestion(name, [*MAIN_TABLES, *tables])}"
+        )
+    elif isinstance(tables, dict) and isinstance(tables[name], dict | None):
+        tables[name] = {**(tables[name] or {}), "path": FRAME_PREFIX + name}
 
 
 def _place_of(key: Key, document: Document, flags: Mapping[str, Any]) -> str:

@@ -1,10 +1,13 @@
 """Finds the files that a contract names, and keeps a run away from a competition's answers."""
 
+import hashlib
 import itertools
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
+from runner.contract.addresses import Snapshot, is_frame, label_of, needs_snapshot
 from runner.contract.data_section import BASE, Data
 from runner.data.files import RawTable, matching_files, read_table
 from runner.data.loan_book import fill_folder
@@ -57,18 +60,60 @@ def read_related(data: Data, folder: Path, name: str) -> RawTable:
     return read_named(data, folder, data.tables[name].path, "tables", name, "path")
 
 
-def read_named(data: Data, folder: Path, pattern: str, *key: str) -> RawTable:
-    """Read the file, glob, database table or folder of images that the contract names at `key`, under `data`."""
+def locate(data: Data, folder: Path, address: str, *key: str) -> tuple[str, Path]:
+    """Return the pattern and the folder of the files that hold the table at `key`, under `data`.
+
+    For a database or a frame that is its snapshot, whose hash is checked. For files it is what was given.
+    """
+    if not needs_snapshot(address):
+        _refuse_answers(address, folder, ("data", *key))
+        return address, folder
+    if address not in data.snapshots:
+        raise ContractError(("data", *key), f"there is no snapshot of {label_of(address)}. Name a file.")
+    snapshot = data.snapshots[address]
+    if not is_intact(snapshot):
+        fate = "has changed" if snapshot.path.exists() else "is missing"
+        give_again = "give `runner.start` the same frames again, " if is_frame(address) else ""
+        raise ContractError(
+            ("data", *key),
+            f"{snapshot.path}, the run's snapshot of {label_of(address)}, {fate}. Restore it from a copy, "
+            f"{give_again}or pick a new `name` and carry the features over with --from.",
+        )
+    return snapshot.path.name, snapshot.path.parent
+
+
+def hash_of_file(path: Path) -> str:
+    """Return the SHA-256 of a file, which is read a piece at a time."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_intact(snapshot: Snapshot) -> bool:
+    """Return whether a snapshot's file is there, and is as it was written."""
+    return snapshot.path.is_file() and hash_of_file(snapshot.path) == snapshot.sha256
+
+
+def named_as(raw: RawTable, address: str) -> RawTable:
+    """Return a snapshot's cells under the name that their user knows: that of the database's table, or the frame."""
+    label = label_of(address)
+    # A database's rows may have been sorted since they were read.
+    of_what = "" if is_frame(address) else " of its snapshot"
+    return replace(raw, label=label, place=lambda row: f"{label}, row {row + 1}{of_what}")
+
+
+def read_named(data: Data, folder: Path, address: str, *key: str) -> RawTable:
+    """Read the files, database table, frame or folder of images that the contract names at `key`, under `data`."""
     role = key[0]
     try:
-        _refuse_answers(pattern, folder, ("data", *key))
+        pattern, folder = locate(data, folder, address, *key)
         if role in ("train", "test") and data.images and (folder / pattern).is_dir():
             return image_table(folder / pattern, data, labelled=role == "train")
         table = key[1] if role == "tables" else BASE
         lists_its_columns = role == "tables" and data.tables[table].columns is not None
-        return read_table(pattern, folder, data.spelling_of(table), shared_only=lists_its_columns)
+        raw = read_table(pattern, folder, data.spelling_of(table), shared_only=lists_its_columns)
     except FileNotFoundError as error:
-        raise ContractError(("data", *key), f"there is no file {error}. {_advice_on_path(pattern, folder)}") from None
+        raise ContractError(("data", *key), f"there is no file {error}. {_advice_on_path(address, folder)}") from None
+    return named_as(raw, address) if needs_snapshot(address) else raw
 
 
 def _refuse_answers(pattern: str, folder: Path, key: Key) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from runner.contract.addresses import label_of
 from runner.contract.codes import code_column
 from runner.contract.data_section import BASE, HISTORY
 from runner.data.layout import Layout
@@ -21,7 +22,8 @@ python score.py --input new.csv --out scores.csv{tables}
 ```
 
 It needs Python 3.11 or later, and not `runner`. A related table that is not passed with `--table` is read from
-`--data DIR`, by default the folder that the run read.
+`--data DIR`, by default the folder that the run read. One that the run had from SQLite, from a server or as a frame
+must be passed, as a file.
 
 Input that is unlike what the model was trained on gets a warning on standard error: numbers in other units, dates that
 cannot be read, new blanks or categories, a related table that shows nothing. With `--strict` the script then exits 2
@@ -108,7 +110,7 @@ def _steps_of_preparing(table: str, layout: Layout) -> Iterator[str]:
     else:
         spec = data.tables[table]
         key = markdown(", ".join(spec.key) or "no column")
-        yield f"It is {markdown(spec.path)}, or a newer file, joined to {data.parent_of(table)} on {key}."
+        yield f"It is {markdown(label_of(spec.path))}, or a newer file, joined to {data.parent_of(table)} on {key}."
     for name, column_type in layout.types[table].items():
         if column_type.missing:
             missing = markdown(", ".join(column_type.missing))

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from runner.contract.addresses import label_of, needs_snapshot
 from runner.contract.data_section import BASE, HISTORY, ROW, Data
 from runner.data import history, table_checks
 from runner.data.columns import as_text
@@ -55,6 +56,8 @@ def files_by_table(table_options: Iterable[str]) -> dict[str, str]:
         name, _, file = option.partition("=")
         files[name] = file
     for name, file in files.items():
+        if "://" in name:  # It is not quoted, since it may hold a password.
+            raise RunnerError("--table takes NAME=FILE, and got a URL.")
         if not file:
             raise RunnerError(f'--table takes NAME=FILE, and got "{name}".')
     return files
@@ -90,6 +93,10 @@ class NewRows:
             return self.tables[table]
         data = self.media.data
         pattern = data.tables[table].path
+        if needs_snapshot(pattern) and pattern not in data.snapshots:
+            raise RunnerError(
+                f"{label_of(pattern)}: an export cannot read this. Pass it as a file: --table {table}=FILE."
+            )
         try:
             return read_related(data, self.media.folder, table)
         except ContractError as error:

@@ -7,6 +7,11 @@ from runner.errors import RunnerError, listed, suggestion
 from runner.records.storage import digest
 
 
+def snapshot_name(key: tuple[str, ...]) -> str:
+    """Return the name of the snapshot of the table that the contract gives at this key under `data`."""
+    return f"{'.'.join(key[:2])}.parquet"
+
+
 @dataclass(frozen=True)
 class Workspace:
     """The folder that holds `journal/`, `experiments/` and `feature_cache/` for any number of runs."""
@@ -27,6 +32,10 @@ class Workspace:
     def embeddings(self) -> Path:
         """The cache of the vectors of images and sentences, which all runs share."""
         return self.root / "feature_cache" / "embeddings"
+
+    def written_contract(self, name: str) -> Path:
+        """Return the file that holds a run's contract, where that was given in Python as a dict."""
+        return self.root / f"{name}.contract.yaml"
 
     def shorten(self, path: Path) -> str:
         """Return a path relative to the root if it lies inside, so that a workspace can be moved, or else absolute.
@@ -97,6 +106,11 @@ class RunPaths:
     def settled_contract(self) -> Path:
         """The copy of the contract's text as it last settled, against which a half-saved one shows."""
         return self.folder / "settled-contract.json"
+
+    @property
+    def snapshots(self) -> Path:
+        """The folder with a Parquet copy of each table that came from a database or a frame."""
+        return self.folder / "snapshots"
 
     @property
     def spare_recipes(self) -> Path:
@@ -182,6 +196,7 @@ class RunPaths:
             self._rounds_folder,
             self._models_folder,
             self.spare_recipes,
+            self.snapshots,
             self.settled_contract,
             self.head,
             self.submission,

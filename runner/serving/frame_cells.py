@@ -30,7 +30,7 @@ class _NamedColumn(NamedTuple):
 
 
 class GivenFrame:
-    """A user's frame of rows to score, or of a related table."""
+    """A user's frame of rows to learn from or to score, or of a related table."""
 
     def __init__(self, frame: Any, label: str) -> None:
         """Messages call the frame `label`."""
@@ -46,15 +46,31 @@ class GivenFrame:
         columns = list(self._columns([*layout.types[table], *ids]))
         if not columns:  # A model with no inputs still needs the number of rows.
             return from_frame(pl.int_range(len(self._frame), eager=True).to_frame("row"), self._label)
-        # The names go apart from the cells, since pandas allows a name twice and Polars does not.
-        cells = pl.DataFrame([column.cells.alias(str(position)) for position, column in enumerate(columns)])
-        raw = from_frame(cells, self._label, [column.name for column in columns])
+        raw = self._as_raw_table(columns)
         self._refuse_rounded_keys(raw, table, layout, profile)
         if isinstance(self._frame, pl.DataFrame):  # Polars keeps words, and the types inside lists.
             return self._with_text_restored(raw, table, layout, profile, [], warnings)
         nested_names = [column.name for column in columns if column.cells.dtype.is_nested()]
         raw = self._with_text_restored(raw, table, layout, profile, nested_names, warnings)
         return self._with_words_restored(raw, table, profile, warnings)
+
+    def whole(self) -> pl.DataFrame:
+        """Return every column in the type that a file would give it. An index counts only where it has a name."""
+        if isinstance(self._frame, pl.DataFrame):
+            columns = [_NamedColumn(column.name, column) for column in self._frame]
+        else:
+            named = pandas_columns(self._frame)
+            kept = named[: self._frame.shape[1]]
+            kept += [(name, level) for name, level in named[len(kept) :] if name != _NAME_OF_A_STORED_INDEX]
+            columns = [_NamedColumn(_name_of_unnamed(name), _from_pandas(column)) for name, column in kept]
+        if not columns or not len(self._frame):
+            raise RunnerError(f"{self._label} has no {'rows' if columns else 'columns'}. Check how it was made.")
+        return self._as_raw_table(columns).frame
+
+    def _as_raw_table(self, columns: list[_NamedColumn]) -> RawTable:
+        # The names go apart from the cells, since pandas allows a name twice and Polars does not.
+        cells = [_with_exact_keys(column.cells).alias(str(position)) for position, column in enumerate(columns)]
+        return from_frame(pl.DataFrame(cells), self._label, [column.name for column in columns])
 
     def _columns(self, wanted: list[str]) -> Iterator[_NamedColumn]:
         """Yield the wanted columns. Whatever else the frame holds is never looked at."""
@@ -171,6 +187,15 @@ def _from_pandas(column: pd.Series) -> pl.Series:
             pass
     cells = [None if is_blank else str(cell) for cell, is_blank in zip(column, column.isna(), strict=True)]
     return pl.Series(cells, dtype=pl.String)
+
+
+def _with_exact_keys(column: pl.Series) -> pl.Series:
+    """Return whole decimals, as a database's keys often are, in a type that keeps all their digits."""
+    is_whole_decimal = isinstance(column.dtype, pl.Decimal) and column.dtype.scale == 0
+    if not is_whole_decimal and column.dtype != pl.Int128:
+        return column
+    integers = column.cast(pl.Int64, strict=False)
+    return integers if integers.null_count() == column.null_count() else column.cast(pl.String)
 
 
 def _map_type(column: pd.Series) -> pa.DataType | None:

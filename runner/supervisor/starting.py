@@ -1,12 +1,16 @@
 """Starts a run, resumes it or extends it. Nothing is journaled until the contract and the data have been accepted."""
 
 import itertools
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
+
+import polars as pl
 
 from runner._version import VERSION
 from runner.contract.loading import ContractFile
+from runner.data.snapshots import check_same_frames, take_snapshots
 from runner.errors import DiskFull, RunnerError
 from runner.evaluation.contract_checks import check_scope_and_audit
 from runner.evaluation.evaluator import Evaluator, open_evaluator
@@ -17,7 +21,7 @@ from runner.features.user_tools import own_tools
 from runner.inbox.controls import ControlFiles
 from runner.inbox.folder import Inbox
 from runner.journal.recorder import Recorder
-from runner.journal.replay import load_state, recorded_contract
+from runner.journal.replay import load_state, recorded_contract, recorded_snapshots
 from runner.journal.store import Chain, Journal, read_chain
 from runner.records import events as ev
 from runner.records.clock import awake_time
@@ -48,25 +52,32 @@ def start_run(
     observer: Observer,
     began: float,
     stop_at_once: bool = False,
+    frames: Mapping[str, pl.DataFrame] | None = None,
 ) -> RunPaths:
     """Take the contract's run to its end, and return where it is kept.
 
     `origin` names a run whose champion a new one begins from. `began` is when the command did, by `awake_time`.
+    `frames` are the tables that were given in Python, by their addresses.
     """
     paths = RunPaths(workspace, file.contract.name)
-    file = with_metric_traits(file)
-    with _suspending_when_full(paths), holding(workspace, paths.name) as check_workspace:
+    frames = frames or {}
+    with _suspending_when_full(paths), holding(workspace, paths.name) as check_workspace, ExitStack() as stack:
         controls = ControlFiles(paths, seconds_since_command=awake_time() - began)
         chain = read_chain(paths)
         state = RunState.replay(chain.events) if chain.events else None
-        inheritance = Inheritance()
+        inheritance = inherit(workspace.find(origin)) if origin and state is None else Inheritance()
+        if state is None:
+            stack.callback(_remove_snapshots_unless_started, paths)
+            file = _with_new_snapshots(file, paths, frames, lambda text: observer.activity(text, awake_time() - began))
+        else:
+            file = file.with_snapshots(recorded_snapshots(paths, state, file.contract.data))
+            check_same_frames(file, frames)
+        file = with_metric_traits(file)
         if state is not None and not stop_at_once:
             wait_began = awake_time()
             file = contract_to_resume_under(file, paths, state, origin, observer)
             # Waiting for the contract's file is not the run's time.
             began += awake_time() - wait_began
-        elif origin:
-            inheritance = inherit(workspace.find(origin))
         with open_evaluator(file, workspace) as evaluator:
             _check_against_data(file, evaluator, state)
             files = RoundFiles(paths)
@@ -97,6 +108,24 @@ def finish_suspended(paths: RunPaths, observer: Observer, began: float) -> None:
     """Finish a suspended run with the champion that it has, under the contract that its journal records."""
     file = recorded_contract(paths, load_state(paths))
     start_run(file, paths.workspace, None, observer, began, stop_at_once=True)
+
+
+def _with_new_snapshots(
+    file: ContractFile, paths: RunPaths, frames: Mapping[str, pl.DataFrame], report: Callable[[str], None]
+) -> ContractFile:
+    """Copy a new run's databases and frames into its folder, and return the contract that reads the copies."""
+    if not file.contract.data.snapshot_keys:
+        return file
+    _clear_folder(paths, is_new_run=True)
+    # A start that was killed may have left some.
+    shutil.rmtree(paths.snapshots, ignore_errors=True)
+    return take_snapshots(file, paths.snapshots.absolute(), frames, report)
+
+
+def _remove_snapshots_unless_started(paths: RunPaths) -> None:
+    """Leave no copy of the data behind a start that was refused. An earlier run's results keep theirs."""
+    if paths.name not in paths.workspace.run_names() and not paths.has_results():
+        shutil.rmtree(paths.snapshots, ignore_errors=True)
 
 
 def _check_against_data(file: ContractFile, evaluator: Evaluator, state: RunState | None) -> None:
@@ -160,6 +189,7 @@ def _opening_event(
         )
     dataset = evaluator.dataset
     splits = evaluator.splits
+    snapshots = file.contract.data.snapshots.values()
     return ev.Started(
         version=VERSION,
         agent=agent.resolved_kind,
@@ -168,7 +198,7 @@ def _opening_event(
         data_dir=data_dir,
         contract=file.contract.as_json(),
         columns=dataset.layout.kinds(),
-        data=dataset.fingerprints,
+        data=dataset.fingerprints | {snapshot.path.name: snapshot.sha256 for snapshot in snapshots},
         folds=splits.fingerprint,
         holdout_rows=digest([dataset.target.name, sorted(dataset.identities[row] for row in splits.holdout.scored)]),
         rows={"labelled": dataset.labelled, "holdout": len(splits.holdout.scored), "discovery": len(splits.discovery)},

@@ -1,4 +1,4 @@
-"""The journal as it is written, in the terminal: with a live status line there, and as plain lines when piped."""
+"""The journal as it is written, in the terminal: with a live status line there, and elsewhere as plain lines."""
 
 import contextlib
 import os
