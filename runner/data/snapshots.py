@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import duckdb
 import polars as pl
 import pyarrow.parquet as pq
 
@@ -20,7 +21,7 @@ from runner.contract.loading import ContractFile
 from runner.data import sources
 from runner.data.databases import check_extra
 from runner.data.layout import match_column
-from runner.errors import ContractError, Key, RunnerError
+from runner.errors import ContractError, DiskFull, Key, RunnerError
 from runner.journal.replay import recorded_snapshots, stored_state
 from runner.records.workspace import RunPaths, Workspace, snapshot_name
 
@@ -113,7 +114,14 @@ def copy_tables(
             report(f"writing the snapshot of {copy.address.label}")
             id_in_table = match_column(id_column, spool.header) if id_column else None
             sort_first_by = [id_in_table] if id_in_table else []
-            spool.write(copy.path, None if copy.keeps_order or _orders_its_rows(copy.address) else sort_first_by)
+            try:
+                spool.write(copy.path, None if copy.keeps_order or _orders_its_rows(copy.address) else sort_first_by)
+            except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+                cause = str(error).partition("\n")[0]
+                raise DiskFull(
+                    f"{copy.path.parent}: the rows of {copy.address.label} could not be sorted here ({cause}). "
+                    "Free some space, or give a query with an ORDER BY."
+                ) from None
 
 
 def sealed(path: Path) -> Snapshot:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from runner.data.databases.cells import common_type, converted, typed_cells
+from runner.data.progress_bar import hide_progress_bar
 
 _CELLS_IN_A_BATCH = 500_000
 """As Python's objects, so many take some tens of megabytes."""
@@ -75,7 +76,7 @@ class Spool:
                 writer.write_batch(batch)
         settings: dict[str, Any] = {"memory_limit": _MEMORY_TO_SORT, "temp_directory": str(self._folder), "threads": 2}
         with duckdb.connect(config=settings) as database:
-            database.execute("SET enable_progress_bar = false")
+            hide_progress_bar(database)
             rows = database.read_parquet(glob.escape(str(unsorted)), hive_partitioning=False).order(", ".join(order))
             yield from rows.to_arrow_reader(_BATCHES_IN_A_ROW_GROUP * rows_in_a_batch(len(self.header)))
         unsorted.unlink()
