@@ -5,8 +5,9 @@ from pathlib import Path
 
 from runner.contract.addresses import Snapshot, check_address, database_at, needs_snapshot
 from runner.contract.data_section import BASE, Data
+from runner.data.databases.row_order import order_for
 from runner.data.files import RawTable
-from runner.data.snapshots import TableCopy, copy_tables, order_has_meaning, sealed
+from runner.data.snapshots import TableCopy, copy_tables, sealed
 from runner.data.sources import named_as
 from runner.errors import RunnerError
 from runner.features.new_rows import read_given_file
@@ -25,7 +26,9 @@ def read_given_tables(addresses: Mapping[str, str], data: Data, scratch: Path) -
     copies = {}
     for name, address in addresses.items():
         if needs_snapshot(address) and (database := database_at(address)):
-            copies[name] = TableCopy(database, scratch / f"given.{name}.parquet", keeps_order=name == BASE)
+            copies[name] = TableCopy(
+                database, scratch / f"given.{name}.parquet", "as read" if name == BASE else "by id"
+            )
     copy_tables(list(copies.values()), Path(), data.id)
     tables = {}
     for name, address in addresses.items():
@@ -42,7 +45,7 @@ def present_snapshots(tables: Collection[str], data: Data, folder: Path, scratch
     for name in tables:
         address = data.tables[name].path
         if needs_snapshot(address) and (database := database_at(address)):
-            keeps_order = order_has_meaning(data, data.snapshot_keys[address])
-            copies[address] = TableCopy(database, scratch / f"present.{name}.parquet", keeps_order)
+            order = order_for(data, data.snapshot_keys[address])
+            copies[address] = TableCopy(database, scratch / f"present.{name}.parquet", order)
     copy_tables(list(copies.values()), folder, data.id)
     return {address: sealed(copy.path) for address, copy in copies.items()}

@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from runner.contract import units
-from runner.contract.addresses import Address, Snapshot, files_at, is_frame, needs_snapshot
+from runner.contract.addresses import FRAME_PREFIX, Address, Snapshot, files_at, is_frame, needs_snapshot
 from runner.contract.codes import SpecialCodes
 from runner.contract.faults import fault_at
 from runner.contract.media import Images, Sentences, Tensor
@@ -282,10 +282,8 @@ class Data(TableSource):
 
     @property
     def frames(self) -> list[str]:
-        """The names of the tables that were given as frames."""
-        return [
-            key[1] if key[0] == "tables" else key[0] for key, address in self.addresses.items() if is_frame(address)
-        ]
+        """The names under which tables were given as frames."""
+        return [address.removeprefix(FRAME_PREFIX) for address in self.snapshot_keys if is_frame(address)]
 
     @property
     def snapshots(self) -> Mapping[str, Snapshot]:

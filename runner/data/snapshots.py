@@ -4,7 +4,6 @@ A run keeps its copies, so that it can be resumed and verified when the database
 """
 
 import os
-import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -16,17 +15,13 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from runner.contract.addresses import DatabaseAddress, Snapshot, database_at, label_of
-from runner.contract.data_section import Data
 from runner.contract.loading import ContractFile
 from runner.data import sources
 from runner.data.databases import check_extra
-from runner.data.layout import match_column
+from runner.data.databases.row_order import RowOrder, order_for, orders_its_rows
 from runner.errors import ContractError, DiskFull, Key, RunnerError
 from runner.journal.replay import recorded_snapshots, stored_state
 from runner.records.workspace import RunPaths, Workspace, snapshot_name
-
-_COMMENT_OR_TEXT = re.compile(r"--[^\n]*|/\*.*?\*/|'[^']*'|\"[^\"]*\"", re.DOTALL)
-_INNERMOST_BRACKETS = re.compile(r"\([^()]*\)")
 
 
 class TableCopy(NamedTuple):
@@ -34,8 +29,8 @@ class TableCopy(NamedTuple):
 
     address: DatabaseAddress
     path: Path
-    keeps_order: bool
-    """Whether the rows stay in the order they come in. Otherwise they are sorted, unless a query orders them."""
+    order: RowOrder
+    """The order of the rows in the file, unless a query orders them itself."""
     key: Key = ()
     """The key of the contract that is blamed if it cannot be read."""
 
@@ -58,7 +53,7 @@ def take_snapshots(
             if database := database_at(address):
                 if database.kind == "sqlite":
                     sources.outside_answers(file.data_dir / database.location, file.data_dir, ("data", *key))
-                copies.append(TableCopy(database, paths[address], order_has_meaning(data, key), ("data", *key)))
+                copies.append(TableCopy(database, paths[address], order_for(data, key), ("data", *key)))
             elif address in frames:
                 _write_frame(frames[address], paths[address])
             else:
@@ -85,13 +80,6 @@ def scratch_folder(inside: Path | None = None) -> AbstractContextManager[str]:
     return tempfile.TemporaryDirectory(prefix=".snapshots-", dir=inside)
 
 
-def order_has_meaning(data: Data, key: tuple[str, ...]) -> bool:
-    """Return whether the table at a key is known by its rows' positions: for want of an id, or to match a tensor."""
-    if key[0] == "tables":
-        return False
-    return key[0] == "sample_submission" or not data.id or bool(data.tensors)
-
-
 def copy_tables(
     copies: list[TableCopy], folder: Path, id_column: str | None, report: Callable[[str], None] = _say_nothing
 ) -> None:
@@ -112,10 +100,8 @@ def copy_tables(
                     raise ContractError(copy.key, str(error)) from None
         for copy, spool in zip(copies, spools, strict=True):
             report(f"writing the snapshot of {copy.address.label}")
-            id_in_table = match_column(id_column, spool.header) if id_column else None
-            sort_first_by = [id_in_table] if id_in_table else []
             try:
-                spool.write(copy.path, None if copy.keeps_order or _orders_its_rows(copy.address) else sort_first_by)
+                spool.write(copy.path, "as read" if orders_its_rows(copy.address) else copy.order, id_column)
             except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
                 cause = str(error).partition("\n")[0]
                 raise DiskFull(
@@ -160,13 +146,3 @@ def _matches_or_mends(snapshot: Snapshot, frame: pl.DataFrame) -> bool:
 def _write_frame(frame: pl.DataFrame, path: Path) -> None:
     # Arrow's writer gives the same bytes on any number of cores, and says so in an `OSError` if the disk is full.
     pq.write_table(frame.rechunk().to_arrow(), path, compression="zstd")
-
-
-def _orders_its_rows(address: DatabaseAddress) -> bool:
-    """Return whether a query has an ORDER BY of its own, and not merely one in a window or a subquery."""
-    if not address.is_query:
-        return False
-    outermost = _COMMENT_OR_TEXT.sub(" ", address.part)
-    while _INNERMOST_BRACKETS.search(outermost):
-        outermost = _INNERMOST_BRACKETS.sub(" ", outermost)
-    return re.search(r"\border\s+by\b", outermost, re.IGNORECASE) is not None

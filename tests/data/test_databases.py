@@ -9,6 +9,7 @@ import duckdb
 import polars as pl
 import pytest
 from databases import PASSWORD, free_port, in_sqlite, postgres_server, store_in_sqlite
+from projects import REPOSITORY
 
 from runner import RunnerError
 from runner.contract.addresses import database_at
@@ -38,8 +39,10 @@ def small_batches_in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def copied(address, keeps_order=False, report=lambda text: None):
-    copy_tables([TableCopy(database_at(address), Path("copy.parquet").absolute(), keeps_order)], Path(), "id", report)
+def copied(
+    address,
+):
+    copy_tables([TableCopy(database_at(address), Path("copy.parquet").absolute(), "by id")], Path(), "id")
     return pl.read_parquet("copy.parquet")
 
 
@@ -125,7 +128,7 @@ def test_rows_are_streamed_and_all_tables_are_read_at_one_moment(postgres, tmp_p
         reports.append(text)
         postgres.run("INSERT INTO b VALUES (0)")
 
-    copies = [TableCopy(database_at(f"env:WAREHOUSE:{name}"), tmp_path / name, False) for name in "ab"]
+    copies = [TableCopy(database_at(f"env:WAREHOUSE:{name}"), tmp_path / name, "by id") for name in "ab"]
     copy_tables(copies, tmp_path, None, write_meanwhile)
     assert pl.read_parquet("b").height == 30
     assert reports[:2] == ["copying env:WAREHOUSE:a: 12 rows", "copying env:WAREHOUSE:a: 24 rows"]
@@ -262,3 +265,14 @@ def test_a_failed_write_leaves_no_new_table_and_no_new_file(postgres):
         with pytest.raises(RunnerError, match="nothing was written"):
             write_table(SCORES, database_at(f"{name}:no_schema.scores"), "fail")
     assert list(Path().iterdir()) == []
+
+
+def test_the_contract_in_the_docs(tmp_path):
+    page = (REPOSITORY / "docs/databases.md").read_text()
+    (tmp_path / "rules.yaml").write_text(page.partition("```yaml\n")[2].partition("```")[0])
+    addresses = map(database_at, load_contract(tmp_path / "rules.yaml").contract.data.snapshot_keys)
+    assert [(address.location, address.is_query) for address in addresses] == [
+        ("WAREHOUSE", False),
+        ("new.sqlite", False),
+        ("WAREHOUSE", True),
+    ]

@@ -22,6 +22,7 @@ def loans():
     return pl.DataFrame(
         {
             "id": random.permutation(ROWS) + 1000,
+            "line": range(ROWS),
             "income": pl.Series(income).scatter(range(0, ROWS, 9), None),
             "term": random.choice([12, 36, 60], ROWS),
             "grade": pl.Series(grade).scatter(range(0, ROWS, 13), None),
@@ -95,5 +96,5 @@ def from_csv(tmp_path_factory):
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.__name__)
 def test_the_baseline_is_that_of_the_csv(source, from_csv, tmp_path, request):
-    assert from_csv["champion"]["score"] > 0.6
+    assert from_csv["champion"]["score"] > 0.6 and "line" not in from_csv["champion"]["features"]
     assert baseline(source, tmp_path, request) == from_csv

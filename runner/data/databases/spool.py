@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from runner.data.databases.cells import common_type, converted, typed_cells
+from runner.data.databases.row_order import RowOrder
+from runner.data.layout import match_column
 from runner.data.progress_bar import hide_progress_bar
 
 _CELLS_IN_A_BATCH = 500_000
@@ -17,6 +19,7 @@ _CELLS_IN_A_BATCH = 500_000
 _BATCHES_IN_A_ROW_GROUP = 4
 _MEMORY_TO_SORT = "1GB"
 """A larger table is sorted on disk."""
+_LARGEST_MEAN_STEP_OF_A_ROW_NUMBER = 10
 
 
 def rows_in_a_batch(width: int) -> int:
@@ -46,16 +49,16 @@ class Spool:
         pq.write_table(pa.table([column.cells for column in columns], self._names), self._parts[-1])
         self.height += len(rows)
 
-    def write(self, path: Path, sort_first_by: Sequence[str] | None) -> None:
-        """Write the rows sorted by these columns and then by all the others or, given None, in the order they came.
+    def write(self, path: Path, order: RowOrder, id_column: str | None) -> None:
+        """Write the rows in this order. Where they have no id, or share one, all the other columns decide.
 
         Sorted, the same rows give the same bytes, whatever order they came in.
         """
         types = [common_type(types) for types in self._types]
         schema = pa.schema(zip(self._names, types, strict=True))
         batches = self._typed_batches(schema)
-        if sort_first_by is not None:
-            batches = self._sorted(pa.RecordBatchReader.from_batches(schema, batches), sort_first_by)
+        if order != "as read":
+            batches = self._sorted(pa.RecordBatchReader.from_batches(schema, batches), order, id_column)
         with pq.ParquetWriter(path, pa.schema(zip(self.header, types, strict=True)), compression="zstd") as writer:
             for batch in batches:
                 writer.write_batch(batch.cast(schema).rename_columns(self.header))
@@ -67,8 +70,12 @@ class Spool:
             part.unlink()
             yield from pa.table(columns, schema=schema).combine_chunks().to_batches()
 
-    def _sorted(self, batches: pa.RecordBatchReader, first_by: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        order = dict.fromkeys([*(self._names[self.header.index(name)] for name in first_by), *self._names])
+    def _sorted(
+        self, batches: pa.RecordBatchReader, order: RowOrder, id_column: str | None
+    ) -> Iterator[pa.RecordBatch]:
+        id_in_header = match_column(id_column, self.header) if id_column else None
+        ids = [self._names[self.header.index(id_in_header)]] if id_in_header else []
+        integers = [field.name for field in batches.schema if field.type == pa.int64() and field.name not in ids]
         # DuckDB reads a file only as fast as it sorts, where a stream from Python might be read ahead.
         unsorted = self._folder / "unsorted.parquet"
         with pq.ParquetWriter(unsorted, batches.schema) as writer:
@@ -77,6 +84,14 @@ class Spool:
         settings: dict[str, Any] = {"memory_limit": _MEMORY_TO_SORT, "temp_directory": str(self._folder), "threads": 2}
         with duckdb.connect(config=settings) as database:
             hide_progress_bar(database)
-            rows = database.read_parquet(glob.escape(str(unsorted)), hive_partitioning=False).order(", ".join(order))
+            rows = database.read_parquet(glob.escape(str(unsorted)), hive_partitioning=False)
+            row_numbers = self._row_numbers_among(integers, rows) if order == "by row number" else []
+            rows = rows.order(", ".join(dict.fromkeys([*row_numbers, *ids, *self._names])))
             yield from rows.to_arrow_reader(_BATCHES_IN_A_ROW_GROUP * rows_in_a_batch(len(self.header)))
         unsorted.unlink()
+
+    def _row_numbers_among(self, names: list[str], rows: duckdb.DuckDBPyRelation) -> list[str]:
+        """Return those of these columns of integers that have another value in each row, with only small gaps."""
+        widest = _LARGEST_MEAN_STEP_OF_A_ROW_NUMBER * self.height
+        test = "count(DISTINCT {0}) = count(*) AND max({0})::HUGEINT - min({0}) < {1}"
+        return [name for name in names if rows.aggregate(test.format(name, widest)).fetchall() == [(True,)]]
