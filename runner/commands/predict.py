@@ -90,7 +90,7 @@ def predict(
                 raise RunnerError(f"{error} {_how_to_pass_snapshots(not_given, data, snapshots)}") from None
             warnings.append(f"Related tables are as they were when the run started. {error}")
         data_to_read = model.layout.data.with_snapshots(snapshots)
-        media = Media(data_to_read, data_dir, paths.workspace.embeddings, state.contract.resources.workers)
+        media = Media(data_to_read, data_dir, paths.workspace.embeddings, state.contract.resources.worker_count)
         sandbox = stack.enter_context(closing(Sandbox([paths.workspace.root, data_dir, scratch], state.contract, 1)))
         frames = {name: frame for name, frame in given.items() if not isinstance(frame, str)}
         if frames:

@@ -15,7 +15,7 @@ from runner.data.history import ORIGIN
 from runner.data.key_index import Hashes, KeyIndex, hashes_of
 from runner.data.layout import Layout
 from runner.data.point_in_time import DECISION, ROWS, PointInTimeCompiler
-from runner.data.table_parts import TableParts
+from runner.data.large.parts import TableParts
 
 _EVENTS_AT_ONCE = 2_000_000
 _FEWEST_ROWS_AT_ONCE = 20
