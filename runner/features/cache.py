@@ -11,6 +11,7 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
+from runner.data.progress_bar import hide_progress_bar
 from runner.errors import RoundEnded, RunnerError
 from runner.records.recipe import FeatureSet
 
@@ -132,7 +133,8 @@ class FeatureCache:
     def _open(self, location: Path | str) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._database = duckdb.connect(location, config={"memory_limit": "1GB", "checkpoint_threshold": "4MB"})
-        self._database.execute(f"SET enable_progress_bar = false; {_CREATE_INDEX}")
+        hide_progress_bar(self._database)
+        self._database.execute(_CREATE_INDEX)
         self._bytes_by_key = dict(self._database.sql("SELECT key, bytes FROM feature_sets ORDER BY rowid").fetchall())
 
     def _start_afresh(self) -> None:
