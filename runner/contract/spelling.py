@@ -25,9 +25,14 @@ class Spelling(Section):
         return split_format(self.date_format)[0]
 
     @property
+    def time_count(self) -> TimeCount | None:
+        """The unit and the origin that `count_format` gives."""
+        return parse_count(self.count_format) if self.count_format else None
+
+    @property
     def count_without_origin(self) -> TimeCount | None:
         """What the times count, if `date_format` gives them no origin. The dates that they are read as are made up."""
-        count = parse_count(self.count_format) if self.count_format else None
+        count = self.time_count
         return count if count and count.origin is None else None
 
     @property

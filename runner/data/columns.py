@@ -13,7 +13,7 @@ from runner.contract.time_counts import parse_count
 from runner.data import dates, lettered, numbers, periods
 from runner.data.code_cells import codes_in
 from runner.data.counted_times import counts_in
-from runner.data.dates_in_context import is_named_as_version
+from runner.data.dates_in_context import is_named_as_date, is_named_as_version
 from runner.data.declared_missing import MissingRange, lie_within
 from runner.data.files import RawTable
 from runner.data.missing import is_lettered, is_missing, stated_values
@@ -44,6 +44,8 @@ _STRAY_SHARE = 0.05
 _VALUES_TO_NOTICE_STRAYS = 10
 _EXACT_IN_A_FLOAT = 2**53
 _LIKELY_YEARS = (1950, 2050)
+_LIKELY_DAY_NUMBERS = (10_000, 60_000)
+"""Recent days have such numbers in SAS, in Stata and in a spreadsheet."""
 _FLAGS = {"true": True, "false": False, "1": True, "0": False}
 _CORRECT_OR_LIST = "Correct them, or list them under `missing_values`."
 _LIST_THE_CODES = (
@@ -132,6 +134,8 @@ class ColumnTyper:
             return self._refine_times(column, column_type)
         if column_type.kind in NUMERIC:
             values = _as_integers_if_whole(column, self._parse(column, column_type))
+            if not is_label:
+                self._note_if_day_numbers(values.alias(name))
             return column_type.model_copy(update={"kind": kind_of(values.dtype)})
         return column_type
 
@@ -200,10 +204,10 @@ class ColumnTyper:
 
     def _is_counted(self, column: pl.Series) -> bool:
         """Return whether the numbers in a column of times are counts. With no origin, real dates cannot be such."""
-        count_format = self._spelling.count_format
-        if not count_format or not self._is_strict:
+        count = self._spelling.time_count
+        if not count or not self._is_strict:
             return False
-        if parse_count(count_format).origin or is_missing(column).all():
+        if count.origin or is_missing(column).all():
             return True
         return bool(counts_in(self._with_plain_counts(column)).count())
 
@@ -315,6 +319,11 @@ class ColumnTyper:
         unread = numbers.parse_numbers(column, self._notation.usual_mark).is_null() & ~is_missing(column)
         if unread.any() and _are_strays(unread, column) and not numbers.is_code(values):
             self._note(column, unread, "are no numbers, so the whole column is read as text", _CORRECT_OR_LIST)
+
+    def _note_if_day_numbers(self, values: pl.Series) -> None:
+        if is_named_as_date(values.name) and values.count() and values.is_between(*_LIKELY_DAY_NUMBERS).all():
+            consequence = "look like the day numbers of a spreadsheet or of SAS, and are read as plain numbers"
+            self._note(values, values.is_not_null(), consequence, "If they are dates, export them as dates.")
 
     def _refine_times(self, column: pl.Series, column_type: ColumnType) -> ColumnType:
         """Add to a type whether its times are whole days, have a zone, and are vague."""

@@ -10,7 +10,10 @@ from typing import NamedTuple
 
 import polars as pl
 
+from runner.contract.time_counts import TimeCount
 from runner.data import dates_in_context as context
+from runner.data.counted_times import times_of_counts
+from runner.data.dates import within_calendar
 from runner.data.dates_in_context import MICROSECONDS_IN_A_DAY
 from runner.data.dates_in_text import date_of, full_year, start_of_week
 
@@ -97,8 +100,11 @@ class _Reading(NamedTuple):
     """Of two readings, the one with the lesser is taken."""
 
 
-def dates_in_numbers(numbers: pl.Series, decisions: pl.Series) -> NumberedDates:
-    """Return the dates or times that these numbers may spell, given each row's decision time."""
+def dates_in_numbers(numbers: pl.Series, decisions: pl.Series, count: TimeCount | None = None) -> NumberedDates:
+    """Return the dates or times that these numbers may spell, given each row's decision time.
+
+    `count` is what the file's own times count, if they do. Its other columns may well count the same.
+    """
     numbers = numbers.cast(pl.Float64)
     distinct = numbers.filter(numbers.is_finite() & (numbers > 0)).unique().sort()
     if distinct.is_empty():
@@ -107,6 +113,11 @@ def dates_in_numbers(numbers: pl.Series, decisions: pl.Series) -> NumberedDates:
     if readings := list(calendar.by_digits()):
         return NumberedDates(readings)
     best = min(calendar.by_counting(), key=lambda reading: reading.doubt, default=None)
+    if count and (best is None or best.is_guess) and not context.is_named_otherwise(numbers.name):
+        times = within_calendar(times_of_counts(numbers, count))
+        if context.keeps_pace(times, decisions):
+            # Counts from a recent origin are small, and so is an age, which keeps pace too.
+            return NumberedDates([times], is_guess=not context.is_named_as_time(numbers.name))
     return NumberedDates([best.times], best.is_guess) if best else NumberedDates([])
 
 

@@ -61,6 +61,7 @@ _READING_ERRORS = (
 )
 _LONGEST_CAUSE = 200
 _CHARACTERS_TO_TELL_TEXT = 1000
+_SHARE_OF_STRAY_NULS = 0.1
 _TOTAL = r"(?i)^(grand |sub)?totals?:?$"
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 
@@ -315,8 +316,12 @@ def _only_member(content: bytes) -> _Unpacked:
 def _decode(content: bytes, spelling: Spelling) -> str:
     text = content.decode(spelling.encoding or "utf-8").removeprefix("\ufeff")
     # UTF-16 without a byte order mark can pass for UTF-8, with a NUL beside each letter.
-    if "\0" in text[:_CHARACTERS_TO_TELL_TEXT]:
+    start = text[:_CHARACTERS_TO_TELL_TEXT]
+    if start.count("\0") > _SHARE_OF_STRAY_NULS * len(start):
         raise UnicodeError
+    if "\0" in start:
+        line = start.count("\n", 0, start.index("\0")) + 1
+        raise ValueError(f"line {line} holds a NUL character, which text does not")
     return text
 
 

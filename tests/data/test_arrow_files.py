@@ -49,6 +49,7 @@ STREAM = TABLE.write_ipc_stream(None).getvalue()
         ("t.csv", STREAM, "It is an Arrow stream"),
         ("t.csv.zst", b"\x28\xb5\x2f\xfd\x04\x58\xe9", "compressed with Zstandard, and that format is not read"),
         ("t.json", pickle.dumps({"id": [1]}), "a Python pickle"),
+        ("t.csv", b"id,town\n1,Ly\0on\n", "line 2 holds a NUL character"),
         ("t.dat", b"\xe9\x01" + bytes(40), "the file is not text"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

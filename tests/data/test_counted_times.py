@@ -13,6 +13,7 @@ from runner.contract.spelling import Spelling
 from runner.contract.time_counts import LENGTHS, parse_count
 from runner.data.columns import ColumnTyper
 from runner.data.counted_times import counts_of_times, times_of_counts
+from runner.data.dates_in_numbers import dates_in_numbers
 from runner.data.files import from_frame
 from runner.data.frames import related_frame, rows_to_score
 from runner.data.point_in_time import WholeTables
@@ -151,6 +152,21 @@ def test_a_count_with_no_origin_is_refused_beside_the_calendar(project, keys, me
     project.amend(evaluation={"label_delay": "1d"})
     with pytest.raises(RunnerError, match=message):
         loaded(project, "days", **{"events": {"at": [1]}} | keys)
+
+
+def test_day_numbers_that_date_no_row_get_a_warning(project):
+    dataset = loaded(project, "days since 1960-01-01", {"at": [1]}, base={"open_date": 43475, "limit": 43475})
+    assert [note.columns for note in dataset.notes if "day numbers" in note.reason] == [("open_date",)]
+
+
+def test_another_column_in_the_same_count_is_found_for_the_leak_screen():
+    days = pl.Series(np.arange(0.0, 300))
+    count = parse_count("days")
+    decisions = times_of_counts(days, count)
+    later = days + np.random.RandomState(0).randint(1, 30, 300)
+    found = {name: dates_in_numbers(later.alias(name), decisions, count) for name in ("close_day", "x", "balance")}
+    assert (found["close_day"].readings[0] > decisions).all() and not found["close_day"].is_guess
+    assert found["x"].is_guess and not found["balance"].readings
 
 
 def test_the_first_edition_has_no_counts(project):
