@@ -10,7 +10,7 @@ from pydantic import Field
 from runner.contract import editions
 from runner.contract.spelling import Spelling
 from runner.contract.time_counts import parse_count
-from runner.data import dates, lettered, numbers, periods
+from runner.data import count_cells, dates, lettered, numbers, periods
 from runner.data.code_cells import codes_in
 from runner.data.counted_times import counts_in
 from runner.data.dates_in_context import is_named_as_date, is_named_as_version
@@ -43,9 +43,6 @@ _STRAY_SHARE = 0.05
 """Up to this share of a column's cells can be taken for mistakes."""
 _VALUES_TO_NOTICE_STRAYS = 10
 _EXACT_IN_A_FLOAT = 2**53
-_LIKELY_YEARS = (1950, 2050)
-_LIKELY_DAY_NUMBERS = (10_000, 60_000)
-"""Recent days have such numbers in SAS, in Stata and in a spreadsheet."""
 _FLAGS = {"true": True, "false": False, "1": True, "0": False}
 _CORRECT_OR_LIST = "Correct them, or list them under `missing_values`."
 _LIST_THE_CODES = (
@@ -120,7 +117,8 @@ class ColumnTyper:
         has_format = self._spelling.written_format and column.dtype.is_integer()
         if is_time and (has_format or (self._is_strict and column.dtype.is_numeric())):
             column = as_text(column)
-        if is_time and self._is_counted(column):
+        count = self._spelling.time_count if is_time and self._is_strict else None
+        if count and count_cells.is_counted(column, count, self._notation):
             column_type = self._type_of_counts(column)
         elif column.dtype != pl.String:
             column_type = ColumnType(kind=kind_of(column.dtype))
@@ -177,7 +175,7 @@ class ColumnTyper:
         if not self._is_strict or column_type.kind == "text":
             return cells
         cells = lettered.without_letters(numbers.with_narrow_digits(cells), column_type.letters or "dotted")
-        return self._with_plain_counts(cells) if column_type.count else cells
+        return count_cells.with_plain_counts(cells, self._notation) if column_type.count else cells
 
     def _with_what_the_file_declares(
         self, name: str, column_type: ColumnType, missing: Sequence[str], is_label: bool
@@ -202,35 +200,17 @@ class ColumnTyper:
         ranges = declared.ranges if column_type.kind in NUMERIC else ()
         return column_type.model_copy(update={"missing": codes_missing, "missing_ranges": ranges})
 
-    def _is_counted(self, column: pl.Series) -> bool:
-        """Return whether the numbers in a column of times are counts. With no origin, real dates cannot be such."""
-        count = self._spelling.time_count
-        if not count or not self._is_strict:
-            return False
-        if count.origin or is_missing(column).all():
-            return True
-        return bool(counts_in(self._with_plain_counts(column)).count())
-
     def _type_of_counts(self, column: pl.Series) -> ColumnType:
         """Return the type of a column of times whose numbers are counts. It may have written dates too."""
         count_format = self._spelling.count_format
         values = stated_values(column) if column.dtype == pl.String else pl.Series(dtype=pl.String)
-        if len(values) and periods.are_years(values) and counts_in(values).is_between(*_LIKELY_YEARS).all():
+        if count_cells.look_like_years(values):
             consequence = f"look like years, and are read as {count_format}"
             self._note(
                 column, column.is_not_null(), consequence, 'If they are years, give the table `date_format: "%Y"`.'
             )
         spelled = self._notation.choose_date_order(column, values, None)
         return ColumnType(kind="datetime", count=count_format, spelled=spelled, precision=Precision())
-
-    def _with_plain_counts(self, cells: pl.Series) -> pl.Series:
-        """Return text with its numbers as Python writes them, whatever their decimal mark and their grouping."""
-        if cells.dtype != pl.String:
-            return cells
-        values = stated_values(cells)
-        marks = self._notation.possible_marks(values)
-        mark = self._notation.choose_mark(cells, values, marks, None) if marks else self._notation.usual_mark
-        return as_text(numbers.parse_numbers(cells, mark).fill_nan(None)).fill_null(cells)
 
     def _refuse_real_dates(self, name: str, cells: pl.Series, to: ColumnType) -> None:
         """Refuse a date in a column whose counts have no origin, since nothing says which comes first."""
@@ -321,7 +301,7 @@ class ColumnTyper:
             self._note(column, unread, "are no numbers, so the whole column is read as text", _CORRECT_OR_LIST)
 
     def _note_if_day_numbers(self, values: pl.Series) -> None:
-        if is_named_as_date(values.name) and values.count() and values.is_between(*_LIKELY_DAY_NUMBERS).all():
+        if is_named_as_date(values.name) and count_cells.look_like_day_numbers(values):
             consequence = "look like the day numbers of a spreadsheet or of SAS, and are read as plain numbers"
             self._note(values, values.is_not_null(), consequence, "If they are dates, export them as dates.")
 

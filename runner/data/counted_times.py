@@ -58,7 +58,8 @@ def precision_of_counts(shown: Precision, counts: pl.Series, count: TimeCount) -
     if count.origin is None:
         # Where such times fall in the calendar is chance.
         shown = shown.model_copy(update={"units": shown.certain, "is_shifted": False, "counts_from_start": False})
-    if count.unit != "hour" or not (counts == counts.floor()).all():
+    are_whole_hours = count.unit == "hour" and counts.count() and (counts == counts.floor()).all()
+    if not are_whole_hours:
         return shown
 
     def no_finer_than_hours(units: tuple[TimeUnit, ...]) -> tuple[TimeUnit, ...]:

@@ -112,6 +112,11 @@ def test_months_are_cut_beside_days_and_written_dates(project):
     assert seen(loaded(project, "days since 2020-01-01", {"at": ["2020-01-10", "2020-01-11"]})) == [0]
 
 
+def test_written_times_keep_their_precision_beside_counted_hours(project):
+    events = {"at": ["2020-01-01 09:50:07", "2020-01-01 10:10:31"]}
+    assert seen(loaded(project, "hours since 2020-01-01", events)) == [0]
+
+
 def test_counted_days_on_the_first_are_months_only_on_a_real_calendar(project):
     events = {"at": [-61, -31, 0]}
     assert seen(loaded(project, "days since 1970-01-01", events)) == [0, 1]
