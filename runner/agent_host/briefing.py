@@ -22,7 +22,8 @@ from runner.evaluation.evaluator import Evaluator
 from runner.leaks.permitted import permitted_recipe
 from runner.leaks.visibility import Visibility
 from runner.records import events as ev
-from runner.records.brief import Brief, Lesson, TableProfile
+from runner.records.brief import Brief, ColumnProfile, Lesson, TableProfile
+from runner.records.meanings import ColumnMeaning
 from runner.records.recipe import Recipe
 from runner.records.search_tree import SearchTree
 from runner.records.state import RunState
@@ -91,8 +92,20 @@ def _visible_profiles(evaluator: Evaluator, visibility: Visibility, privacy: Pri
         # Values are kept from the built-in agent too, or they would reach Claude in its features' names and code.
         if not may_show_aggregates(privacy):
             columns = [dataclasses.replace(column, levels=(), words=()) for column in columns]
+        columns = [
+            _with_meaning(column, evaluator.dataset.layout.types[name][column.name].meaning) for column in columns
+        ]
         profiles[name] = dataclasses.replace(table, columns=tuple(columns))
     return profiles
+
+
+def _with_meaning(column: ColumnProfile, meaning: ColumnMeaning | None) -> ColumnProfile:
+    """Add a file's labels to a profile. A value's label may be private, so it is shown only with the value."""
+    if meaning is None:
+        return column
+    labels = {str(value): meaning.of_value(value) for value in (*column.levels, *column.codes)}
+    value_meanings = tuple(sorted((value, words) for value, words in labels.items() if words))
+    return dataclasses.replace(column, meaning=meaning.words, value_meanings=value_meanings)
 
 
 def _rounds_to_build_on(

@@ -165,6 +165,7 @@ class DiscoveryTools:
             expression = sql_name(expression)
         rows = self._table_as_features_see_it(table, columns, expression, brief.recipe, limits)
         values = self._evaluate(expression, table, columns, rows, limits)
+        values = self._evaluator.dataset.layout.without_made_up_dates(values)
         if table == FEATURES:
             return [disclosure.describe_feature(values.alias("value"), privacy)]
         frame = pl.DataFrame(rows)

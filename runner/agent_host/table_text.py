@@ -56,6 +56,10 @@ def _column_line(column: ColumnProfile, privacy: Privacy) -> str:
         if may_show_aggregates(privacy):
             facts += [f"{column.distinct:,} distinct", f"{column.missing:.0%} blank"]
     line = f"{column.name}: {', '.join(facts)}"
+    if column.meaning:
+        line += f'; "{column.meaning}"'
+    if column.value_meanings:
+        line += f"; {listed((f'{value} = {words[:40]}' for value, words in column.value_meanings), 12)}"
     # A brief holds no levels where the privacy level forbids them.
     levels = listed((str(level)[:40] for level in column.levels), 12)
     if column.kind == "text" and levels:

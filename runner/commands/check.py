@@ -151,8 +151,8 @@ def _period_of(rows: Rows, evaluator: Evaluator) -> str:
     if not evaluator.splits.by_time:
         return ""
     dataset = evaluator.dataset
-    times = dataset.rows[str(dataset.layout.data.time)].gather(rows).sort()
-    return f", {times[0]} to {times[-1]}"
+    first, last = dataset.layout.span_in_words(dataset.rows[str(dataset.layout.data.time)].gather(rows))
+    return f", {first} to {last}"
 
 
 def _gain_lines(evaluator: Evaluator, recipe: Recipe, visibility: Visibility, contract: Contract) -> list[str]:

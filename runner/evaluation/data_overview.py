@@ -40,6 +40,7 @@ def data_overview(
         "test_rows": len(evaluator.test_rows),
         "span": _time_span(dataset),
         "description": dataset.description[:_LONGEST_DESCRIPTION],
+        "meanings": {name: meaning.words for name, meaning in dataset.layout.meanings().items()},
         "tables": [_table_overview(table, visible[name]) for name, table in evaluator.profiles.items()],
         "hidden": {name: why for name, why in hidden.items() if name not in dataset.target.names},
         "rates": _outcome_by_strongest_columns(evaluator, inputs, outcome.values),
@@ -62,8 +63,7 @@ def _outcome(evaluator: Evaluator) -> _Outcome:
 def _time_span(dataset: Dataset) -> tuple[str, str] | None:
     if not dataset.layout.data.time:
         return None
-    times = dataset.rows[dataset.layout.data.time].head(dataset.labelled).sort()
-    return str(times[0]), str(times[-1])
+    return dataset.layout.span_in_words(dataset.rows[dataset.layout.data.time].head(dataset.labelled))
 
 
 def _table_overview(table: TableProfile, visible: Collection[str]) -> StoredTable:

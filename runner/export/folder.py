@@ -12,6 +12,7 @@ from pathlib import Path
 
 from runner.commands.run_models import model_warnings, stored_model
 from runner.contract.data_section import BASE
+from runner.data.statistical_files import STATISTICAL_FORMATS
 from runner.errors import RunnerError, listed
 from runner.export.disclosure import disclosures
 from runner.export.feature_sql import feature_script
@@ -110,6 +111,9 @@ def _contents(model: FinalModel, data_dir: Path) -> dict[str, str]:
     runtime = copy_runtime(recipe.families, has_python=bool(agent_python))
     # Time zones are looked up in tzdata, which no code imports.
     libraries = runtime.libraries | {"tzdata"}
+    table_paths = [table.path.lower() for table in model.layout.data.tables.values()]
+    if any(suffix in path for path in table_paths for suffix in STATISTICAL_FORMATS):
+        libraries.add("pyreadstat")  # The script reads those files unless it is given others.
     for source in agent_python.values():
         libraries |= _imported_libraries(source)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from runner.contract.addresses import label_of
 from runner.contract.codes import code_column
 from runner.contract.data_section import BASE, HISTORY
+from runner.contract.time_counts import parse_count
 from runner.data.layout import Layout
 from runner.data.point_in_time import ROWS
 from runner.export.disclosure import disclosures
@@ -112,6 +113,12 @@ def _steps_of_preparing(table: str, layout: Layout) -> Iterator[str]:
         key = markdown(", ".join(spec.key) or "no column")
         yield f"It is {markdown(label_of(spec.path))}, or a newer file, joined to {data.parent_of(table)} on {key}."
     for name, column_type in layout.types[table].items():
+        if column_type.count:
+            count = parse_count(column_type.count)
+            origin = f"{count.start}" if count.origin else f"{count.start:%Y-%m-%d}, a made-up origin"
+            yield f"`date_format`: {markdown(name)} counts {count.unit}s, and becomes a time by counting from {origin}."
+        for low, high in column_type.missing_ranges:
+            yield f"{markdown(name)} is NULL from {low:g} to {high:g}, which the training file declared missing."
         if column_type.missing:
             missing = markdown(", ".join(column_type.missing))
             yield f"`missing_values`: {markdown(name)} is NULL where it holds {missing}."

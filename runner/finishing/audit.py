@@ -122,8 +122,8 @@ class ModelAudit:
         dataset = self.evaluator.dataset
         span = ""
         if dataset.layout.data.time:
-            dates = dataset.rows[dataset.layout.data.time].gather(rows).cast(pl.Date).sort()
-            span = f"{dates[0]} to {dates[-1]}"
+            dates = dataset.rows[dataset.layout.data.time].gather(rows).cast(pl.Date)
+            span = " to ".join(dataset.layout.span_in_words(dates))
         return {"name": name, "span": span, **self._scores(rows, self.predictions)}
 
     def _holdout_periods(self) -> list[Rows]:
@@ -141,8 +141,10 @@ class ModelAudit:
 
     def _segments(self) -> Iterator[StoredScores]:
         rows = self.rows
+        dataset = self.evaluator.dataset
         for name in self._segment_columns():
-            for group, positions in diagnostics.rows_by_group(self.evaluator.dataset.rows[name].gather(rows)).items():
+            column = dataset.layout.without_made_up_dates(dataset.rows[name].gather(rows))
+            for group, positions in diagnostics.rows_by_group(column).items():
                 yield {"column": name, "name": group, **self._scores(rows[positions], self.predictions)}
 
     def _segment_columns(self) -> list[str]:

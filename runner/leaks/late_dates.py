@@ -5,6 +5,7 @@ from typing import Literal
 
 import polars as pl
 
+from runner.contract.time_counts import TimeCount
 from runner.data import dates_in_context as context
 from runner.data.dates import are_days, to_zone
 from runner.data.dates_in_numbers import dates_in_numbers
@@ -33,22 +34,27 @@ _HIGHEST_PART_OF_A_VERSION = 20
 
 
 def find_lateness(
-    column: pl.Series, decisions: pl.Series, zone: str | None, has_guessed_order: bool = False
+    column: pl.Series,
+    decisions: pl.Series,
+    zone: str | None,
+    has_guessed_order: bool = False,
+    count: TimeCount | None = None,
 ) -> Lateness | None:
     """Say how a column has dates after these decision times, if it does in every fit reading.
 
-    `has_guessed_order` says that the reader made dates of text such as 11.12.25, with no format to go by.
+    `has_guessed_order` says that the reader made dates of text such as 11.12.25, with no format to go by. `count` is
+    what the times in the column's file count, if they do.
     """
     if not column.count():
         return None
     if column.dtype in (pl.Date, pl.Datetime):
         return _lateness_of_dates(column, decisions, has_guessed_order)
     if column.dtype.is_numeric():
-        return _lateness_of_numbers(column, decisions, zone)
+        return _lateness_of_numbers(column, decisions, zone, count)
     if column.dtype != pl.String:
         return None
     numbers = column.cast(pl.Float64, strict=False)
-    if _is_mostly_read(column, numbers) and (lateness := _lateness_of_numbers(numbers, decisions, zone)):
+    if _is_mostly_read(column, numbers) and (lateness := _lateness_of_numbers(numbers, decisions, zone, count)):
         return lateness
     return _lateness_of_text(column, decisions)
 
@@ -100,8 +106,10 @@ def _shun_late_days(dates: pl.Series) -> bool:
     return are_many and len(days) > 1 and bool((days <= _HIGHEST_PART_OF_A_VERSION).all())
 
 
-def _lateness_of_numbers(numbers: pl.Series, decisions: pl.Series, zone: str | None) -> Lateness | None:
-    found = dates_in_numbers(numbers, decisions)
+def _lateness_of_numbers(
+    numbers: pl.Series, decisions: pl.Series, zone: str | None, count: TimeCount | None
+) -> Lateness | None:
+    found = dates_in_numbers(numbers, decisions, count)
     readings = [_on_local_clocks(times, zone) for times in found.readings]
     if not readings or not all(has_many_after(times, decisions) for times in readings):
         return None

@@ -51,12 +51,13 @@ class TableSample:
             return {}
         layout = self._evaluator.dataset.layout
         zone = layout.data.timezone
+        count = layout.data.spelling_of(self.table).time_count
         # A decision that is dated by its month may have been made on the last day.
         decision_times = latest_days(decision_times, layout.decision_precision.certain).cast(decision_times.dtype)
 
         def find(name: str) -> late_dates.Lateness | None:
             has_guessed_order = layout.types[self.table][name].spelled in ORDERS
-            return late_dates.find_lateness(self.cells[name], decision_times, zone, has_guessed_order)
+            return late_dates.find_lateness(self.cells[name], decision_times, zone, has_guessed_order, count)
 
         unscheduled = [name for name in names if not self._is_scheduled(name)]
         return measure_columns(find, unscheduled, rows=self.cells.height, threads=self._evaluator.threads)

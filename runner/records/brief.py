@@ -50,6 +50,10 @@ class ColumnProfile:
     """For whole numbers of `base`, whether they name things and measure nothing."""
     counts_days: bool = False
     """For whole numbers of `base`, whether they count the days since something that stays fixed, such as a start."""
+    meaning: str = ""
+    """The label that the column's file gives it."""
+    value_meanings: tuple[tuple[str, str], ...] = ()
+    """Those of its `levels` and `codes` that the file labels, each with its label."""
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,8 @@ class StoredOverview(TypedDict):
     span: tuple[str, str] | None
     """The times of the first and the last decision."""
     description: str
+    meanings: NotRequired[dict[str, str]]
+    """The label that its file gives each column, if any."""
     tables: list[StoredTable]
     """The training file comes first."""
     hidden: dict[str, str]

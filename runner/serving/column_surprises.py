@@ -144,8 +144,9 @@ class ColumnInspector:
             last_decisions = (in_training, self._last_decision)
         far = column.filter(usual.is_far(column, last_decisions))
         if len(far):
-            example = far.dt.to_string("%Y-%m-%d")[0]
-            span = f"{_EPOCH + timedelta(usual.earliest)} to {_EPOCH + timedelta(usual.latest)}"
+            example, _ = self._layout.span_in_words(far.head(1).cast(pl.Date))
+            ends = pl.Series([_EPOCH + timedelta(usual.earliest), _EPOCH + timedelta(usual.latest)])
+            span = " to ".join(self._layout.span_in_words(ends))
             yield Surprise.FAR_DATES, f"{counted(len(far), 'row')}, such as {example}, against {span}"
 
 

@@ -96,7 +96,9 @@ class FinalModel(Value):
                 predictions = scorer.predict(inputs, rows.height)
                 reasons = pl.DataFrame()
                 if reason_count:
-                    reasons = adverse_reasons(scorer, inputs, values, rows.height, reason_count, sandbox.contract)
+                    reasons = adverse_reasons(
+                        scorer, inputs, values, rows.height, reason_count, sandbox.contract, self.layout
+                    )
             except RoundEnded as ended:
                 raise RunnerError(f"{new.raw.label}: these rows cannot be scored. {ended.log or ended}") from None
             warnings += input_warnings(scorer, ScoredInput(rows, related, inputs, new.cells_of))

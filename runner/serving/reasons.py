@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from runner.contract.schema import Contract
+from runner.data.layout import Layout
 from runner.data.special_values import CODE, VALUE
 from runner.fitting.scorer import Scorer
-from runner.records.meanings import meaning
+from runner.records.meanings import ColumnMeaning, meaning
 from runner.records.text import one_line, sheet_text
 from runner.serving.contributions import explain
 
@@ -30,6 +31,8 @@ class _InputWording:
     model_values: pl.Series
     """As the model takes them. These are compared with the typical value."""
     typical: Any
+    labels: ColumnMeaning
+    """What the training file calls the input's values."""
 
     def sentence(self, row: int) -> str:
         """Return a reason such as "Income is low (1,200)", safe to open in a spreadsheet."""
@@ -40,11 +43,14 @@ class _InputWording:
         value = self.values[row]
         if isinstance(value, dict):
             if value[CODE] is not None:
-                return f"code {value[CODE]}"
+                label = self.labels.of_value(value[CODE])
+                return f"code {value[CODE]} ({label})" if label else f"code {value[CODE]}"
             value = value[VALUE]
         model_value = self.model_values[row]
         if model_value is None:
             return "missing"
+        if label := self.labels.of_value(value):
+            return label
         is_quantity = isinstance(value, int | float) and not isinstance(value, bool)
         if not is_quantity or self.typical is None or model_value == self.typical:
             return _shown(value)
@@ -67,6 +73,7 @@ def adverse_reasons(
     rows: int,
     count: int,
     contract: Contract,
+    layout: Layout,
 ) -> pl.DataFrame:
     """Return columns that give each row's `count` most adverse inputs: the words, the name and the contribution.
 
@@ -76,8 +83,16 @@ def adverse_reasons(
     recipe = scorer.recipe
     sign = 1 if contract.audit.adverse == "higher" else -1
     explanation = explain(scorer, inputs, rows)
+    labelled = layout.meanings()
     wordings = [
-        _InputWording(name, meaning(name, recipe, contract), values[name], inputs[name], scorer.state["typical"][name])
+        _InputWording(
+            name,
+            meaning(name, recipe, contract, labelled),
+            layout.without_made_up_dates(values[name]),
+            inputs[name],
+            scorer.state["typical"][name],
+            labelled.get(name, ColumnMeaning()),
+        )
         for name in recipe.inputs
     ]
     # Zeros stand in for the inputs that a model with fewer than `count` lacks. They are never adverse.
