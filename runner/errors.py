@@ -26,6 +26,10 @@ class ContractError(RunnerError):
         super().__init__(message)
         self.key = key
 
+    def under_its_key(self) -> RunnerError:
+        """Return the error for where no contract's file is at hand to give the key's line."""
+        return RunnerError(f"{'.'.join(map(str, self.key))}: {self}")
+
 
 class RoundEnded(Exception):
     """A proposal gets its verdict without a score. `reason` never holds a cell's value; `log` may."""

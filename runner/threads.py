@@ -1,9 +1,11 @@
 """Does the same work on several tables or columns at once, with the results and the first error of doing it in turn."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import Future, wait
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
+_Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
@@ -29,6 +31,21 @@ def map_in_threads(work: Callable[[str], _Result], names: Iterable[str], threads
         begun = [outcome for outcome in outcomes.values() if not outcome.cancel()]
         wait(begun)
     return {name: outcome.result() for name, outcome in outcomes.items()}
+
+
+def in_order_from_threads(work: Callable[[_Item], _Result], items: Iterable[_Item], threads: int) -> Iterator[_Result]:
+    """Yield the result of `work` for each item in turn. Only so many items are held as there are threads.
+
+    joblib would go on taking items while their results pile up unread.
+    """
+    with ThreadPoolExecutor(threads) as executor:
+        under_way: deque[Future[_Result]] = deque()
+        for item in items:
+            under_way.append(executor.submit(work, item))
+            if len(under_way) > threads:
+                yield under_way.popleft().result()
+        while under_way:
+            yield under_way.popleft().result()
 
 
 def _settle(outcome: Future[_Result], work: Callable[[str], _Result], name: str) -> None:

@@ -41,6 +41,7 @@ def predict_command(
     from runner.commands.output_tables import check_output_table, write_predictions_to_table
     from runner.commands.predict import predict
     from runner.commands.prediction_sources import checked_address
+    from runner.commands.progress import showing_steps
     from runner.contract.addresses import database_at, label_of
     from runner.features.new_rows import files_by_table
 
@@ -56,7 +57,8 @@ def predict_command(
         raise RunnerError(f"{out}: --if-exists is for a table, and this is a file. Leave it out.")
     else:
         check_output_path(paths, Path(out), inputs)
-    predicted = predict(paths, input_file, table_files, round_number, reasons, "--strict" if strict else None)
+    with showing_steps() as show:
+        predicted = predict(paths, input_file, table_files, round_number, reasons, "--strict" if strict else None, show)
     print_warnings(predicted.warnings)
     if out_table:
         write_predictions_to_table(predicted, out_table, if_exists)

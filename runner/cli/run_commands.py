@@ -52,10 +52,11 @@ def check_command(rules: _RulesOption, root: WorkspaceOption = Path()) -> None:
     file = load_contract_in(workspace, rules, {})
 
     from runner.commands.check import check_report
+    from runner.commands.progress import showing_steps
     from runner.data.snapshots import reading_snapshots
 
-    with reading_snapshots(file, workspace) as file:
-        report = check_report(file, workspace)
+    with reading_snapshots(file, workspace) as file, showing_steps() as show:
+        report = check_report(file, workspace, show)
     sections = ["\n  ".join([title, *lines]) for title, lines in report.items()]
     print(printable("\n\n".join(sections)))
 

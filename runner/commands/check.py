@@ -1,7 +1,10 @@
 """`runner check`: what the supervisor understood of a contract and its data. It starts no run and opens no holdout."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from runner.commands.check_costs import costs_of_a_run
 from runner.contract.amending import check_amendment
 from runner.contract.data_section import AGE, BASE, ROW
 from runner.contract.loading import ContractFile
@@ -9,6 +12,7 @@ from runner.contract.schema import Contract
 from runner.data import table_checks
 from runner.data.dataset import Dataset
 from runner.data.labels import Rows
+from runner.data.large.store import say_nothing
 from runner.data.taming import extremes_in_holdout
 from runner.errors import counted, listed
 from runner.evaluation import cross_validation
@@ -21,20 +25,37 @@ from runner.features.user_tools import own_tools
 from runner.journal.replay import load_state
 from runner.leaks.screening import LeakScreen
 from runner.leaks.visibility import Visibility
-from runner.records.recipe import Recipe
 from runner.records.state import RunState
 from runner.records.text import figure
 from runner.records.workspace import Workspace
 from runner.referee import integrity, promotion
 from runner.rounds.imposed import raw_recipe
 from runner.supervisor import notices
+from runner.workers.devices import families_on_the_gpu
 from runner.workers.limits import Limits
 
 _MOST_COLUMNS_LISTED = 400
 _OTHER_SEED = 1000
 
 
-def check_report(file: ContractFile, workspace: Workspace) -> dict[str, list[str]]:
+class _ShownLimits(Limits):
+    """No limits, but what the work has come to is shown."""
+
+    def __init__(self, show: Callable[[str], None]) -> None:
+        self._show = show
+        self._activity = ""
+
+    def doing(self, activity: str) -> None:
+        self._activity = activity
+        self._show(activity)
+
+    def step(self, progress: str) -> None:
+        self._show(f"{self._activity}, {progress}")
+
+
+def check_report(
+    file: ContractFile, workspace: Workspace, show: Callable[[str], None] = say_nothing
+) -> dict[str, list[str]]:
     """Raise at a fault in the contract or its data, or else return the report: each section's lines, by its title."""
     file = with_metric_traits(file)
     state = _run_to_resume(file, workspace)
@@ -43,7 +64,7 @@ def check_report(file: ContractFile, workspace: Workspace) -> dict[str, list[str
         with file.locating():
             check_amendment(state.contract, file.contract)
     contract = file.contract
-    with open_evaluator(file, workspace) as evaluator:
+    with open_evaluator(file, workspace, show) as evaluator:
         dataset = evaluator.dataset
         with file.locating():
             check_scope_and_audit(dataset, contract)
@@ -51,7 +72,9 @@ def check_report(file: ContractFile, workspace: Workspace) -> dict[str, list[str
             if state is not None:
                 check_same_data(evaluator, state.started)
 
-        limits = Limits()
+            evaluator.workers.families_on_the_gpu = families_on_the_gpu(contract, evaluator.workers.models)
+        limits = _ShownLimits(show)
+        limits.doing("screening for leaks")
         screen = LeakScreen(evaluator)
         leaks = screen.find_raw_leaks(Visibility(dataset, contract, []), limits)
         visibility = Visibility(dataset, contract, leaks)
@@ -60,13 +83,18 @@ def check_report(file: ContractFile, workspace: Workspace) -> dict[str, list[str
         visibility_after_all_leaks = Visibility(dataset, contract, leaks)
         warnings = notices.at_start(evaluator, contract) + extremes_in_holdout(dataset, evaluator.splits)
 
+        limits.doing("measuring the baseline")
+        result = cross_validation.measure(evaluator, baseline, limits)
+        costs = costs_of_a_run(evaluator, result, contract)
+        reasons = [warning.reason for warning in warnings] + costs.warnings
         return {
             f'Contract "{contract.name}" is valid': [notices.scheme(evaluator, contract)],
             "Tables, as feature code sees them": _table_lines(dataset, visibility),
             "Folds": _fold_lines(evaluator),
-            "Smallest gain it could detect": _gain_lines(evaluator, baseline, visibility_after_all_leaks, contract),
+            "Smallest gain it could detect": _gain_lines(evaluator, result, visibility_after_all_leaks, limits),
+            "Time and memory": costs.lines,
             "Suspected leaks": [f"{str(leak.effect).capitalize()}: {leak.reason}" for leak in leaks] or ["None found."],
-            "Warnings": [warning.reason for warning in warnings] or ["None."],
+            "Warnings": reasons or ["None."],
             "What would leave the machine": notices.what_leaves(contract),
         }
 
@@ -155,14 +183,15 @@ def _period_of(rows: Rows, evaluator: Evaluator) -> str:
     return f", {first} to {last}"
 
 
-def _gain_lines(evaluator: Evaluator, recipe: Recipe, visibility: Visibility, contract: Contract) -> list[str]:
+def _gain_lines(evaluator: Evaluator, baseline: CvResult, visibility: Visibility, limits: Limits) -> list[str]:
     """Return the baseline's score, and the smallest gain that the promotion test is likely to tell from noise."""
-    baseline = cross_validation.measure(evaluator, recipe, Limits())
-    test = cross_validation.compare(evaluator, _moved_by_chance(baseline, evaluator, contract), baseline)
+    contract = visibility.contract
+    limits.doing("measuring the baseline under another seed")
+    test = cross_validation.compare(evaluator, _moved_by_chance(baseline, evaluator, contract, limits), baseline)
     gain = promotion.detectable_gain(test.stderr, test.freedom, test.against, contract)
     score_line = f"The baseline scores {contract.evaluation.traits.title} {figure(test.against)}."
     if doubt := integrity.doubt_about_score(
-        evaluator.dataset.target.task, baseline.strength, visibility.suspects_in(recipe)
+        evaluator.dataset.target.task, baseline.strength, visibility.suspects_in(baseline.recipe)
     ):
         score_line += f" Suspect: {doubt}"
     return [
@@ -172,9 +201,9 @@ def _gain_lines(evaluator: Evaluator, recipe: Recipe, visibility: Visibility, co
     ]
 
 
-def _moved_by_chance(baseline: CvResult, evaluator: Evaluator, contract: Contract) -> CvResult:
+def _moved_by_chance(baseline: CvResult, evaluator: Evaluator, contract: Contract, limits: Limits) -> CvResult:
     """Return the baseline under another seed. No seed moves a constant, so its predictions are jittered instead."""
     if baseline.recipe.inputs:
-        return cross_validation.measure(evaluator, baseline.recipe, Limits(), seed=_OTHER_SEED)
+        return cross_validation.measure(evaluator, baseline.recipe, limits, seed=_OTHER_SEED)
     jitter = np.random.RandomState(contract.evaluation.seed).uniform(0.9, 1, baseline.predictions.shape)
     return cross_validation.from_predictions(evaluator, baseline.recipe, baseline.predictions * jitter)

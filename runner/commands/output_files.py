@@ -13,6 +13,7 @@ from runner.journal.replay import load_state
 from runner.records.storage import write_whole
 from runner.records.workspace import RunPaths
 
+_BYTES_TO_TELL_TEXT = 100
 _DATABASE_SUFFIXES = (".sqlite", ".sqlite3", ".db", ".duckdb")
 
 
@@ -21,11 +22,18 @@ def check_output_path(paths: RunPaths, out: Path, inputs: Iterable[str]) -> None
     state = load_state(paths)
     if paths.is_record(out):
         raise RunnerError(f"{out}: --out would overwrite the records of a run. Choose another file.")
-    if out.suffix.lower() in _DATABASE_SUFFIXES:
+    if out.suffix.lower() in _DATABASE_SUFFIXES and _is_a_database(out):
         raise RunnerError(f"{out}: --out names a whole database. Name a table, as in {out.name}:scores.")
     refuse_overwriting_inputs(out, filter(None, map(files_at, inputs)), Path())
     refuse_overwriting_inputs(out, state.contract.data.files, paths.workspace.root / state.opened.data_dir)
     refuse_overwriting_inputs(out, [state.opened.rules], paths.workspace.root)
+
+
+def _is_a_database(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b"\0" in file.read(_BYTES_TO_TELL_TEXT)
 
 
 def write_predictions(predictions: pl.DataFrame, path: Path) -> None:

@@ -1,6 +1,6 @@
 """`runner predict`: scores new rows with a run's final model, or with the recipe of any round that was measured."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +14,11 @@ from runner.commands.run_models import fit_model_of_round, model_warnings, store
 from runner.contract.addresses import Snapshot, database_at
 from runner.contract.data_section import BASE, Data
 from runner.data.files import RawTable
+from runner.data.large.store import MOST_THREADS, TableStore, say_nothing
 from runner.data.layout import Layout
 from runner.data.snapshots import scratch_folder
 from runner.errors import RunnerError, suggestion
+from runner.features.large_input import InputBatches, RunTables
 from runner.features.media import Media
 from runner.features.new_rows import NewRows, columns_read
 from runner.journal.replay import load_state, recorded_snapshots
@@ -59,6 +61,7 @@ def predict(
     round_number: int | None = None,
     reasons: int = 0,
     strict_option: str | None = None,
+    report: Callable[[str], None] = say_nothing,
 ) -> PredictedRows:
     """Score rows with the final model or, given a round's number, with a model fitted from that round's recipe.
 
@@ -97,11 +100,16 @@ def predict(
             profile = profile_of(model.scorer(sandbox), model.layout)
             ids = [name for name in (model.layout.data.id, model.manifest.form.id) if name]
             cells |= {name: frame.read(name, model.layout, profile, ids, warnings) for name, frame in frames.items()}
-        scored = model.predict(NewRows(cells.pop(BASE), cells, tensors, media), sandbox, reasons)
-    warnings += scored.warnings
+        threads = min(state.contract.resources.worker_count, MOST_THREADS)
+        of_the_run = RunTables(paths.workspace.large_tables, state.started.data)
+        batches = InputBatches(cells, model.layout, model.recipe, TableStore(scratch, threads, report), of_the_run)
+        predictions, input_warnings = batches.score(
+            lambda raw: NewRows(raw, {}, tensors, media), lambda new: model.predict(new, sandbox, reasons)
+        )
+    warnings += input_warnings
     if strict_option:
         refuse_if_warned(warnings, strict_option)
-    return PredictedRows(scored.frame, model, warnings + model_warnings(model, state, is_final=round_number is None))
+    return PredictedRows(predictions, model, warnings + model_warnings(model, state, is_final=round_number is None))
 
 
 def _how_to_pass_snapshots(tables: Collection[str], data: Data, snapshots: Mapping[str, Snapshot]) -> str:

@@ -3,7 +3,8 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 
 from rich.console import Console
 from rich.padding import Padding
@@ -28,6 +29,8 @@ _STYLE_OF_VERDICT = {
     "failed": "bold red",
 }
 _INDENT = "  "
+_LONGEST_SILENCE = 60
+_IDLE_ACTIVITIES = ("paused", "waiting for the inbox")
 
 
 class Progress(Observer):
@@ -36,6 +39,7 @@ class Progress(Observer):
     def __init__(self, status_line: Status | None) -> None:
         self._status_line = status_line
         self._narrator = Narrator()
+        self._last_said = time.monotonic()
 
     def recall(self, event: ev.Event) -> None:
         """Tell the narrator of an event from before a resume, and print nothing."""
@@ -48,9 +52,14 @@ class Progress(Observer):
             self._print(heading, lines, _style_of(event))
 
     def activity(self, text: str, elapsed: float) -> None:
-        """Show the time used and the work under way on the status line."""
+        """Show the time used and the work under way on the status line or, with none, after a long silence."""
+        line = f"{format_seconds(round(elapsed))} · {one_line(text)}"
         if self._status_line:
-            self._status_line.update(Text(f"{format_seconds(round(elapsed))} · {one_line(text)}", style="dim"))
+            self._status_line.update(Text(line, style="dim"))
+        elif time.monotonic() - self._last_said > _LONGEST_SILENCE and text not in _IDLE_ACTIVITIES:
+            self._last_said = time.monotonic()
+            with contextlib.suppress(OSError):
+                print(line, file=sys.stderr)
 
     def waiting(self, reason: str) -> None:
         """Say why the run does not go on yet."""
@@ -63,6 +72,7 @@ class Progress(Observer):
         self._print(heading, lines, _USUAL_STYLE)
 
     def _print(self, heading: str, lines: list[str], heading_style: str) -> None:
+        self._last_said = time.monotonic()
         try:
             if self._status_line:
                 console = self._status_line.console
@@ -92,3 +102,11 @@ def showing_progress() -> Iterator[Progress]:
         return
     with Console().status(Text("reading the data", style="dim")) as status_line:
         yield Progress(status_line)
+
+
+@contextlib.contextmanager
+def showing_steps() -> Iterator[Callable[[str], None]]:
+    """Yield what shows the steps of a command that has no journal, such as `check`, in the same way."""
+    began = time.monotonic()
+    with showing_progress() as progress:
+        yield lambda step: progress.activity(step, time.monotonic() - began)

@@ -15,6 +15,7 @@ from runner.contract.data_section import MAIN_TABLES
 from runner.contract.documents import Document, parse_document, read_text
 from runner.contract.faults import explain
 from runner.contract.schema import Contract
+from runner.contract.units import GIGABYTE
 from runner.errors import ContractError, Key, RunnerError, suggestion
 
 _KEY_OF_FLAG = {
@@ -34,6 +35,7 @@ _FIRST_DEFAULTS = {
     "models": {"lightgbm", "linear", "scorecard", "forest", "neural", "kernel", "xgboost", "catboost", "python"},
 }
 """What `scope` allowed by default in the first release. Every later default holds these, so this never changes."""
+_FIRST_RESOURCES = {"workers": 2, "memory": 8 * GIGABYTE}
 _FIRST_LIMITS = {"max_rounds": 500, "patience": 40}
 
 
@@ -148,7 +150,11 @@ def contract_of(
 
 
 def _with_limits_of_its_edition(contract: Contract) -> Contract:
-    """Return the contract with the limits on rounds that its edition sets where neither a key nor a flag does."""
+    """Return the contract with the limits that its edition sets where neither a key nor a flag does."""
+    if contract.edition < editions.RESOURCES_OF_THE_MACHINE:
+        resources = contract.resources
+        unset = {key: limit for key, limit in _FIRST_RESOURCES.items() if getattr(resources, key) is None}
+        contract = contract.model_copy(update={"resources": resources.model_copy(update=unset)})
     if contract.edition >= editions.RUNS_LAST_THE_NIGHT:
         return contract
     stopping = contract.stopping

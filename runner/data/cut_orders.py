@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import duckdb
 import pyarrow as pa
 
+from runner.data.progress_bar import hide_progress_bar
+
 
 @dataclass(frozen=True)
 class CutOrder:
@@ -29,7 +31,7 @@ def cutting_database(threads: int) -> duckdb.DuckDBPyConnection:
 def unsorted_cut(order: CutOrder, database: duckdb.DuckDBPyConnection) -> Iterator[duckdb.DuckDBPyRelation]:
     """Yield the cut as a query that has not run yet."""
     with database.cursor() as cursor:
-        cursor.execute("SET enable_progress_bar = false")
+        hide_progress_bar(cursor)
         for name, table in order.tables.items():
             cursor.register(name, table)
         for name, files in order.files.items():

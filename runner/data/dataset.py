@@ -10,15 +10,16 @@ import polars as pl
 
 from runner.contract.data_section import BASE, HISTORY, ROW, Data
 from runner.contract.schema import Contract, Evaluation
-from runner.data import history, sources, submission, submission_ids, table_checks
+from runner.data import history, related_tables, sources, submission, submission_ids, table_checks
 from runner.data.column_names import resolve_names
 from runner.data.column_warnings import unusable_columns
 from runner.data.columns import kind_of
 from runner.data.files import RawTable
-from runner.data.frames import POSITION, check_cohorts, related_frame, rows_to_score
-from runner.data.join_warnings import join_warnings
+from runner.data.frames import POSITION, check_cohorts, rows_to_score
 from runner.data.key_columns import unlisted_keys
 from runner.data.labels import Floats, Rows, Target
+from runner.data.large.sampling import SampledTable
+from runner.data.large.store import TableStore, passing_store
 from runner.data.layout import Layout, match_column
 from runner.data.population import Population, labelled_rows, read_ids
 from runner.data.special_values import blanked_codes
@@ -119,13 +120,21 @@ class _SubmissionPlan(NamedTuple):
     order: list[int] | None
 
 
-def load_dataset(contract: Contract, folder: Path) -> Dataset:
-    """Read, type, check and link the files in a data folder. Each step adds its warnings to the dataset's `notes`."""
+def load_dataset(contract: Contract, folder: Path, store: TableStore | None = None) -> Dataset:
+    """Read, type, check and link the files in a data folder. Each step adds its warnings to the dataset's `notes`.
+
+    A large related table is converted into the `store`. With none, it is kept only until this process ends.
+    """
     threads = contract.resources.worker_count
+    store = store or passing_store()
     notes: list[Warned] = []
-    raws = _read_tables(contract.data, folder, threads)
+    sources.fetch(contract.data.source, folder)
+    train = sources.read_named(contract.data, folder, contract.data.train, "train")
+    large = related_tables.sample_large_tables(contract.data, contract.edition, folder, store)
+    raws = {BASE: train} | _read_related(contract.data, folder, train, large, threads)
     data = resolve_names(contract.data, raws)
     whole_layout = infer_layout(data, contract.edition, raws, threads, notes)
+    notes = related_tables.as_of_a_sample(notes, large)
     table_checks.check_layout(whole_layout)
     population = labelled_rows(raws[BASE], whole_layout, contract, notes)
 
@@ -136,15 +145,16 @@ def load_dataset(contract: Contract, folder: Path) -> Dataset:
     notes += unusable_columns(base.rows, base.layout, test)
     if test is not None:
         base = _with_test_rows(base, test)
-    layout = base.layout
 
-    frames = _related_frames(raws, layout, population.target, threads)
+    frames, parts = related_tables.typed_tables(raws, large, base.layout, population.target, store)
+    layout = related_tables.with_kinds_on_disk(base.layout, parts)
     if data.history and test is not None:
         frames[HISTORY] = history.with_later_rows(frames[HISTORY], test, layout)
     rows, horizon_warnings = history.with_origins(_numbered(base.rows), layout, frames.get(HISTORY))
     notes += [Warned(rule="evaluation.horizon", reason=reason) for reason in horizon_warnings]
-    notes += _check_related_frames(layout, rows, population.rows.height, frames, raws)
-    related = WholeTables(layout, frames)
+    on_disk = {name: (large[name], parts[name]) for name in large}
+    notes += related_tables.check_related(layout, rows, population.rows.height, frames, raws, on_disk)
+    related = WholeTables(layout, frames, parts)
     for table in frames:
         notes += time_warnings(related, rows.head(population.rows.height), table)
 
@@ -167,22 +177,24 @@ def load_dataset(contract: Contract, folder: Path) -> Dataset:
         heights=FileHeights(train=raws[BASE].frame.height, test=test.frame.height if test else 0),
         fingerprints={name: raw.fingerprint for name, raw in raws.items()},
         test_fingerprint=test.fingerprint if test else "",
-        blanked_codes=blanked_codes(raws, data),
+        blanked_codes=blanked_codes({name: raw for name, raw in raws.items() if name not in large}, data),
         unlisted_keys=unlisted_keys(rows, population.rows.height, layout, raws[BASE], test),
         notes=[_with_relative_paths(note, folder) for note in notes],
         threads=threads,
     )
 
 
-def _read_tables(data: Data, folder: Path, threads: int) -> dict[str, RawTable]:
-    """Read and fingerprint the training file, as `base`, and every related table."""
-    sources.fetch(data.source, folder)
-    train = sources.read_named(data, folder, data.train, "train")
+def _read_related(
+    data: Data, folder: Path, train: RawTable, large: Mapping[str, SampledTable], threads: int
+) -> dict[str, RawTable]:
+    """Read and fingerprint every related table. A sample stands for one that is large."""
 
     def read(table: str) -> RawTable:
-        return train if table == HISTORY else sources.read_related(data, folder, table)
+        if table == HISTORY:
+            return train
+        return large[table].sample if table in large else sources.read_related(data, folder, table)
 
-    return {BASE: train} | map_in_threads(read, data.tables, threads)
+    return map_in_threads(read, data.tables, threads)
 
 
 def _notes_on_files(*files: RawTable | None) -> list[Warned]:
@@ -229,33 +241,6 @@ def _with_test_rows(base: _Base, test: RawTable) -> _Base:
 
 def _numbered(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(pl.int_range(rows.height, dtype=pl.Int64).alias(ROW))
-
-
-def _related_frames(
-    raws: Mapping[str, RawTable], layout: Layout, target: Target, threads: int
-) -> dict[str, pl.DataFrame]:
-    data = layout.data
-
-    def build(table: str) -> pl.DataFrame:
-        return related_frame(raws[table], layout, table, layout.offered(table), data.children_of(table))
-
-    frames = map_in_threads(build, data.tables, threads)
-    if data.history:
-        frames[HISTORY] = history.with_outcomes(frames[HISTORY], target, layout)
-    return frames
-
-
-def _check_related_frames(
-    layout: Layout, rows: pl.DataFrame, labelled: int, frames: Mapping[str, pl.DataFrame], raws: Mapping[str, RawTable]
-) -> list[Warned]:
-    """Refuse a table that cannot be joined, parents first, and return warnings of poor joins and undated events."""
-    notes = []
-    for table in sorted(frames, key=lambda table: len(layout.data.lineage(table))):
-        table_checks.check_join(layout, table, rows, frames)
-        parent = frames.get(layout.data.parent_of(table), rows)
-        notes += join_warnings(layout, table, parent, frames[table], labelled)
-        notes += table_checks.undated_events(layout, table, frames[table], raws[table])
-    return notes
 
 
 def _plan_submission(

@@ -5,7 +5,7 @@ import io
 import itertools
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import polars as pl
@@ -49,29 +49,41 @@ def parse_delimited(text: str, label: str, separator: str | None) -> Delimited:
     if not first_rows:
         raise RunnerError(f"{label}, line 1: the file is empty. It needs a header and at least one row.")
     header = first_rows[header_position([row.cells for row in first_rows])]
+    cells = _checked_body(text, text[_end_of(header, opening) :], label, separator, header, first_line=1)
+    return Delimited(header.cells, cells, separator, header.line)
+
+
+def parse_later_rows(text: str, label: str, opening: Delimited, first_line: int) -> Delimited:
+    """Split rows from further down a file, whose `opening` has given the header and the separator."""
+    header = _TextRow(opening.header_line, opening.header)
+    return replace(opening, cells=_checked_body(text, text, label, opening.separator, header, first_line))
+
+
+def _checked_body(text: str, body: str, label: str, separator: str, header: _TextRow, first_line: int) -> pl.DataFrame:
+    """Return the cells of the `body` with which a text ends, or refuse its first broken row."""
     if text.count('"') % 2:
-        _refuse_broken_row(text, label, separator, header)
+        _refuse_broken_row(text, label, separator, header, first_line)
     try:
-        table = _read_body(text[_end_of(header, opening) :], separator, len(header.cells))
+        return pl.DataFrame(_read_body(body, separator, len(header.cells)))
     except pa.ArrowInvalid as error:
-        _refuse_broken_row(text, label, separator, header)
+        _refuse_broken_row(text, label, separator, header, first_line)
         raise RunnerError(f"{label}: the file cannot be read as a table ({error}).") from None
-    return Delimited(header.cells, pl.DataFrame(table), separator, header.line)
 
 
-def line_of_row(text: str, separator: str, header_line: int, row: int) -> int | None:
+def line_of_row(text: str, separator: str, header_line: int, row: int, first_line: int) -> int | None:
     """Return the line on which a row under the header starts, counting only the rows that hold anything."""
-    lines = (text_row.line for text_row in _filled_rows(text, separator) if text_row.line > header_line)
+    text_rows = _filled_rows(text, separator, first_line)
+    lines = (text_row.line for text_row in text_rows if text_row.line > header_line)
     return next(itertools.islice(lines, row, None), None)
 
 
-def _filled_rows(text: str, separator: str) -> Iterator[_TextRow]:
+def _filled_rows(text: str, separator: str, first_line: int = 1) -> Iterator[_TextRow]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
-    line = 1
+    line = first_line
     for cells in reader:
         if any(cell.strip() for cell in cells):
             yield _TextRow(line, cells)
-        line = reader.line_num + 1
+        line = reader.line_num + first_line
 
 
 def _first_rows(text: str, separator: str) -> list[_TextRow]:
@@ -106,10 +118,10 @@ def _read_body(body: str, separator: str, width: int) -> pa.Table:
     )
 
 
-def _refuse_broken_row(text: str, label: str, separator: str, header: _TextRow) -> None:
+def _refuse_broken_row(text: str, label: str, separator: str, header: _TextRow, first_line: int) -> None:
     """Refuse the first row that has the wrong width or a quote that never closes, if there is one."""
     # A quote that is never closed swallows this marker along with the rest of the file.
-    rows = _filled_rows(f"{text}\n{_END_MARKER}", separator)
+    rows = _filled_rows(f"{text}\n{_END_MARKER}", separator, first_line)
     row = next(rows)
     for following_row in rows:
         if row.line > header.line and len(row.cells) != len(header.cells):

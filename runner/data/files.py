@@ -21,7 +21,7 @@ import pyarrow as pa
 from runner.contract.spelling import Spelling
 from runner.data.arrow_files import ARROW_SUFFIXES, parse_arrow
 from runner.data.declared_missing import DeclaredMissing, stack_declared
-from runner.data.delimited import line_of_row, parse_delimited
+from runner.data.delimited import Delimited, line_of_row, parse_delimited
 from runner.data.file_patterns import address_of
 from runner.data.file_patterns import matching_files as matching_files
 from runner.data.foreign_formats import refuse_foreign_format
@@ -114,7 +114,7 @@ def read_table(pattern: str, folder: Path, spelling: Spelling, shared_only: bool
     tables = [_read_file(path, spelling, part) for path in matching_files(pattern, folder)]
     if shared_only:
         tables = _with_shared_columns(tables)
-    return _stack(tables, str(folder / pattern))
+    return stack_tables(tables, str(folder / pattern))
 
 
 def from_frame(frame: pl.DataFrame, label: str, header: list[str] | None = None) -> RawTable:
@@ -144,7 +144,7 @@ def _with_shared_columns(tables: list[RawTable]) -> list[RawTable]:
     return [replace(table, frame=table.frame[shared]) for table in tables]
 
 
-def _stack(parts: list[RawTable], label: str) -> RawTable:
+def stack_tables(parts: list[RawTable], label: str) -> RawTable:
     """Join files with the same columns into one table, in which each row still knows its file and line."""
     first = parts[0]
     if len(parts) == 1:
@@ -203,32 +203,37 @@ def _read_parts(parts: list[ParquetPart], pattern: str, folder: Path) -> RawTabl
 
 
 def _read_part(part: ParquetPart) -> RawTable:
-    with _failures_in_words(part.path, Spelling()):
+    with failures_in_words(part.path, Spelling()):
         content = part.path.read_bytes()
         cells = pl.read_parquet(io.BytesIO(content))
+    raw = from_frame(with_partition(cells, part), str(part.path))
+    return replace(raw, fingerprint=hashlib.sha256(content).hexdigest())
+
+
+def with_partition(cells: pl.DataFrame, part: ParquetPart) -> pl.DataFrame:
+    """Return some cells of a part with the columns that its folders name, unless it has those itself."""
     own_names = {name.strip().lower() for name in cells.columns}
     partition = {name: value for name, value in part.partition.items() if name.lower() not in own_names}
-    cells = cells.with_columns(pl.lit(value, pl.String).alias(name) for name, value in partition.items())
-    return replace(from_frame(cells, str(part.path)), fingerprint=hashlib.sha256(content).hexdigest())
+    return cells.with_columns(pl.lit(value, pl.String).alias(name) for name, value in partition.items())
 
 
 def _read_file(path: Path, spelling: Spelling, part: str) -> RawTable:
     """Read one file, or the named part of a database or a workbook."""
     if not path.exists():
         raise FileNotFoundError(path)
-    with _failures_in_words(path, spelling):
+    with failures_in_words(path, spelling):
         if part and path.suffix.lower() == ".duckdb":
             raw = _read_database(path, part)
         else:
             raw = _read_by_suffix(path, spelling, part)
     if raw.frame.is_empty():
         raise RunnerError(f"{path}, line 2: there are no rows under the header. Export the file again.")
-    _refuse_total_row(raw)
+    refuse_total_row(raw)
     return raw
 
 
 @contextmanager
-def _failures_in_words(path: Path, spelling: Spelling) -> Iterator[None]:
+def failures_in_words(path: Path, spelling: Spelling) -> Iterator[None]:
     """Put any failure to read a file in words that name the fix."""
     try:
         yield
@@ -253,7 +258,8 @@ def _cause(error: Exception) -> str:
     return message.splitlines()[0][:_LONGEST_CAUSE] if message else type(error).__name__
 
 
-def _refuse_total_row(raw: RawTable) -> None:
+def refuse_total_row(raw: RawTable) -> None:
+    """Refuse a table that ends with a row of totals."""
     first_column = raw.frame.to_series().cast(pl.String)
     is_total = first_column.str.contains(_TOTAL).fill_null(False)
     if is_total[-1] and is_total.sum() == 1:
@@ -284,13 +290,14 @@ def _read_by_suffix(path: Path, spelling: Spelling, sheets: str) -> RawTable:
         table = parse_statistical(content, suffix, label, spelling.encoding)
         raw = replace(from_frame(table.cells, label), meanings=table.meanings, declared_missing=table.declared_missing)
     elif suffix in _WORKBOOK_SUFFIXES:
-        raw = _stack([_from_sheet(sheet) for sheet in parse_workbook(content, path, sheets)], f"{label}:{sheets}")
+        raw = stack_tables([_from_sheet(sheet) for sheet in parse_workbook(content, path, sheets)], f"{label}:{sheets}")
     elif suffix in (".json", ".jsonl", ".ndjson"):
         refuse_foreign_format(content, suffix, label)
         raw = _from_json(_decode(content, spelling), label)
     else:
         refuse_foreign_format(content, suffix, label)
-        raw = _from_delimited(_decode(content, spelling), label, spelling.separator)
+        text = _decode(content, spelling)
+        raw = from_delimited(parse_delimited(text, label, spelling.separator), text, label)
     return replace(raw, fingerprint=hashlib.sha256(content).hexdigest())
 
 
@@ -314,7 +321,12 @@ def _only_member(content: bytes) -> _Unpacked:
 
 
 def _decode(content: bytes, spelling: Spelling) -> str:
-    text = content.decode(spelling.encoding or "utf-8").removeprefix("\ufeff")
+    return checked_text(content.decode(spelling.encoding or "utf-8"))
+
+
+def checked_text(text: str) -> str:
+    """Return the text with which a file begins without its byte order mark, or raise if it is no text."""
+    text = text.removeprefix("\ufeff")
     # UTF-16 without a byte order mark can pass for UTF-8, with a NUL beside each letter.
     start = text[:_CHARACTERS_TO_TELL_TEXT]
     if start.count("\0") > _SHARE_OF_STRAY_NULS * len(start):
@@ -325,14 +337,14 @@ def _decode(content: bytes, spelling: Spelling) -> str:
     return text
 
 
-def _from_delimited(text: str, label: str, stated_separator: str | None) -> RawTable:
-    parsed = parse_delimited(text, label, stated_separator)
+def from_delimited(parsed: Delimited, text: str, label: str, first_line: int = 1) -> RawTable:
+    """Return the cells that were parsed from a file's text, or from the part of it that starts on a later line."""
     # `place` outlives this call, and must not keep the untrimmed cells in memory.
     separator = parsed.separator
     header_line = parsed.header_line
 
     def place(row: int) -> str:
-        return f"{label}, line {line_of_row(text, separator, header_line, row) or '?'}"
+        return f"{label}, line {line_of_row(text, separator, header_line, row, first_line) or '?'}"
 
     frame = name_columns(parsed.header, parsed.cells, f"{label}, line {header_line}")
     return RawTable(without_empty_rows(frame), label, place, separator=separator)

@@ -19,6 +19,7 @@ from runner.contract.loading import ContractFile
 from runner.data import sources
 from runner.data.databases import check_extra
 from runner.data.databases.row_order import RowOrder, order_for, orders_its_rows
+from runner.data.large.store import say_nothing
 from runner.errors import ContractError, DiskFull, Key, RunnerError
 from runner.journal.replay import recorded_snapshots, stored_state
 from runner.records.workspace import RunPaths, Workspace, snapshot_name
@@ -35,12 +36,8 @@ class TableCopy(NamedTuple):
     """The key of the contract that is blamed if it cannot be read."""
 
 
-def _say_nothing(activity: str) -> None:
-    """Take a report of progress, where no one is watching."""
-
-
 def take_snapshots(
-    file: ContractFile, folder: Path, frames: Mapping[str, pl.DataFrame], report: Callable[[str], None] = _say_nothing
+    file: ContractFile, folder: Path, frames: Mapping[str, pl.DataFrame], report: Callable[[str], None] = say_nothing
 ) -> ContractFile:
     """Copy a contract's databases and `frames` into a folder, and return the contract that reads the copies."""
     data = file.contract.data
@@ -81,7 +78,7 @@ def scratch_folder(inside: Path | None = None) -> AbstractContextManager[str]:
 
 
 def copy_tables(
-    copies: list[TableCopy], folder: Path, id_column: str | None, report: Callable[[str], None] = _say_nothing
+    copies: list[TableCopy], folder: Path, id_column: str | None, report: Callable[[str], None] = say_nothing
 ) -> None:
     """Copy tables and queries to their files, a batch at a time. SQLite files are relative to `folder`."""
     if not copies:

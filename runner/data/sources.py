@@ -10,6 +10,7 @@ import polars as pl
 from runner.contract.addresses import Snapshot, is_frame, label_of, needs_snapshot
 from runner.contract.data_section import BASE, Data
 from runner.data.files import RawTable, matching_files, read_table
+from runner.data.large.batches import BatchedTable, large_table_at
 from runner.data.loan_book import fill_folder
 from runner.errors import ContractError, Key, suggestion
 from runner.records.storage import digest
@@ -58,6 +59,16 @@ def outside_answers(path: Path, folder: Path, key: Key) -> Path:
 def read_related(data: Data, folder: Path, name: str) -> RawTable:
     """Read the file of a related table."""
     return read_named(data, folder, data.tables[name].path, "tables", name, "path")
+
+
+def large_related(data: Data, folder: Path, name: str) -> BatchedTable | None:
+    """Return a related table, unread, if it is large. One that is missing is left for `read_related` to report."""
+    address = data.tables[name].path
+    try:
+        large = large_table_at(*locate(data, folder, address, "tables", name, "path"), data.spelling_of(name))
+    except FileNotFoundError:
+        return None
+    return replace(large, label=label_of(address)) if large and needs_snapshot(address) else large
 
 
 def locate(data: Data, folder: Path, address: str, *key: str) -> tuple[str, Path]:

@@ -13,9 +13,10 @@ from runner.data.cut_orders import CutOrder, cutting_database, register_files, s
 from runner.data.frames import KEY, LINK_PREFIX, link_column
 from runner.data.history import ORIGIN
 from runner.data.key_index import Hashes, KeyIndex, hashes_of
+from runner.data.large.parts import TableParts
 from runner.data.layout import Layout
 from runner.data.point_in_time import DECISION, ROWS, PointInTimeCompiler
-from runner.data.large.parts import TableParts
+from runner.data.progress_bar import hide_progress_bar
 
 _EVENTS_AT_ONCE = 2_000_000
 _FEWEST_ROWS_AT_ONCE = 20
@@ -84,17 +85,6 @@ class WholeTables:
             self._indexes[table] = KeyIndex(frame, spec)
         return self._indexes[table].rows_of(keys, needed)
 
-    def linked_rows(self, rows: pl.DataFrame) -> dict[str, pl.DataFrame]:
-        """Return each table in memory: whole if it is there already, or else its rows that these decisions reach."""
-        data = self.layout.data
-        frames: dict[str, pl.DataFrame] = {}
-        for table in sorted(self.frames, key=lambda name: len(data.lineage(name))):
-            frames[table] = self.frames[table]
-            if self.is_on_disk(table) or any(table in data.lineage(name) for name in self.parts):
-                keys = frames.get(data.parent_of(table), rows)[link_column(table)]
-                frames[table] = self.rows_of(table, keys, self.frames[table].columns)
-        return frames
-
     def is_on_disk(self, table: str) -> bool:
         """Return whether cutting a table reads from the disk."""
         return any(name in self.parts for name in self.layout.data.lineage(table))
@@ -135,7 +125,7 @@ class WholeTables:
             database = duckdb.connect(config={"memory_limit": _MEMORY_BEFORE_SPILLING, "temp_directory": str(spill)})
         else:
             database = duckdb.connect(config={"enable_external_access": False, "temp_directory": ""})
-        database.execute("SET enable_progress_bar = false")
+        hide_progress_bar(database)
         for name, frame in self.frames.items():
             if name in self.parts:
                 register_files(database, name, self.parts[name].files())

@@ -1,6 +1,6 @@
 """Everything that measuring needs, loaded once: the data, its folds, the workers and the features."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
@@ -17,6 +17,7 @@ from runner.data.dataset import Dataset, load_dataset
 from runner.data.frames import link_column
 from runner.data.integer_roles import with_roles_of_integers
 from runner.data.labels import Rows, labels_by_target
+from runner.data.large.store import MOST_THREADS, TableStore, say_nothing
 from runner.data.profiles import profile_tables
 from runner.data.splits import Splits, make_splits
 from runner.data.taming import tamed
@@ -153,14 +154,16 @@ class Evaluator:
 
 
 @contextmanager
-def open_evaluator(file: ContractFile, workspace: Workspace) -> Iterator[Evaluator]:
-    """Start a contract's workers and load its data, and close both on leaving."""
+def open_evaluator(
+    file: ContractFile, workspace: Workspace, report: Callable[[str], None] = say_nothing
+) -> Iterator[Evaluator]:
+    """Start a contract's workers and load its data, and close both on leaving. `report` is told of long steps."""
     contract = file.contract
     with ExitStack() as stack:
         # Started first, so that they warm up while the data loads.
         workers = RunWorkers(contract, protected_paths(file, workspace), contract.resources.worker_count)
         stack.enter_context(closing(workers))
-        data = load_data_and_splits(file, workspace, stack)
+        data = load_data_and_splits(file, workspace, stack, report)
         yield Evaluator(data.dataset, data.splits, data.own_metric, contract.evaluation, workers)
 
 
@@ -172,11 +175,14 @@ def protected_paths(file: ContractFile, workspace: Workspace) -> list[Path]:
     return [workspace.root, file.data_dir, *table_folders]
 
 
-def load_data_and_splits(file: ContractFile, workspace: Workspace, stack: ExitStack) -> LoadedData:
+def load_data_and_splits(
+    file: ContractFile, workspace: Workspace, stack: ExitStack, report: Callable[[str], None] = say_nothing
+) -> LoadedData:
     """Read a contract's data, split it and seal the holdout. The stack closes the related tables."""
     contract = file.contract
     with file.locating():
-        dataset = load_dataset(contract, file.data_dir)
+        store = TableStore(workspace.large_tables, min(contract.resources.worker_count, MOST_THREADS), report)
+        dataset = load_dataset(contract, file.data_dir, store)
         stack.callback(dataset.related.close)
         dataset, splits = tamed(dataset, make_splits(dataset, contract))
         own_metric = None

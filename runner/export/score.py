@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,8 +19,9 @@ import polars as pl
 import pyarrow as pa
 
 from runner.contract.data_section import BASE, ROW, Data
-from runner.data.files import refuse_overwriting_inputs
+from runner.data.files import RawTable, refuse_overwriting_inputs
 from runner.data.labels import Floats
+from runner.data.large.store import TableStore
 from runner.data.layout import Layout
 from runner.data.point_in_time import ROWS
 from runner.data.special_values import with_codes
@@ -28,7 +30,8 @@ from runner.data.whole_tables import WholeTables
 from runner.errors import RoundEnded, RunnerError, suggestion
 from runner.export.messages import for_the_script
 from runner.features.confined import connect, in_feature_types
-from runner.features.new_rows import NewRows, files_by_table, read_given_file
+from runner.features.large_input import InputBatches, open_given_file
+from runner.features.new_rows import NewRows, files_by_table
 from runner.features.outputs import aligned_with_rows
 from runner.features.python_calls import conformed
 from runner.features.statistics.sets import apply_statistics
@@ -66,10 +69,10 @@ class ExportPlan(TypedDict):
 class PreparedRows(NamedTuple):
     """A file's rows and their related tables as training would have read them, and the rows' features."""
 
-    new_rows: NewRows
     rows: pl.DataFrame
     related: dict[str, pl.DataFrame]
     features: pl.DataFrame
+    warnings: list[str]
 
 
 class ExportedModel:
@@ -87,26 +90,55 @@ class ExportedModel:
 
         Warnings about the input are printed on standard error or, if `strict`, raised as one `RunnerError`.
         """
-        prepared = self.prepare(input_file, table_files, data_dir, strict)
-        predictions = self.scorer().predict(self.inputs(prepared), prepared.rows.height)
-        return self.manifest.form.fill(self.manifest.target, prepared.new_rows.ids(self.manifest.form), predictions)
+        with tempfile.TemporaryDirectory() as scratch:
+            batches, new_rows_of = self._open(input_file, table_files, data_dir, Path(scratch))
+            scores, warnings = batches.score(new_rows_of, self._score_batch)
+        tell_of(warnings, strict)
+        return scores
 
     def prepare(self, input_file: str, table_files: dict[str, str], data_dir: Path, strict: bool) -> PreparedRows:
-        """Read a file's rows and their tables, compute their features, and warn of what is unlike training."""
-        new_rows = open_rows(self.layout.data, input_file, table_files, data_dir)
+        """Read all a file's rows and their tables, compute their features, and warn of what is unlike training."""
+        with tempfile.TemporaryDirectory() as scratch:
+            batches, new_rows_of = self._open(input_file, table_files, data_dir, Path(scratch))
+            (new_rows,) = batches.batches(new_rows_of, may_split=False)
+            prepared = self._prepare_batch(new_rows)
+        tell_of(prepared.warnings, strict)
+        return prepared
+
+    def _open(
+        self, input_file: str, table_files: dict[str, str], data_dir: Path, scratch: Path
+    ) -> tuple[InputBatches, Callable[[RawTable], NewRows]]:
+        """Open the rows to score and the related tables that were given, and say what else goes with any rows."""
+        data = self.layout.data
+        known_tables = [*data.tables, *data.tensors]
+        given = {}
+        tensors = {}
+        for name, file in table_files.items():
+            if name not in known_tables:
+                raise RunnerError(f'The model has no table "{name}". {suggestion(name, known_tables)}')
+            if name in data.tables:
+                given[name] = open_given_file(file, data, name)
+            if name in data.tensors:
+                tensors[name] = Path(file)
+        given[BASE] = open_given_file(input_file, data, BASE)
+        batches = InputBatches(given, self.layout, self.recipe, TableStore(scratch))
+        return batches, lambda raw: NewRows(raw, {}, tensors, stand_in_for_media(data, data_dir))
+
+    def _score_batch(self, new_rows: NewRows) -> tuple[pl.DataFrame, list[str]]:
+        prepared = self._prepare_batch(new_rows)
+        predictions = self.scorer().predict(self.inputs(prepared), prepared.rows.height)
+        form = self.manifest.form
+        return form.fill(self.manifest.target, new_rows.ids(form), predictions), prepared.warnings
+
+    def _prepare_batch(self, new_rows: NewRows) -> PreparedRows:
         warnings: list[str] = []
         rows, related = new_rows.read(self.layout, self.recipe, self.manifest.target, warnings)
         features = self.compute_features(rows, related, new_rows.ids(self.manifest.form))
-        prepared = PreparedRows(new_rows, rows, related, features)
+        prepared = PreparedRows(rows, related, features, [])
         with closing(WholeTables(self.layout, related)) as whole_tables:
             given = ScoredInput(rows, whole_tables, self.inputs(prepared), new_rows.cells_of)
             warnings += input_warnings(self.scorer(), given)
-        warnings = list(dict.fromkeys(warnings))
-        if strict:
-            refuse_if_warned(warnings, "--strict")
-        for warning in warnings:
-            print(f"Warning: {printable(warning)}", file=sys.stderr)
-        return prepared
+        return prepared._replace(warnings=list(dict.fromkeys(warnings)))
 
     def compute_features(
         self, rows: pl.DataFrame, related: dict[str, pl.DataFrame], ids: pl.Series | None
@@ -159,26 +191,22 @@ def read_json(name: str) -> Any:
     return json.loads((HERE / "model" / f"{name}.json").read_bytes())
 
 
-def open_rows(data: Data, input_file: str, table_files: dict[str, str], data_dir: Path) -> NewRows:
-    """Read the rows to score, and the related tables that were given with them."""
-    known_tables = [*data.tables, *data.tensors]
-    tables = {}
-    tensors = {}
-    for name, file in table_files.items():
-        if name not in known_tables:
-            raise RunnerError(f'The model has no table "{name}". {suggestion(name, known_tables)}')
-        if name in data.tables:
-            tables[name] = read_given_file(file, data, name)
-        if name in data.tensors:
-            tensors[name] = Path(file)
+def tell_of(warnings: list[str], strict: bool) -> None:
+    """Print warnings on standard error or, if `strict`, raise them as one `RunnerError`."""
+    if strict:
+        refuse_if_warned(warnings, "--strict")
+    for warning in warnings:
+        print(f"Warning: {printable(warning)}", file=sys.stderr)
+
+
+def stand_in_for_media(data: Data, data_dir: Path) -> Any:
+    """Return what stands in for the run's reader of media, which would bring workers and backbones with it."""
 
     def read_stored_tensor(name: str, part: str, rows: int) -> Any:
         path = data_dir / getattr(data.tensors[name], part)
         return SimpleNamespace(column=read_tensor(path, rows, name)[0])
 
-    # It stands in for the run's reader of media, which would bring workers and pretrained backbones with it.
-    media: Any = SimpleNamespace(data=data, folder=data_dir, tensor=read_stored_tensor)
-    return NewRows(read_given_file(input_file, data, BASE), tables, tensors, media)
+    return SimpleNamespace(data=data, folder=data_dir, tensor=read_stored_tensor)
 
 
 def compute_set(path: str, feature_set: FeatureSet, tables: dict[str, pa.Table], fitted_state: Any) -> pl.DataFrame:

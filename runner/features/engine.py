@@ -19,7 +19,7 @@ from runner.features.python_calls import ArrowTables
 from runner.features.statistics.sets import StatisticsOfRows
 from runner.features.statistics.training import Labelled
 from runner.records.recipe import FeatureSet
-from runner.workers.limits import Limits, out_of_memory
+from runner.workers.limits import Limits, in_steps, out_of_memory
 from runner.workers.messages import LABELS, label_columns
 from runner.workers.pool import TaskRunner
 from runner.workers.sandbox.host import Sandbox
@@ -131,7 +131,8 @@ class FeatureEngine:
         self, feature_set: FeatureSet, features: Columns, batches: list[Batch], limits: Limits
     ) -> list[pl.DataFrame]:
         tasks = (
-            self.batches.sql_task(feature_set, features, batch, limits.memory, self.pool.is_local) for batch in batches
+            self.batches.sql_task(feature_set, features, batch, limits.memory, self.pool.is_local)
+            for batch in in_steps(batches, "batch of rows", limits)
         )
         replies = self.pool.run(tasks, limits)
         if any(reply.values.get("out_of_memory") for reply in replies):

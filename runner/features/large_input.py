@@ -4,20 +4,19 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
-from runner.contract import editions
 from runner.contract.addresses import needs_snapshot
 from runner.contract.data_section import BASE, HISTORY, Data
 from runner.data import sources
 from runner.data.files import RawTable, read_table, refuse_total_row, stack_tables
-from runner.data.frames import related_frame
 from runner.data.large.batches import BatchedTable, large_table_at
 from runner.data.large.conversion import converted
 from runner.data.large.sampling import sampled
 from runner.data.large.store import TableStore
-from runner.data.layout import Layout, match_column
+from runner.data.layout import Layout
 from runner.data.related_tables import undated_on_disk
 from runner.errors import ContractError, RunnerError, counted
 from runner.features.new_rows import NewRows, TypedRelated, children_read, columns_read
@@ -30,6 +29,13 @@ GivenCells = RawTable | BatchedTable
 
 Scored = tuple[pl.DataFrame, list[str]]
 """Some rows' scores, and the warnings about those rows."""
+
+
+class RunTables(NamedTuple):
+    """Where a run keeps its large tables, and the hash that each of its tables had."""
+
+    folder: Path
+    fingerprints: Mapping[str, str]
 
 
 def open_given_file(path: str, data: Data, table: str) -> GivenCells:
@@ -46,14 +52,19 @@ class InputBatches:
     """The rows to score and their related tables, for one model."""
 
     def __init__(
-        self, given: Mapping[str, GivenCells], layout: Layout, recipe: Recipe, scratch: TableStore, cache: Path | None
+        self,
+        given: Mapping[str, GivenCells],
+        layout: Layout,
+        recipe: Recipe,
+        scratch: TableStore,
+        of_the_run: RunTables | None = None,
     ) -> None:
-        """A large table that was given is converted in `scratch`. One of the run's own may be in the `cache`."""
+        """A large related table is converted in `scratch`, unless it is one that the run has converted."""
         self._given = given
         self._layout = layout
         self._recipe = recipe
         self._scratch = scratch
-        self._cache = cache
+        self._of_the_run = of_the_run
 
     def score(self, new_rows_of: Callable[[RawTable], NewRows], score: Callable[[NewRows], Scored]) -> Scored:
         """Score every row. `new_rows_of` adds to some rows whatever else came with them, but for related tables."""
@@ -119,15 +130,14 @@ class InputBatches:
         layout = self._layout
         spec = layout.data.tables[name]
         reads = columns_read(layout, self._recipe)
-        store, columns, children = self._scratch, sorted(reads[name]), children_read(name, layout, reads)
-        if self._cache and name not in self._given and layout.edition >= editions.LARGE_TABLES_STAY_ON_DISK:
-            # As the run converted it, so that this need not be done again.
-            store = replace(store, folder=self._cache)
+        store = self._scratch
+        columns, children = sorted(reads[name]), children_read(name, layout, reads)
+        run = self._of_the_run
+        if run and name not in self._given and source.fingerprint == run.fingerprints.get(name):
+            # Asked for as the run asked for it, the table need not be converted again.
+            store = replace(store, folder=run.folder)
             columns, children = layout.offered(name), layout.data.children_of(name)
         table = sampled(source, spec.special_values, spec.columns is not None, store)
-        # A column that is lacking is refused on the sample, before the whole is read again.
-        related_frame(table.sample, layout, name, reads[name], children_read(name, layout, reads))
-        columns = [column for column in columns if column in reads[name] or match_column(column, table.sample.frame.columns)]
         parts = converted(table, layout, name, columns, children, ancestors, store)
         undated_on_disk(layout, name, table, parts)
         return TypedRelated(parts.extract, table.sample.notes, parts)
@@ -161,7 +171,7 @@ def _pieces(raw: RawTable) -> Iterator[RawTable]:
 
 
 def _merged(warnings_by_rows: Mapping[str, list[str]]) -> list[str]:
-    """Return each warning once. Those that differ only in their figures are one, as the first batch to get it has it."""
+    """Return each warning once, as the first batch to get it has it. Those that differ only in figures are one."""
     if len(warnings_by_rows) == 1:
         return next(iter(warnings_by_rows.values()))
     alike: dict[str, list[str]] = {}

@@ -1,19 +1,20 @@
 """Rows to score, read as the training data was, with only the columns, tables and tensors that a recipe uses."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from runner.contract.addresses import label_of, needs_snapshot
-from runner.contract.data_section import BASE, HISTORY, ROW, Data
+from runner.contract.data_section import BASE, HISTORY, ROW
 from runner.data import history, table_checks
 from runner.data.columns import as_text
-from runner.data.files import RawTable, read_table
-from runner.data.frames import check_cohorts, related_frame, rows_to_score
+from runner.data.files import RawTable
+from runner.data.frames import KEY, check_cohorts, link_column, related_frame, rows_to_score
 from runner.data.labels import Target
+from runner.data.large.parts import TableParts
 from runner.data.layout import Layout, match_column
 from runner.data.sources import read_named, read_related
 from runner.data.submission import Form
@@ -41,14 +42,6 @@ def columns_read(layout: Layout, recipe: Recipe) -> dict[str, set[str]]:
     return reads
 
 
-def read_given_file(path: str, data: Data, table: str) -> RawTable:
-    """Read a user's file for `base` or a related table. Its path is relative to the current folder."""
-    try:
-        return read_table(path, Path(), data.spelling_of(table))
-    except FileNotFoundError:
-        raise RunnerError(f"{path}: there is no such file. Check the path.") from None
-
-
 def files_by_table(table_options: Iterable[str]) -> dict[str, str]:
     """Return the file that each `--table NAME=FILE` gives. For a name that is given twice, the last one counts."""
     files = {}
@@ -68,6 +61,23 @@ class MissingFile(RunnerError):
 
 
 @dataclass(frozen=True)
+class TypedRelated:
+    """A related table that was typed once for several batches of rows."""
+
+    frame: pl.DataFrame
+    """The whole table or, if it is on disk, its extract."""
+    notes: Sequence[str]
+    parts: TableParts | None = None
+
+    def for_keys(self, keys: pl.Series) -> pl.DataFrame:
+        """Return every row of these keys, and a row of each other key, by which a near miss can be told."""
+        is_wanted = self.frame[KEY].is_in(keys.drop_nulls().unique().implode()).fill_null(False)
+        wanted = self.parts.rows_of(keys, self.frame.columns) if self.parts else self.frame.filter(is_wanted)
+        others = self.frame.filter(~is_wanted).unique(KEY, keep="first", maintain_order=True)
+        return pl.concat([wanted, others])
+
+
+@dataclass(frozen=True)
 class NewRows:
     """The rows that a user asks to have scored, and whatever came with them."""
 
@@ -77,6 +87,8 @@ class NewRows:
     arrays: Mapping[str, Path | np.ndarray]
     """Tensors by name."""
     media: Media
+    typed: Mapping[str, TypedRelated] = field(default_factory=dict)
+    """The related tables, where the rows are one batch of several or a table is on disk."""
 
     def ids(self, form: Form) -> pl.Series | None:
         """Return the rows' ids as text, from the contract's id column or else the submission's, if they have either."""
@@ -85,8 +97,20 @@ class NewRows:
                 return as_text(self.raw.frame[column])
         return None
 
-    def cells_of(self, table: str) -> RawTable:
-        """Return the cells of `base` or of a related table: those that were given, or else those of the run's file."""
+    def cells_of(self, table: str) -> RawTable | None:
+        """Return the cells of `base` or of a related table, unless it is too large to hold."""
+        return None if table in self.typed and self.typed[table].parts else self._whole_cells(table)
+
+    def typed_whole(self, layout: Layout, name: str, reads: Mapping[str, set[str]]) -> TypedRelated:
+        """Read and type all the rows of a related table, with the columns among these `reads`."""
+        source = self._whole_cells(name)
+        frame = related_frame(source, layout, name, reads[name], children_read(name, layout, reads))
+        # This refuses a table with no time at all. Only those undated events that matter get a warning, later.
+        table_checks.undated_events(layout, name, frame, source)
+        return TypedRelated(frame, source.notes)
+
+    def _whole_cells(self, table: str) -> RawTable:
+        """Return the cells that were given, or else those of the run's file."""
         if table == BASE:
             return self.raw
         if table in self.tables:
@@ -114,7 +138,7 @@ class NewRows:
         embedded_from = {name: column for name, column in data.embedded.items() if name in reads[BASE]}
         base_columns = {*reads[BASE], *embedded_from.values()}
         notes += self.raw.notes
-        rows = rows_to_score(self.raw, layout, base_columns, _children_read(BASE, layout, reads))
+        rows = rows_to_score(self.raw, layout, base_columns, children_read(BASE, layout, reads))
         rows = rows.with_columns(pl.int_range(rows.height, dtype=pl.Int64).alias(ROW))
         try:
             check_cohorts(rows, data)
@@ -126,8 +150,8 @@ class NewRows:
                 )
             related = self._read_related(layout, reads, rows, notes)
         except ContractError as error:
-            # No contract's file is at hand to give the key's line, so the message gives the key.
-            raise RunnerError(f"{'.'.join(map(str, error.key))}: {error}") from None
+            raise error.under_its_key() from None
+
         if HISTORY in related:
             related[HISTORY] = history.with_outcomes(related[HISTORY], target, layout, is_newer=HISTORY in self.tables)
             related[HISTORY] = history.with_later_rows(related[HISTORY], self.raw, layout)
@@ -142,14 +166,16 @@ class NewRows:
         data = layout.data
         parents_first = sorted(reads.keys() - {BASE}, key=lambda name: (len(data.lineage(name)), name))
         related: dict[str, pl.DataFrame] = {}
+        reached = {BASE: rows}
         for name in parents_first:
-            source = self.cells_of(name)
-            notes += source.notes
-            frame = related_frame(source, layout, name, reads[name], _children_read(name, layout, reads))
-            related[name] = frame
+            typed = self.typed.get(name) or self.typed_whole(layout, name, reads)
+            notes += typed.notes
+            related[name] = typed.frame
+            if name in self.typed and HISTORY not in data.lineage(name):
+                keys = reached[data.parent_of(name)][link_column(name)]
+                related[name] = typed.for_keys(keys)
+                reached[name] = related[name].filter(pl.col(KEY).is_in(keys.drop_nulls().implode()))
             table_checks.check_offset_key(layout, name, rows)
-            # This refuses a table with no time at all. Only those undated events that matter get a warning, later.
-            table_checks.undated_events(layout, name, frame, source)
         return related
 
     def _tensor(self, name: str, layout: Layout) -> pl.Series:
@@ -188,5 +214,6 @@ class NewRows:
         return self.media.tensor(name, "test", test.height).column.gather(positions)
 
 
-def _children_read(table: str, layout: Layout, reads: Mapping[str, set[str]]) -> list[str]:
+def children_read(table: str, layout: Layout, reads: Mapping[str, set[str]]) -> list[str]:
+    """Return the tables that join to this one, and are among those that are read."""
     return [child for child in layout.data.children_of(table) if child in reads]

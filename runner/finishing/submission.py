@@ -51,10 +51,10 @@ def submission_warnings(evaluator: Evaluator, model: FinalModel, job: Job, data_
     dataset = evaluator.dataset
     data = dataset.layout.data
 
-    def cells_of(table: str) -> RawTable:
+    def cells_of(table: str) -> RawTable | None:
         if table == BASE:
             return read_named(data, data_dir, str(data.test), "test")
-        return read_related(data, data_dir, table)
+        return None if table in dataset.related.parts else read_related(data, data_dir, table)
 
     inputs = {name: column.gather(job.fold.scored) for name, column in job.inputs.columns.items()}
     test_input = ScoredInput(dataset.rows[job.fold.scored], dataset.related, inputs, cells_of)

@@ -12,7 +12,7 @@ from runner.fitting.task_writer import TaskWriter
 from runner.metrics.metric import Objective
 from runner.models.task_messages import FitReply
 from runner.records.clock import awake_time
-from runner.workers.limits import Limits
+from runner.workers.limits import Limits, in_steps
 
 
 class ModelFitter:
@@ -79,7 +79,8 @@ class ModelFitter:
     def _fit_on_workers(self, ready_jobs: dict[int, ReadyJob], labels: Floats, limits: Limits) -> dict[int, Fit]:
         """Return the jobs' fits under the jobs' numbers."""
         # A task holds a copy of its rows, so each is written only when a worker is free for it.
-        tasks = (self._writer.fit_task(ready, labels).as_message() for ready in ready_jobs.values())
+        in_turn = in_steps(ready_jobs.values(), "fit", limits)
+        tasks = (self._writer.fit_task(ready, labels).as_message() for ready in in_turn)
         messages = self._pool.run(tasks, limits)
         return {
             number: _as_fit(FitReply.from_message(message), ready.job)

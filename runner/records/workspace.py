@@ -37,6 +37,11 @@ class Workspace:
         """Return the file that holds a run's contract, where that was given in Python as a dict."""
         return self.root / f"{name}.contract.yaml"
 
+    @property
+    def large_tables(self) -> Path:
+        """The converted copies of related tables that stay on disk, which all runs share."""
+        return self.root / "feature_cache" / "tables"
+
     def shorten(self, path: Path) -> str:
         """Return a path relative to the root if it lies inside, so that a workspace can be moved, or else absolute.
 

@@ -48,6 +48,7 @@ class RunLimits(Limits):
         self._seconds_before_resume = 0.0
         self._next_pulse = 0.0
         self._activity = ""
+        self._step = ""
         self._contract: Contract | None = None
         """The contract whose limits bind the work under way, if any do."""
         self._deadline = 0.0
@@ -143,7 +144,11 @@ class RunLimits(Limits):
 
     def doing(self, activity: str) -> None:
         self._activity = activity
+        self._step = ""
         self._show(activity, self.elapsed)
+
+    def step(self, progress: str) -> None:
+        self._step = f", {progress}"
 
     def note(self, printed: str) -> None:
         if printed not in self.printed and len(self.printed) < _MOST_CHARACTERS_PRINTED:
@@ -158,4 +163,4 @@ class RunLimits(Limits):
         self._check_workspace()
         times = {"elapsed": self.elapsed, "round_seconds": self.round_seconds, "final_seconds": self.final_seconds}
         write_json(self._paths.pulse, {"activity": self._activity, **times})
-        self._show(self._activity, self.elapsed)
+        self._show(self._activity + self._step, self.elapsed)

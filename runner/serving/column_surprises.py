@@ -54,7 +54,7 @@ class ColumnInspector:
         scorer: Scorer,
         layout: Layout,
         profile: TrainingProfile,
-        cells_of: Callable[[str], RawTable],
+        cells_of: Callable[[str], RawTable | None],
         last_decision: float | None,
     ) -> None:
         self._inputs = set(scorer.recipe.inputs)
@@ -101,6 +101,8 @@ class ColumnInspector:
     def _unreadable_positions(self, table: str, name: str, positions: pl.Series) -> pl.Series:
         """Return those of these rows whose cell holds something, and no word or code for a missing value."""
         raw = self._cells_of(table)
+        if raw is None:
+            return positions.clear()
         data = self._layout.data
         typer = ColumnTyper(raw, data.spelling_of(table), data.timezone, self._layout.edition)
         is_stated = typer.is_stated(str(match_column(name, raw.frame.columns)), self._layout.types[table][name])
@@ -108,6 +110,7 @@ class ColumnInspector:
 
     def _describe_cells(self, table: str, name: str, positions: pl.Series) -> str:
         raw = self._cells_of(table)
+        assert raw is not None, "only a table whose cells are held has unreadable positions"
         first = int(positions.sort()[0])
         cell = str(raw.frame[str(match_column(name, raw.frame.columns))][first])
         return f"{counted(len(positions), 'row')}, such as {cell[:SHOWN_CHARACTERS]!r} at {raw.place(first)}"

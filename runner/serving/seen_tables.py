@@ -105,16 +105,29 @@ def _events_seen(table: str, rows: pl.DataFrame, sample: pl.DataFrame, related: 
     """Return the table's rows that the decisions may see, and those that only the lack of a time hides from them.
 
     The last decision of each key sees all that its earlier ones do, but for what `max_age` hides. The sample adds that.
+    Of a table on disk, the sample is all that is looked at.
     """
     data = related.layout.data
     in_time_order = rows.sort(rows[data.time]) if data.time else rows
     last_decisions = in_time_order.unique(link_column(data.lineage(table)[0]), keep="last")
+    if related.is_on_disk(table):
+        last_decisions = last_decisions.clear()
     condition = related.compiler.visible(table)
     if clock := data.tables[table].time or data.tables[table].offset:
         condition = f"({condition}) OR e.{sql_name(clock)} IS NULL"
     query = f"SELECT DISTINCT e.{POSITION} {related.compiler.joined(table)} WHERE {condition}"
     positions = pl.DataFrame(related.query(pl.concat([last_decisions, sample]), query))
-    return related.frames[table].join(positions, on=POSITION, how="semi", maintain_order="left")
+    return _linked_rows(table, sample, related).join(positions, on=POSITION, how="semi", maintain_order="left")
+
+
+def _linked_rows(table: str, decisions: pl.DataFrame, related: WholeTables) -> pl.DataFrame:
+    """Return rows of a table among which are all that these decisions are linked to."""
+    if table not in related.parts:
+        return related.frames[table]
+    rows = decisions
+    for name in related.layout.data.lineage(table):
+        rows = related.rows_of(name, rows[link_column(name)], related.frames[name].columns)
+    return rows
 
 
 def _linkage(

@@ -34,8 +34,8 @@ class ScoredInput:
     related: WholeTables
     inputs: Mapping[str, pl.Series]
     """The model's inputs for the rows."""
-    cells_of: Callable[[str], RawTable]
-    """Gives a table as its file has it. It is called only for a table in which some date is missing."""
+    cells_of: Callable[[str], RawTable | None]
+    """Gives a table as its file has it, unless it is large. It is called only where some date is missing."""
 
 
 def input_warnings(scorer: Scorer, given: ScoredInput) -> list[str]:

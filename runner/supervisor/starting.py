@@ -61,6 +61,10 @@ def start_run(
     """
     paths = RunPaths(workspace, file.contract.name)
     frames = frames or {}
+
+    def report(activity: str) -> None:
+        observer.activity(activity, awake_time() - began)
+
     with _suspending_when_full(paths), holding(workspace, paths.name) as check_workspace, ExitStack() as stack:
         controls = ControlFiles(paths, seconds_since_command=awake_time() - began)
         chain = read_chain(paths)
@@ -68,7 +72,7 @@ def start_run(
         inheritance = inherit(workspace.find(origin)) if origin and state is None else Inheritance()
         if state is None:
             stack.callback(_remove_snapshots_unless_started, paths)
-            file = _with_new_snapshots(file, paths, frames, lambda text: observer.activity(text, awake_time() - began))
+            file = _with_new_snapshots(file, paths, frames, report)
         else:
             file = file.with_snapshots(recorded_snapshots(paths, state, file.contract.data))
             check_same_frames(file, frames)
@@ -78,7 +82,7 @@ def start_run(
             file = contract_to_resume_under(file, paths, state, origin, observer)
             # Waiting for the contract's file is not the run's time.
             began += awake_time() - wait_began
-        with open_evaluator(file, workspace) as evaluator:
+        with open_evaluator(file, workspace, report) as evaluator:
             _check_against_data(file, evaluator, state)
             files = RoundFiles(paths)
             if state is not None:
@@ -87,7 +91,8 @@ def start_run(
                     _complete_finished_run(paths, chain, state)
                     observer.already_finished(state)
                     return paths
-            evaluator.workers.follow(file.contract)
+            with file.locating():
+                evaluator.workers.follow(file.contract)
             _clear_folder(paths, is_new_run=state is None)
             greeting = None if stop_at_once else _greet_claude(file, paths, state)
             limits = RunLimits(paths, controls, began, observer.activity, check_workspace)

@@ -13,6 +13,8 @@ class Cores:
         self.count = count
         self.memory = memory
         """The bytes beyond which fewer tasks run at once, even where no limit would end them."""
+        self.largest_task = 0
+        """The most bytes that a task has been seen to hold."""
         self.on_change: Callable[[], None] = lambda: None
         self._lock = threading.Lock()
         self._used_by: dict[object, int] = {}

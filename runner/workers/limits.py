@@ -1,7 +1,12 @@
 """The limits within which a piece of work runs, and the error for passing the one on memory."""
 
+from collections.abc import Collection, Iterator
+from typing import TypeVar
+
 from runner.contract.units import format_bytes
 from runner.errors import RoundEnded
+
+_Item = TypeVar("_Item")
 
 
 class Limits:
@@ -29,6 +34,9 @@ class Limits:
     def doing(self, activity: str) -> None:
         """Take a few words on what the work has come to, for whoever watches the run."""
 
+    def step(self, progress: str) -> None:
+        """Take a few words on how far that work is, such as `fit 3 of 5`."""
+
     def has_search_had_its_time(self, since: float) -> bool:
         """Return whether a search that began at `since`, by `awake_time`, has had its share of the time."""
         return False
@@ -40,6 +48,13 @@ class Limits:
     def can_finish(self, seconds: float) -> bool:
         """Return whether the run would end on time if all that is left, final fits included, took so many seconds."""
         return True
+
+
+def in_steps(items: Collection[_Item], noun: str, limits: Limits) -> Iterator[_Item]:
+    """Yield the items, and tell whoever watches the run of each as it is taken up."""
+    for number, item in enumerate(items, start=1):
+        limits.step(f"{noun} {number} of {len(items)}")
+        yield item
 
 
 def out_of_memory(limit: int) -> RoundEnded:

@@ -159,6 +159,7 @@ class Pool:
         """
         memory = limits.memory or self._cores.memory
         held = [worker.memory() for worker in progress.busy_workers()] if memory else []
+        self._cores.largest_task = max([self._cores.largest_task, *held])
         if limits.memory and max(held, default=0) > limits.memory:
             raise out_of_memory(limits.memory)
         if not memory or len(held) < 2 or sum(held) <= memory:

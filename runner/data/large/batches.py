@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import duckdb
@@ -22,7 +22,7 @@ from runner.records.storage import digest
 from runner.records.text import sql_name
 
 LARGE_BYTES = 200_000_000
-"""A table that would take more than this as CSV is large. It is the same on every machine, and so are a run's results."""
+"""A table that would take more than this as CSV is large. It is fixed, so that no result depends on the machine."""
 BATCH_BYTES = 24_000_000
 _BYTES_IN_A_CELL = 6
 _USUAL_COMPRESSION = 5
@@ -62,8 +62,9 @@ class BatchedTable:
                 else:
                     yield from self._of_text(piece.path)
 
+    @cached_property
     def fingerprint(self) -> str:
-        """Return a hash of the content. That of a single file is the one that it has when it is read whole."""
+        """A hash of the content. That of a single file is the one that it has when it is read whole."""
         hashes = []
         for piece in self.pieces:
             with files.failures_in_words(piece.path, self.spelling):
@@ -96,7 +97,8 @@ class BatchedTable:
         del parsed, opening
 
         def parse(text: str, first_line: int) -> RawTable:
-            return files.from_delimited(parse_later_rows(text, label, header, first_line), text, label, first_line)
+            with files.failures_in_words(path, self.spelling):
+                return files.from_delimited(parse_later_rows(text, label, header, first_line), text, label, first_line)
 
         yield from (partial(parse, *block) for block in blocks)
 

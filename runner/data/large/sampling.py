@@ -1,4 +1,4 @@
-"""The rows from which a large table's types are inferred: its first, some from all through it, and every odd spelling."""
+"""The rows from which a large table's types are inferred: its first, some from all over, and each odd spelling."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -48,7 +48,7 @@ def sampled(
     Files whose columns differ are refused or, with `shared_only`, give the columns that all of them have.
     """
     store.report(f"hashing {Path(source.label).name}")
-    fingerprint = source.fingerprint()
+    fingerprint = source.fingerprint
     declared = sorted({code for column_codes in codes.values() for code in column_codes})
     version = [VERSION, fingerprint, source.spelling.model_dump(), declared, shared_only]
     folder = store.entry(
@@ -77,7 +77,8 @@ def _draw(source: BatchedTable, codes: list[str], shared_only: bool, store: Tabl
 
     def parse_and_look(parse: PendingBatch) -> tuple[RawTable, dict[str, dict[str, int]]]:
         batch = parse()
-        return batch, {column.name: _rows_by_shape(column, codes) for column in batch.frame if column.dtype == pl.String}
+        texts = [column for column in batch.frame if column.dtype == pl.String]
+        return batch, {column.name: _rows_by_shape(column, codes) for column in texts}
 
     random = np.random.RandomState(0)
     shapes_seen: dict[str, set[str]] = {}

@@ -1,7 +1,9 @@
 """Where large tables are kept once they have been converted. Anything here may be deleted between runs."""
 
+import atexit
 import contextlib
 import fcntl
+import functools
 import os
 import shutil
 import tempfile
@@ -11,10 +13,12 @@ from pathlib import Path
 
 from runner.records.storage import digest
 
+MOST_THREADS = 4
+"""Each holds a batch as it is typed, so more would cost memory."""
 _NAME_CHARACTERS = 20
 
 
-def _say_nothing(activity: str) -> None:
+def say_nothing(activity: str) -> None:
     """Take a report of progress, where no one is watching."""
 
 
@@ -24,7 +28,7 @@ class TableStore:
 
     folder: Path
     threads: int = 1
-    report: Callable[[str], None] = _say_nothing
+    report: Callable[[str], None] = say_nothing
 
     def entry(self, source: str, version: object, make: Callable[[Path], None]) -> Path:
         """Return the folder that holds this version of something, and have `make` fill it if there is none.
@@ -45,6 +49,14 @@ class TableStore:
             if not entry.exists():
                 Path(partial).rename(entry)
         return entry
+
+
+@functools.cache
+def passing_store() -> TableStore:
+    """Return a store that only this user may read, and that goes when this process ends."""
+    folder = tempfile.TemporaryDirectory(prefix="runner-tables-")
+    atexit.register(folder.cleanup)
+    return TableStore(Path(folder.name))
 
 
 @contextlib.contextmanager
