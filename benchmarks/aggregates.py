@@ -9,6 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import polars as pl
 from peers import add_peers_option, peer
@@ -46,6 +47,25 @@ def queries(names: list[str]) -> list[str]:
     return [f"SELECT _row, {', '.join(columns)} FROM {table} GROUP BY _row" for table, columns in items.items()]
 
 
+def seconds_with_no_checks(folder: Path, written: list[str], row_count: int) -> float:
+    """Time the same queries over joins written by hand, on both cores and in one process. This is the limit."""
+    with duckdb.connect() as database:
+        files = [str(folder / name) for name in ("train.csv", "test.csv")]
+        database.read_csv(files, union_by_name=True).select("row_number() OVER () AS _row, driverId, date").create(
+            "base"
+        )
+        for table in ("results", "qualifying", "standings", "drivers"):
+            database.read_csv(str(folder / f"{table}.csv")).create(f"whole_{table}")
+            is_earlier = "true" if table == "drivers" else "e.date < b.date"
+            joined = f"FROM base b JOIN whole_{table} e ON e.driverId = b.driverId AND {is_earlier}"
+            database.execute(f"CREATE VIEW {table} AS SELECT _row, e.* {joined}")
+        began = time.monotonic()
+        results = [database.sql(sql).to_arrow_table() for sql in written]
+        seconds = time.monotonic() - began
+    assert max(result.num_rows for result in results) == row_count
+    return seconds
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("shared", type=Path, help="the folder with rules/ and data/")
@@ -73,6 +93,8 @@ def main() -> None:
     print(f"{len(ours)} aggregates for {theirs.height:,} rows; the {len(checked)} that were compared agree.")
     ratio = their_seconds / our_seconds
     print(f"Featuretools {their_seconds:.1f} s, runner {our_seconds:.2f} s: {ratio:.0f} times faster.")
+    limit = seconds_with_no_checks(file.data_dir, queries(theirs.columns), theirs.height)
+    print(f"DuckDB by hand, with no checks, {limit:.2f} s: {their_seconds / limit:.0f} times faster.")
 
 
 if __name__ == "__main__":

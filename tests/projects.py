@@ -141,4 +141,5 @@ class Project:
 
 def decisions(rounds):
     """Rounds without what the clock and the hash chain put in them."""
-    return [{key: value for key, value in r.items() if key not in ("at", "prev", "seq", "seconds")} for r in rounds]
+    timed = ("at", "prev", "seq", "seconds", "seconds_aside")
+    return [{key: value for key, value in round_.items() if key not in timed} for round_ in rounds]

@@ -28,9 +28,7 @@ def aligned_with_rows(result: pl.DataFrame, given: Rows, language: str) -> pl.Da
     positions = given_numbers.replace_strict(
         returned_numbers, range(len(returned_numbers)), default=None, return_dtype=pl.UInt32
     )
-    return pl.DataFrame(
-        rounded_and_finite(column.gather(positions) for column in result if column.name != returned_numbers.name)
-    )
+    return pl.DataFrame(rounded_and_finite(result.drop(pl.selectors.by_name(returned_numbers.name))[positions]))
 
 
 def rounded_and_finite(columns: Iterable[pl.Series]) -> list[pl.Series]:

@@ -141,10 +141,11 @@ def _check_unchanged(
     for subset, recomputed in zip(subsets, results, strict=True):
         positions = np.searchsorted(rows, subset.batch.rows)
         reordered = subset.batch.shuffle is not None
+        before = values[positions]
         changed_names = [
             column.name
             for column in values
-            if changed_beyond_rounding(column, column.gather(positions), recomputed[column.name], reordered)
+            if changed_beyond_rounding(column, before[column.name], recomputed[column.name], reordered)
         ]
         if changed_names:
             fault = f"{listed(changed_names, _MOST_NAMES_IN_A_REASON)} changed when recomputed {subset.description}."
@@ -157,6 +158,8 @@ def changed_beyond_rounding(column: pl.Series, before: pl.Series, after: pl.Seri
     Sums differ in their last bits with the order of their terms. Unless events were `reordered`, that may touch a few
     rows and no more: a difference too small to notice but present everywhere is as good as any other to a tree.
     """
+    if before.equals(after):
+        return False
     differs = before.ne_missing(after).to_numpy()
     if not differs.any():
         return False
@@ -180,10 +183,10 @@ def _unusual_positions(values: pl.DataFrame, random: np.random.RandomState) -> R
     rows_for_a_column = max(_UNUSUAL_ROWS // values.width, _FEWEST_UNUSUAL_ROWS_FOR_A_COLUMN)
     sample = values.gather_every(values.height // _RANDOM_ROWS + 1)
     generator = np.random.default_rng(random.randint(_SEED_BOUND))
+    commonest_values = sample.select(pl.all().mode().sort().first()).row(0)
     drawn = []
-    for column in values:
-        commonest = sample[column.name].mode().sort()[0]
-        positions = column.ne_missing(commonest).arg_true().to_numpy()
+    for column, commonest in zip(values, commonest_values, strict=True):
+        positions = np.flatnonzero(column.ne_missing(commonest).to_numpy())
         drawn.append(generator.choice(positions, min(rows_for_a_column, len(positions)), replace=False))
     return np.unique(np.concatenate(drawn)).astype(np.int64)
 

@@ -6,6 +6,7 @@ A source is a function that stores the table, and returns the contract's `train`
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyreadstat
 import pytest
 from databases import postgres_server, store_in_sqlite
 from projects import Project
@@ -54,6 +55,18 @@ def postgresql(table, folder, request):
     return "env:WAREHOUSE:loans"
 
 
+def stata(table, folder, request):
+    pyreadstat.write_dta(table.with_columns(pl.selectors.integer().cast(pl.Float64)), folder / "loans.dta")
+    return "loans.dta"
+
+
+def partitioned_folder(table, folder, request):
+    for (bad,), part in table.partition_by("bad", as_dict=True, include_key=False).items():
+        (folder / "loans" / f"bad={bad}").mkdir(parents=True)
+        part.write_parquet(folder / "loans" / f"bad={bad}" / "part-0.parquet")
+    return "loans"
+
+
 def pandas_frame(table, folder, request):
     return table.to_pandas().astype({"grade": "category", "income": "Float64"}).set_index("id")
 
@@ -62,7 +75,7 @@ def polars_frame(table, folder, request):
     return table
 
 
-SOURCES = [sqlite, postgresql, pandas_frame, polars_frame]
+SOURCES = [sqlite, postgresql, stata, partitioned_folder, pandas_frame, polars_frame]
 
 
 @pytest.fixture
