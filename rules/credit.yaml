@@ -69,8 +69,8 @@ logging:
   keep_predictions: true              # false keeps only the champion's out-of-fold predictions
 
 resources:                            # a proposal that overruns these costs one failed round
-  workers: 2
-  memory: 8GB
+  workers: null                       # as many as the cores that the process may use
+  memory: null                        # 70% of what it may use; or a size such as 8GB
   experiment_timeout: 1m
   cluster: null                       # or a Dask scheduler, such as tcp://10.0.0.5:8786
 

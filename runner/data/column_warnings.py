@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from runner.contract import editions
 from runner.contract.data_section import BASE
 from runner.data.columns import NUMERIC
 from runner.data.files import RawTable
@@ -33,6 +34,7 @@ _ROW_NUMBER = _Flaw(
 _SHOWN_COLUMNS = 12
 _ROWS_TO_TELL_A_ROW_NUMBER = 20
 _LARGEST_STEP_OF_A_ROW_NUMBER = 10
+_LEAST_SHARE_RISING_IN_PARTITIONS = 0.9
 
 _ENTITY_NAME = r"(?i)(applicant|borrower|client|customer|member|person|user|account|patient)[ _-]?(id|no|number|key)?"
 _MOST_VALUES_OF_A_CATEGORY = 10
@@ -63,16 +65,21 @@ def _flaw_of(column: pl.Series, layout: Layout, test: RawTable | None) -> _Flaw 
         return None
     if column.n_unique() == 1:
         return _CONSTANT
-    if layout.types[BASE][column.name].kind in NUMERIC and _is_row_number(column):
+    if layout.types[BASE][column.name].kind in NUMERIC and _is_row_number(column, layout.edition):
         return _ROW_NUMBER
     return None
 
 
-def _is_row_number(column: pl.Series) -> bool:
-    """Return whether a column, in the order of its file, only rises or only falls, and mostly by small steps."""
+def _is_row_number(column: pl.Series, edition: int) -> bool:
+    """Return whether a column, in the order of its file, only rises or only falls, and mostly by small steps.
+
+    A table that was dealt into partitions has its row number in several rising runs, which count as one.
+    """
     if not column.dtype.is_integer() or column.has_nulls() or len(column) < _ROWS_TO_TELL_A_ROW_NUMBER:
         return False
     steps = np.diff(column.to_numpy())
+    if edition >= editions.STRICTER_READING and (steps > 0).mean() >= _LEAST_SHARE_RISING_IN_PARTITIONS:
+        steps = np.diff(column.sort().to_numpy())
     is_monotonic = (steps > 0).all() or (steps < 0).all()
     return bool(is_monotonic and np.median(np.abs(steps)) <= _LARGEST_STEP_OF_A_ROW_NUMBER)
 
