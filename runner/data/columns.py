@@ -104,6 +104,7 @@ class ColumnTyper:
         self._times = TimeReader(self._zone, spelling.timezone, raw.parsed_times)
         self._inferred_times: dict[str, pl.Series] = {}
         """Each inferred column of times as it is written."""
+        self._edition = edition
         self._is_strict = edition >= editions.STRICTER_READING
 
     def infer(
@@ -348,6 +349,8 @@ class ColumnTyper:
         """Adapt a stored type to this file, which may have been saved with other settings than the training file."""
         if cells.dtype != pl.String:
             return stored
+        if self.raw.whole:
+            return stored.model_copy(update=self._notation_in(self.raw.whole, cells.name, stored))
         values = stated_values(cells)
         if values.is_empty():
             return stored
@@ -358,6 +361,15 @@ class ColumnTyper:
             decimal = self._notation.choose_mark(cells, values, marks, stored.decimal)
             return stored.model_copy(update={"decimal": decimal})
         return stored
+
+    def _notation_in(self, whole: RawTable, name: str, stored: ColumnType) -> dict[str, str]:
+        """Return how a whole file writes a column. One batch of its rows could all be read another way."""
+        if name not in whole.notations:
+            typer = ColumnTyper(whole, self._spelling, self._zone, self._edition)
+            (in_the_whole,) = (column for column in whole.frame.columns if column.lower() == name.lower())
+            written = typer._as_written_here(typer._cells(in_the_whole, stored), stored)
+            whole.notations[name] = {"spelled": written.spelled, "decimal": written.decimal}
+        return whole.notations[name]
 
     def _parse(self, cells: pl.Series, to: ColumnType) -> pl.Series:
         """Return the cells as times, flags or floats, with null where one does not fit."""

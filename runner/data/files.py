@@ -94,6 +94,10 @@ class RawTable:
     """What the file's own labels say of its columns."""
     declared_missing: Mapping[str, DeclaredMissing] = field(default_factory=dict)
     """The values that the file itself declares missing, by column. They are blank in `frame`."""
+    whole: "RawTable | None" = field(default=None, compare=False, repr=False)
+    """If these are only some of a file's rows, the whole or a sample of it. That decides how any of them is read."""
+    notations: dict[str, dict[str, str]] = field(default_factory=dict, compare=False, repr=False)
+    """For a `whole`, the decimal mark or the order of dates that has been chosen for each column."""
 
 
 class _Unpacked(NamedTuple):

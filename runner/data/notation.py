@@ -27,7 +27,7 @@ class FileNotation:
     """
 
     def __init__(self, raw: RawTable, spelling: Spelling, zone: str, edition: int = editions.LATEST) -> None:
-        self._raw = raw
+        self._raw = raw.whole or raw
         self._spelling = spelling
         self._zone = zone
         self._edition = edition

@@ -42,7 +42,8 @@ def split_off_codes(raw: RawTable, data: Data, table: str) -> RawTable:
         changed.append(pl.lit(found.cast(pl.String)).alias(code_column(name)))
     if not changed:
         return raw
-    return replace(raw, frame=raw.frame.with_columns(changed), declared_missing=declared_missing)
+    whole = split_off_codes(raw.whole, data, table) if raw.whole else None
+    return replace(raw, frame=raw.frame.with_columns(changed), declared_missing=declared_missing, whole=whole)
 
 
 def code_column_types(data: Data, table: str, columns: Collection[str]) -> dict[str, ColumnType]:

@@ -90,9 +90,21 @@ class InputBatches:
             return
         common = replace(common, typed=self._typed_tables(common, large))
         if may_split and self._are_rows_independent(common):
-            yield from (replace(common, raw=piece) for batch in _read(rows) for piece in _pieces(batch))
+            yield from (replace(common, raw=piece) for batch in self._read(rows) for piece in _pieces(batch))
         else:
-            yield replace(common, raw=stack_tables(list(_read(rows)), rows.label))
+            yield replace(common, raw=stack_tables(list(self._read(rows)), rows.label))
+
+    def _read(self, rows: GivenCells) -> Iterator[RawTable]:
+        """Yield the rows to score as they are read. A large file is read through once before, for its notation."""
+        if isinstance(rows, RawTable):
+            yield rows
+            return
+        table = sampled(rows, self._layout.data.special_values, False, self._scratch)
+        for parse in rows.pending():
+            batch = parse()
+            if not batch.frame.is_empty():
+                refuse_total_row(batch)
+                yield table.as_part_of_the_whole(batch)
 
     def _are_rows_independent(self, new_rows: NewRows) -> bool:
         reads = columns_read(self._layout, self._recipe)
@@ -143,21 +155,6 @@ class InputBatches:
         return TypedRelated(parts.extract, table.sample.notes, parts)
 
 
-def _read(rows: GivenCells) -> Iterator[RawTable]:
-    if isinstance(rows, RawTable):
-        yield rows
-        return
-    first = None
-    for parse in rows.pending():
-        batch = parse()
-        if batch.frame.is_empty():
-            continue
-        first = first or replace(batch, frame=batch.frame.clear(), place=str)
-        rows.refuse_other_columns(first, batch)
-        refuse_total_row(batch)
-        yield replace(batch, notes=tuple(rows.notes))
-
-
 def _pieces(raw: RawTable) -> Iterator[RawTable]:
     if raw.frame.height <= ROWS_IN_A_BATCH or raw.declared_missing:
         yield raw
@@ -167,7 +164,9 @@ def _pieces(raw: RawTable) -> Iterator[RawTable]:
         def place(row: int, start: int = start) -> str:
             return raw.place(start + row)
 
-        yield replace(raw, frame=raw.frame.slice(start, ROWS_IN_A_BATCH), place=place, parsed_times={})
+        yield replace(
+            raw, frame=raw.frame.slice(start, ROWS_IN_A_BATCH), place=place, parsed_times={}, whole=raw.whole or raw
+        )
 
 
 def _merged(warnings_by_rows: Mapping[str, list[str]]) -> list[str]:

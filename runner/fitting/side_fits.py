@@ -31,12 +31,12 @@ class SideFits:
 
     def fit_soon(self, tasks: Sequence[SideTask]) -> None:
         """Replace the fits for the round under way."""
-        self._soon = list(tasks)
+        self._soon = self._as_held(tasks)
         self._tell_spare_pool()
 
     def fit_later(self, tasks: Sequence[SideTask]) -> None:
         """Replace the fits for later rounds."""
-        self._later = list(tasks)
+        self._later = self._as_held(tasks)
         self._tell_spare_pool()
 
     def have_begun(self, tasks: Sequence[SideTask]) -> bool:
@@ -66,6 +66,11 @@ class SideFits:
                 # The worker's own clock ran on through its pauses.
                 replies[key] = replace(reply, seconds=min(reply.seconds, result.seconds))
         return replies
+
+    def _as_held(self, tasks: Sequence[SideTask]) -> list[SideTask]:
+        """Return the tasks, or those already held under their keys, whose columns a worker may be reading."""
+        held = {task.key: task for task in (*self._soon, *self._later)}
+        return [held.get(task.key, task) for task in tasks]
 
     def _tell_spare_pool(self) -> None:
         self._spare.want({task.key: task.message for task in (*self._soon, *self._later)})

@@ -10,6 +10,7 @@ import sys
 import tempfile
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import BinaryIO
 
 import psutil
 
@@ -34,8 +35,7 @@ class ProcessWorker(Worker):
 
     def __init__(self, module: str, inherits: tuple[int, ...] = ()) -> None:
         """The process `inherits` these open files of the supervisor's."""
-        threads_file = tempfile.TemporaryFile()  # noqa: SIM115
-        threads_file.truncate(allowance.SHARED_BYTES)
+        threads_file = _file_of_zeros(allowance.SHARED_BYTES)
         self._threads = mmap.mmap(threads_file.fileno(), allowance.SHARED_BYTES)
         self._printed = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
@@ -122,6 +122,17 @@ class ProcessWorker(Worker):
         if was_killed(status):
             return WorkerKilled(log)
         return RoundEnded("failed", "resources", f"Its worker process crashed (status {status}).", log)
+
+
+def _file_of_zeros(size: int) -> BinaryIO:
+    """Return a file with no name, in memory where the system has such, so that a full disk cannot fail its mapping."""
+    if hasattr(os, "memfd_create"):
+        file: BinaryIO = open(os.memfd_create("threads"), "r+b")  # noqa: SIM115
+    else:
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+    file.write(bytes(size))
+    file.flush()
+    return file
 
 
 def _worker_environment() -> dict[str, str]:

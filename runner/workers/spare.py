@@ -128,8 +128,11 @@ class SparePool:
                 if not self._tasks:
                     self._thread = None
                     return
-                self._give_way_to_memory(now)
-                self._fill_cores(now)
+                try:
+                    self._give_way_to_memory(now)
+                    self._fill_cores(now)
+                except (OSError, RuntimeError):  # The system has no room for another process, or another thread.
+                    self._give_up()
             self._has_news.wait(_SECONDS_BETWEEN_CHECKS)
 
     def _collect(self, seconds_passed: float) -> None:
@@ -151,6 +154,11 @@ class SparePool:
         del self._tasks[key]
         self._results[key] = result
         self._has_results.set()
+
+    def _give_up(self) -> None:
+        """Leave every task that has not begun to its round."""
+        for key in self._tasks.keys() - self._begun.keys():
+            self._end(key, SpareResult(None, 0))
 
     def _in_order(self) -> list[str]:
         return sorted(self._tasks, key=lambda key: key not in self._awaited)
@@ -190,11 +198,7 @@ class SparePool:
         share_out(free, [self._begun[key].worker for key in to_run if key in self._begun])
 
     def _begin(self, key: str) -> None:
-        try:
-            worker = self._idle_workers.pop() if self._idle_workers else self._new_worker()
-        except OSError:  # The system has no room for another process.
-            self._end(key, SpareResult(None, 0))
-            return
+        worker = self._idle_workers.pop() if self._idle_workers else self._new_worker()
         worker.allow_threads(1)
         self._begun[key] = _Begun(worker, worker.submit(self._tasks[key]))
         self._begun[key].reply.add_done_callback(lambda _: self._has_news.set())

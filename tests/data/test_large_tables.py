@@ -5,6 +5,8 @@ import re
 import shutil
 import subprocess
 import sys
+from datetime import date
+from types import SimpleNamespace
 
 import duckdb
 import numpy as np
@@ -17,10 +19,15 @@ from simulated import days
 
 from runner import RunnerError
 from runner.commands.predict import predict
+from runner.data.files import read_table
+from runner.data.frames import rows_to_score
 from runner.data.large import batches, conversion, sampling
+from runner.data.large.store import TableStore
 from runner.data.loan_book import fill_folder
 from runner.export.folder import export
 from runner.features import large_input
+from runner.features.new_rows import NewRows
+from runner.records.recipe import Recipe
 from runner.records.workspace import Workspace
 
 SMALL_SIZES = [
@@ -168,6 +175,33 @@ def test_it_is_converted_once_and_again_when_it_changes(project, small_sizes):
     store_csv(events(4100), project.data)
     project.amend(name="third").start()
     assert parts().keys() - first.keys()
+
+
+@pytest.mark.parametrize("kind", ["sliced", "large", "folder"])
+def test_every_batch_to_score_is_read_as_its_whole_file_is(project, monkeypatch, kind):
+    when = days(range(400))
+    train = pl.DataFrame({"when": when, "amount": np.arange(400) % 7 * 300.5, "bad": np.arange(400) % 7 > 3})
+    project.amend(data={"time": "when"}).write(train=train.with_columns(pl.col("when").dt.strftime("%d/%m/%Y")))
+    layout = project.load().layout
+    rows = pl.DataFrame({"when": ["03/04/2024"] * 2999 + ["03/25/2024"], "amount": ["1.200"] * 2999 + ["1.200,50"]})
+    path = project.data / "new.csv"
+    rows.write_csv(path, separator=";")
+    if kind == "folder":
+        path = project.data / "new.parquet"
+        path.mkdir()
+        rows[:2990].write_parquet(path / "part-0.parquet")
+        rows[2990:].with_columns(later_column=1).write_parquet(path / "part-1.parquet")
+    shrink(monkeypatch)
+    if kind == "sliced":
+        pieces = large_input._pieces(read_table(path.name, project.data, layout.data.spelling_of("base")))
+    else:
+        given = {"base": large_input.open_given_file(str(path), layout.data, "base")}
+        source = large_input.InputBatches(given, layout, Recipe(), TableStore(project.root / "scratch"))
+        media = SimpleNamespace(data=layout.data)
+        pieces = [new.raw for new in source.batches(lambda raw: NewRows(raw, {}, {}, media), may_split=True)]
+    typed = [rows_to_score(piece, layout, ["amount"], []) for piece in pieces]
+    assert len(typed) > 40 and typed[0].select("when", "amount").row(0) == (date(2024, 3, 4), 1200)
+    assert kind != "folder" or all("later_column" in piece.frame for piece in pieces)
 
 
 def loan_book(root):

@@ -3,7 +3,7 @@
 import math
 import shutil
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +13,13 @@ import pyarrow.parquet as pq
 
 from runner._version import VERSION
 from runner.contract.data_section import BASE
-from runner.data.files import RawTable
 from runner.data.frames import KEY, LINK_PREFIX, POSITION, link_column, related_frame
 from runner.data.key_index import Hashes, hashes_of, in_order_of_keys
 from runner.data.large.batches import PendingBatch
 from runner.data.large.parts import EXTRACT, PART, TableParts, part_path
 from runner.data.large.sampling import SampledTable
 from runner.data.large.store import TableStore
-from runner.data.layout import Layout, match_column
+from runner.data.layout import Layout
 from runner.threads import in_order_from_threads
 
 PART_BYTES = 12_000_000
@@ -135,7 +134,7 @@ class _Conversion:
     def _deal(self, numbered: tuple[int, PendingBatch]) -> tuple[int, pl.DataFrame]:
         """Write a batch's typed rows as a file with a record batch for each part. Return its height and its types."""
         number, parse = numbered
-        batch = self._with_every_column(parse())
+        batch = self.table.as_part_of_the_whole(parse())
         frame = related_frame(batch, self.layout, self.name, self.columns, self.children)
         high_bits = _homes(frame[KEY], self.homes_of_links) >> np.uint64(32)
         parts = (high_bits * np.uint64(self._part_count) >> np.uint64(32)).astype(np.int64)
@@ -147,11 +146,6 @@ class _Conversion:
             for start, count in zip(np.cumsum(counts) - counts, counts, strict=True):
                 file.write_batch(whole.slice(start, count))
         return batch.frame.height, frame.clear()
-
-    def _with_every_column(self, batch: RawTable) -> RawTable:
-        """Return a batch with blanks for the columns that only other parts of the table have."""
-        absent = [name for name in self.table.sample.frame.columns if not match_column(name, batch.frame.columns)]
-        return replace(batch, frame=batch.frame.with_columns(pl.lit(None, pl.String).alias(name) for name in absent))
 
     def _gather(self, part: int, rows_before: list[int], schema: pl.Schema) -> pl.DataFrame:
         """Write one part, and return its rows for the extract."""

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from runner.data.files import RawTable
 from runner.data.frames import POSITION
 from runner.data.large.batches import BatchedTable, PendingBatch
 from runner.data.large.store import TableStore
+from runner.data.layout import match_column
 from runner.data.part_schemas import merge_parts
 from runner.errors import RunnerError
 from runner.threads import in_order_from_threads
@@ -20,6 +21,8 @@ from runner.threads import in_order_from_threads
 _FIRST_ROWS = 20_000
 _BYTES_SAMPLED = 8_000_000
 _MOST_SHAPES_IN_A_COLUMN = 100
+_NO_MONTH = "(?:1[3-9]|[23][0-9])"
+_MARK = "[-/.]"
 _CELLS = "cells.parquet"
 _FACTS = "facts.json"
 
@@ -38,6 +41,19 @@ class SampledTable:
     def place(self, position: int) -> str:
         """Return where a row of the whole is, for messages."""
         return _place(self.source, position)
+
+    def as_part_of_the_whole(self, batch: RawTable) -> RawTable:
+        """Return a batch that is read as the whole would be, with blanks for the columns that only others have."""
+        cells = self.sample.frame
+        absent = [
+            pl.lit(None, pl.String).alias(name) for name in cells.columns if not match_column(name, batch.frame.columns)
+        ]
+        frame = batch.frame.with_columns(absent)
+        shared = [str(match_column(name, frame.columns)) for name in cells.columns]
+        # Each batch has a frame of its own, since several are typed at once.
+        whole = replace(self.sample, frame=cells.clone(), parsed_times={})
+        named = frame[shared].rename(dict(zip(shared, cells.columns, strict=True)))
+        return replace(batch, frame=named, whole=whole, notes=self.sample.notes)
 
 
 def sampled(
@@ -119,11 +135,14 @@ def _draw(source: BatchedTable, codes: list[str], shared_only: bool, store: Tabl
 def _rows_by_shape(column: pl.Series, codes: list[str]) -> dict[str, int]:
     """Return the first row of each way in which a column of text is written, such as `9999-99-99` or `9.99`.
 
-    A leading zero stays, since it makes a code of a number. A declared code is a shape of its own, after `=`.
+    A leading zero stays, since it makes a code of a number, and so does the place of a day that can be no month. A
+    declared code is a shape of its own, after `=`.
     """
     rows = column.arg_unique()
     values = column.gather(rows)
-    shapes = values.str.replace(r"^0([0-9])", "_$1").str.replace_all("[0-9]", "9").str.replace_all(r"\pL{2,}", "aa")
+    with_days = values.str.replace(rf"^{_NO_MONTH}({_MARK}[0-9]{{1,2}}{_MARK})", "#$1")
+    with_days = with_days.str.replace(rf"^([0-9]{{1,2}}{_MARK}){_NO_MONTH}({_MARK})", "${1}#${2}")
+    shapes = with_days.str.replace(r"^0([0-9])", "_$1").str.replace_all("[0-9]", "9").str.replace_all(r"\pL{2,}", "aa")
     shapes = ("=" + values).zip_with(values.is_in(codes).fill_null(False), shapes).fill_null("")
     firsts = shapes.arg_unique()
     return dict(zip(shapes.gather(firsts), rows.gather(firsts), strict=True))
