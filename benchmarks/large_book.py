@@ -16,6 +16,8 @@ from watching import watched
 
 ROUNDS = 10
 MONTHS = 108
+MEMORY_FOR_WORKERS = "4GB"
+"""This is about what a machine of 8 GB would leave them."""
 
 
 def main() -> None:
@@ -30,7 +32,7 @@ def main() -> None:
             folder = (options.keep or Path(scratch)).absolute() / str(rows)
             for earlier in ("journal", "experiments", "feature_cache"):
                 shutil.rmtree(folder / earlier, ignore_errors=True)
-            run = watched(prepared(folder, f"rows={rows}&months={MONTHS}"), "--max-rounds", ROUNDS)
+            run = watched(prepared(folder, f"rows={rows}&months={MONTHS}", MEMORY_FOR_WORKERS), "--max-rounds", ROUNDS)
             runs.append(run)
             print_row(
                 f"{rows:,}",

@@ -21,11 +21,11 @@ from runner.data.sources import fetch
 RULES = Path(__file__).parent.parent / "rules" / "credit.yaml"
 
 
-def prepared(folder: Path, options: str) -> Path:
+def prepared(folder: Path, options: str, memory: str = "8GB") -> Path:
     """Write the example's contract for a loan book with these options, and its data unless that is there."""
     contract = yaml.safe_load(RULES.read_text())
     contract["data"] |= {"dir": "data", "source": f"example:loan-book?{options}"}
-    contract["resources"] |= {"experiment_timeout": "20m", "memory": "8GB"}
+    contract["resources"] |= {"experiment_timeout": "20m", "memory": memory}
     contract["stopping"]["max_time"] = "8h"
     fetch(contract["data"]["source"], folder / "data")
     (folder / "rules.yaml").write_text(yaml.safe_dump(contract))

@@ -20,6 +20,8 @@ _COLUMN_BUDGET = 700
 """The inputs share about this many columns, so that with more inputs each has fewer ramps and levels."""
 _LEVELS_WHATEVER_THE_BUDGET = 4
 _BLANKS_TO_FLAG = 3
+ROWS_IN_A_BLOCK = 30_000
+"""A design matrix may be ten times as wide as the inputs, so only so many of its rows are ever held twice."""
 _KNOTS = 48
 _SIZE_QUANTILES = (0.002, 0.998)
 _RAMP_QUANTILES = (0.004, 0.996)
@@ -87,6 +89,17 @@ def build_columns(plans: list[InputPlan], matrix: Matrix, dtype: type = np.float
         for column in _columns_of_input(plan, values):
             design[:, filled] = column
             filled += 1
+    return design
+
+
+def build_by_rows(plans: list[InputPlan], matrix: Matrix, rows: np.ndarray | None = None) -> np.ndarray:
+    """Return the design matrix of these rows, or of all, in single precision and with each row's cells together."""
+    if rows is None:
+        rows = np.arange(len(matrix))
+    design = np.empty((len(rows), len(column_origins(plans))), dtype=np.float32)
+    for start in range(0, len(rows), ROWS_IN_A_BLOCK):
+        block = slice(start, start + ROWS_IN_A_BLOCK)
+        design[block] = build_columns(plans, matrix.T[:, rows[block]].T, np.float32)
     return design
 
 

@@ -61,8 +61,10 @@ def fit(training: Training) -> State:
 
 def predict(state: State, matrix: Matrix) -> Floats:
     """Return probabilities or amounts, as rows × outputs."""
-    columns = design.build_columns(state["plans"], matrix)
-    return predictions_of(state["problem"], regression.margins(columns, np.array(state["coefficients"])))
+    coefficients = np.array(state["coefficients"])
+    blocks = np.array_split(matrix, len(matrix) // design.ROWS_IN_A_BLOCK + 1)
+    margins = [regression.margins(design.build_columns(state["plans"], block), coefficients) for block in blocks]
+    return predictions_of(state["problem"], np.concatenate(margins))
 
 
 class _Solver:
@@ -71,7 +73,8 @@ class _Solver:
     def __init__(self, training: Training, plans: list[design.InputPlan]) -> None:
         self.targets = training.standard_targets()
         self._training = training
-        self._columns = np.ascontiguousarray(design.build_columns(plans, training.matrix, np.float32))
+        self._plans = plans
+        self._columns_by_rows: dict[bytes, np.ndarray] = {}
         self._signs = design.column_directions(plans, training.monotone)
 
     def solve(self, rows: Mask | slice, penalty: float, start: Floats | None) -> Floats:
@@ -79,7 +82,7 @@ class _Solver:
         training = self._training
         return regression.solve(
             training.problem,
-            self._columns[rows],
+            self._columns(rows),
             self.targets.values[rows],
             training.weights[rows],
             penalty,
@@ -89,8 +92,18 @@ class _Solver:
         )
 
     def loss(self, rows: Mask, coefficients: Floats) -> float:
-        standardised = predictions_of(self._training.problem, regression.margins(self._columns[rows], coefficients))
+        standardised = predictions_of(self._training.problem, regression.margins(self._columns(rows), coefficients))
         return self._training.loss(rows, self.targets.centre + self.targets.scale * standardised)
+
+    def _columns(self, rows: Mask | slice) -> np.ndarray:
+        """Return the design matrix of some rows. That of all is never held beside those of the validation sets."""
+        if isinstance(rows, slice):
+            self._columns_by_rows.clear()
+            return design.build_by_rows(self._plans, self._training.matrix)
+        key = rows.tobytes()
+        if key not in self._columns_by_rows:
+            self._columns_by_rows[key] = design.build_by_rows(self._plans, self._training.matrix, np.flatnonzero(rows))
+        return self._columns_by_rows[key]
 
 
 def _huber_delta(training: Training) -> float:

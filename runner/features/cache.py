@@ -19,6 +19,8 @@ _CREATE_INDEX = """
 CREATE TABLE IF NOT EXISTS feature_sets (key VARCHAR, name VARCHAR, sql VARCHAR, refusal VARCHAR, bytes BIGINT)
 """
 _MOST_ENTRIES = 200
+_MEMORY_LIMIT = "1GB"
+_BYTES_KEPT_IN_MEMORY = 100_000_000
 # Each entry is charged for one of DuckDB's blocks, beside its values.
 _BLOCK_BYTES = 2**18
 # The entries may fill this share of the limit on the files.
@@ -77,6 +79,10 @@ class FeatureCache:
             self._database.execute("INSERT INTO feature_sets VALUES (?, ?, ?, ?, ?)", entry)
             self._database.commit()
             self._bytes_by_key[key] = size
+            if size > _BYTES_KEPT_IN_MEMORY:
+                # DuckDB would keep what it has written in memory, beside the caller's own copy.
+                self._database.execute(f"CHECKPOINT; SET memory_limit = '{_BYTES_KEPT_IN_MEMORY}B'")
+                self._database.execute(f"SET memory_limit = '{_MEMORY_LIMIT}'")
 
     def trim(self, limit: int, in_use: Collection[str]) -> None:
         """Keep the cache's files within so many bytes. The keys `in_use` are the last to go."""
@@ -132,7 +138,7 @@ class FeatureCache:
 
     def _open(self, location: Path | str) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._database = duckdb.connect(location, config={"memory_limit": "1GB", "checkpoint_threshold": "4MB"})
+        self._database = duckdb.connect(location, config={"memory_limit": _MEMORY_LIMIT, "checkpoint_threshold": "4MB"})
         hide_progress_bar(self._database)
         self._database.execute(_CREATE_INDEX)
         self._bytes_by_key = dict(self._database.sql("SELECT key, bytes FROM feature_sets ORDER BY rowid").fetchall())

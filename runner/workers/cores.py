@@ -3,7 +3,13 @@
 import threading
 from collections.abc import Callable, Sequence
 
+import psutil
+
+from runner.contract import machine
 from runner.workers.worker import Worker
+
+_SHARE_OF_THE_MACHINE = 0.85
+"""The rest is for the workers' libraries, and for what a task takes between two looks at it."""
 
 
 class Cores:
@@ -24,6 +30,11 @@ class Cores:
         """How many cores no verdict waits for. The supervisor has one whenever it does not wait for a pool."""
         with self._lock:
             return self.count - (sum(self._used_by.values()) if self._used_by else 1)
+
+    def room_for_tasks(self, limit: int) -> float:
+        """Return the bytes that busy workers may hold together: the limit, or less if the supervisor leaves less."""
+        left = _SHARE_OF_THE_MACHINE * machine.usable_memory() - psutil.Process().memory_info().rss
+        return min(limit, left)
 
     def use(self, user: object, count: int | None) -> None:
         """Note that the supervisor waits for a pool that uses so many cores or, with None, that it no longer does."""

@@ -162,7 +162,7 @@ class Pool:
         self._cores.largest_task = max([self._cores.largest_task, *held])
         if limits.memory and max(held, default=0) > limits.memory:
             raise out_of_memory(limits.memory)
-        if not memory or len(held) < 2 or sum(held) <= memory:
+        if not memory or len(held) < 2 or sum(held) <= self._cores.room_for_tasks(memory):
             return
         last = progress.running.pop(max(progress.running, key=lambda future: progress.running[future].position))
         self._replace([last.worker])
@@ -182,6 +182,8 @@ class Pool:
             progress.errors[assignment.position] = error
         else:
             progress.replies[assignment.position] = future.result()
+            # The tasks that are left may be smaller than those that had to take turns.
+            progress.at_once = min(progress.at_once + 1, self.size)
 
     def _replace(self, workers: list[Worker]) -> None:
         for worker in workers:

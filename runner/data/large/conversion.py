@@ -130,6 +130,7 @@ class _Conversion:
         shutil.rmtree(self._dealt_folder)
         is_sampled = pl.col(POSITION).is_in(self.table.positions.implode())
         pq.write_table(pl.concat(extracts).sort(~is_sampled, POSITION).to_arrow(), self.folder / EXTRACT)
+        pa.default_memory_pool().release_unused()
 
     def _deal(self, numbered: tuple[int, PendingBatch]) -> tuple[int, pl.DataFrame]:
         """Write a batch's typed rows as a file with a record batch for each part. Return its height and its types."""
