@@ -26,7 +26,7 @@ def seconds_to_finish_run(evaluator: Evaluator, champion: CvResult, rounds: Sequ
         # The baseline is fitted for the holdout too, and may be slower than the champion.
         folds = sum(len(repeat) for repeat in evaluator.splits.repeats)
         fits_in_turn = max(folds / evaluator.fitter.pool.size, 1)
-        seconds = max(seconds, _MARGIN_ON_THE_BASELINE * rounds[0].seconds / fits_in_turn)
+        seconds = max(seconds, _MARGIN_ON_THE_BASELINE * rounds[0].full_seconds / fits_in_turn)
     return seconds + seconds_beside_the_fits(evaluator, recipe)
 
 

@@ -49,7 +49,8 @@ class SideFits:
 
     def seconds_saved(self, tasks: Sequence[SideTask]) -> float:
         """Return how long a round would have waited for the work that has gone into these fits."""
-        return sum(self._spare.seconds_given(task.key) for task in tasks) / min(self._pool.size, len(tasks))
+        at_once = max(min(self._pool.size, len(tasks)), 1)
+        return sum(self._spare.seconds_given(task.key) for task in tasks) / at_once
 
     def take(self, keys: Collection[str], limits: Limits) -> dict[str, FitReply]:
         """Return the replies to those of these fits that are made here. All the others are the caller's to make."""

@@ -8,6 +8,7 @@ from runner.evaluation.cross_validation import CvResult
 from runner.evaluation.directions.binding import Binding, bind
 from runner.evaluation.evaluator import Evaluator
 from runner.families.registry import PYTHON, model_title
+from runner.fitting.side_fits import SideTask
 from runner.inbox.entry import Entry
 from runner.leaks.permitted import first_permitted_model, permitted_recipe
 from runner.leaks.visibility import Visibility
@@ -19,6 +20,8 @@ from runner.rounds.directions import left_out_remark, with_binding, without_anch
 from runner.rounds.verdict import Evidence, Figures, Verdict
 from runner.workers.limits import Limits
 
+_CELLS_FOR_A_HEAD_START = 10_000_000
+
 
 def raw_recipe(evaluator: Evaluator, visibility: Visibility) -> Recipe:
     """Return the recipe of the first allowed family on every visible raw column."""
@@ -26,6 +29,20 @@ def raw_recipe(evaluator: Evaluator, visibility: Visibility) -> Recipe:
     return permitted_recipe(
         Recipe(columns=visibility.raw_inputs(), model=evaluator.fitter.default_model(family)), visibility
     )
+
+
+def begin_baseline(evaluator: Evaluator, visibility: Visibility, limits: Limits) -> list[SideTask]:
+    """Have spare cores start on a large baseline while its columns are still being screened, and return its fits.
+
+    They are of no use if a column is then found to leak, and no one is told what they scored.
+    """
+    recipe = raw_recipe(evaluator, visibility)
+    if len(recipe.inputs) * evaluator.dataset.labelled < _CELLS_FOR_A_HEAD_START:
+        return []
+    fitter = evaluator.fitter
+    tasks = fitter.side_tasks(fitter.cv_jobs(recipe, evaluator.inputs(recipe, limits)), limits)
+    fitter.side_fits.fit_soon(tasks)
+    return tasks
 
 
 def impose(entry: Entry, context: RoundContext) -> Verdict:

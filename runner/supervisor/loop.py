@@ -1,6 +1,7 @@
 """The loop: take amendments and the inbox, ask whether to stop, get a proposal, play its round, write it down."""
 
 import contextlib
+from dataclasses import replace
 
 from runner.agent_host.discovery_tools import AgentView
 from runner.agents import AgentProposal
@@ -16,6 +17,7 @@ from runner.records.storage import write_json
 from runner.referee import stopping
 from runner.reports import writing
 from runner.rounds.candidates import screen_candidates
+from runner.rounds.imposed import begin_baseline
 from runner.rounds.limits import RoundInterrupted
 from runner.rounds.pipeline import play_round
 from runner.supervisor import ending, intake, leak_warnings, notices, owed_rounds
@@ -92,16 +94,27 @@ class Supervisor:
             run.warn(notices.about_contract(run.evaluator, self._state.contract))
             leak_warnings.after_round(self._state.rounds[-1], run)
         else:
-            run.limits.doing("screening for leaks")
-            run.warn(notices.at_start(run.evaluator, self._state.contract, self._state.started.origin))
-            leak_warnings.before_baseline(run)
-            self._play(owed_rounds.BASELINE)
+            self._measure_baseline()
         if not run.paths.data_overview.exists():
             visibility = run.visibility()
             hidden = {name: column.why for name, column in visibility.hidden.items()}
             overview = data_overview(run.evaluator, visibility.tables(), visibility.raw_inputs(), hidden)
             write_json(run.paths.data_overview, overview)
         self._contract_follower.take_edit()
+
+    def _measure_baseline(self) -> None:
+        run = self._run
+        side_fits = run.evaluator.fitter.side_fits
+        run.limits.doing("screening for leaks")
+        run.warn(notices.at_start(run.evaluator, self._state.contract, self._state.started.origin))
+        visible_before = run.visibility().raw_inputs()
+        tasks = begin_baseline(run.evaluator, run.visibility(), run.limits)
+        leak_warnings.before_baseline(run)
+        if run.visibility().raw_inputs() != visible_before:
+            tasks = []
+            side_fits.fit_soon(tasks)
+        self._play(replace(owed_rounds.BASELINE, seconds_aside=side_fits.seconds_saved(tasks)))
+        side_fits.fit_soon([])
 
     def _note_freeze(self) -> None:
         """Journal a freeze, which explains why the run ends later than `max_time` would suggest."""

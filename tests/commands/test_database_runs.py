@@ -127,7 +127,7 @@ def test_predict_reads_todays_rows_and_writes_a_table(moved, postgres, monkeypat
         (["--out", "data/new.sqlite:Applications", "--if-exists", "replace"], "would write to an input"),
         (["--out", "env:WAREHOUSE:loans", "--if-exists", "append"], "would write to an input"),
         (["--out", "data/new.sqlite"], "Name its table"),
-        (["--out", "other.duckdb"], "Name a table"),
+        (["--out", "other.db"], "Name a table"),
         (["--out", "other.db:kept"], "exists already"),
         (["--out", "other.db:SELECT 1"], "is a query"),
         (["--out", "feature_cache/test.duckdb:scores"], "among the records"),

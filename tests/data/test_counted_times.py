@@ -16,8 +16,8 @@ from runner.data.counted_times import counts_of_times, times_of_counts
 from runner.data.dates_in_numbers import dates_in_numbers
 from runner.data.files import from_frame
 from runner.data.frames import related_frame, rows_to_score
-from runner.data.point_in_time import WholeTables
 from runner.data.splits import make_splits
+from runner.data.whole_tables import WholeTables
 
 
 def read(cells, date_format, is_time=True):

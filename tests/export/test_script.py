@@ -14,7 +14,7 @@ from runner.data.frames import rows_to_score
 from runner.data.layout import Layout
 from runner.export.folder import export
 from runner.export.messages import for_the_script
-from runner.features.new_rows import read_given_file
+from runner.features.large_input import open_given_file
 from runner.records.workspace import Workspace
 
 
@@ -32,7 +32,7 @@ def test_no_error_names_a_key_of_the_contract(tmp_path, content, cause, advice):
     layout = Layout(data=data, types={"base": {"at": ColumnType(kind="date"), "x": ColumnType(kind="number")}})
     (tmp_path / "new.csv").write_bytes(content)
     with pytest.raises(RunnerError) as raised:
-        rows_to_score(read_given_file(str(tmp_path / "new.csv"), data, "base"), layout, ["x"], [])
+        rows_to_score(open_given_file(str(tmp_path / "new.csv"), data, "base"), layout, ["x"], [])
     message = for_the_script(raised.value)
     assert cause in message and advice in message and "`" not in message
 

@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 
 from runner import RunnerError
 from runner.data.frames import related_frame, rows_to_score
-from runner.features.new_rows import read_given_file
+from runner.features.large_input import open_given_file
 from runner.records.recipe import FeatureSet, Recipe
 from runner.serving.frame_cells import GivenFrame
 from runner.serving.training_profile import learn_profile
@@ -43,7 +43,7 @@ class Trained:
         if isinstance(source, pd.DataFrame | pl.DataFrame):
             raw = GivenFrame(source, "frame").read(table, self.layout, self.profile, [], self.warnings)
         else:
-            raw = read_given_file(str(source), self.layout.data, table)
+            raw = open_given_file(str(source), self.layout.data, table)
         if table == "base":
             return rows_to_score(raw, self.layout, self.columns, self.layout.data.tables)
         return related_frame(raw, self.layout, table, self.layout.types[table], [])

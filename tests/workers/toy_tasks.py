@@ -8,9 +8,9 @@ from runner.workers.messages import Message
 
 
 def wait(task):
-    held = b"x" * task.values.get("bytes", 0)
     folder = Path(task.values["folder"])
     (folder / f"{task.values['name']}.{os.getpid()}").touch()
+    held = b"x" * task.values.get("bytes", 0)
     while not (folder / task.values.get("until", ".")).exists():
         time.sleep(0.01)
     time.sleep(task.values.get("linger", 0))

@@ -76,7 +76,7 @@ class TimePlan:
         stopping = self._brief.contract.stopping
         if self.by_the_clock:
             limit = stopping.max_time
-            shortest = max(_SHORTEST_STRETCH_IN_SECONDS, _SHORTEST_STRETCH_IN_CVS * self._brief.rounds[0].seconds)
+            shortest = max(_SHORTEST_STRETCH_IN_SECONDS, _SHORTEST_STRETCH_IN_CVS * self._brief.rounds[0].full_seconds)
         else:
             limit, shortest = stopping.max_rounds, _SHORTEST_STRETCH_IN_ROUNDS
         ends = (limit / GROWTH_OF_A_STRETCH**power for power in itertools.count(1))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from runner.data.labels import Floats, Rows
@@ -46,7 +47,10 @@ class Cells:
         """Return the groups of rows that share their values of these columns."""
         key = tuple(names)
         if key not in self._groups:
-            self._groups[key] = Groups(*np.unique(self.keys(names), return_inverse=True))
+            # Numbering the keys as they come and sorting only the distinct ones is much faster than sorting them all.
+            numbered = pa.array(self.keys(names)).dictionary_encode()
+            keys, places = np.unique(numbered.dictionary.to_numpy(), return_inverse=True)
+            self._groups[key] = Groups(keys, places[numbered.indices.to_numpy()])
         return self._groups[key]
 
 

@@ -35,6 +35,7 @@ class Timeline:
         """`times` are in microseconds, with NaN for none."""
         self._has_time = ~np.isnan(times)
         self._instants, self._ranks = np.unique(np.where(self._has_time, times, np.inf), return_inverse=True)
+        self._oldest_by_days: dict[float, Rows] = {}
 
     def values(self, statistic: Statistic, cells: Cells) -> Floats:
         """Return a statistic for every row, with NaN where it has no earlier row to measure."""
@@ -50,20 +51,36 @@ class Timeline:
         values[runs.order] = in_order
         return np.where(self._has_time, values, np.nan)
 
+    def _oldest_within(self, days: float) -> Rows:
+        """Return for each instant the place of the earliest one that is at most so many days before it."""
+        if days not in self._oldest_by_days:
+            self._oldest_by_days[days] = np.searchsorted(self._instants, self._instants - days * MICROSECONDS_IN_A_DAY)
+        return self._oldest_by_days[days]
+
     def _runs(self, statistic: Statistic, of_row: Rows, own: Floats | None) -> _Runs:
         stride = len(self._instants)
         moments = of_row * stride + self._ranks
-        # Rows of one instant are ordered by their numbers, so that nothing depends on the order of a file.
-        keys = pl.DataFrame({"moment": moments} if own is None else {"moment": moments, "own": own})
-        order = keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy().astype(np.int64)
+        order = _in_order(moments, own)
         moments = moments[order]
         groups = of_row[order]
         first = _start_of_stretch(groups)
         start = first
         if statistic.days:
-            oldest = np.searchsorted(self._instants, self._instants - statistic.days * MICROSECONDS_IN_A_DAY)
-            start = np.searchsorted(moments, groups * stride + oldest[self._ranks[order]])
+            start = np.searchsorted(moments, groups * stride + self._oldest_within(statistic.days)[self._ranks[order]])
         return _Runs(order, groups, first, start, _start_of_stretch(moments))
+
+
+def _in_order(moments: Rows, own: Floats | None) -> Rows:
+    """Return the rows by their moments. Those of one go by their numbers, so nothing depends on the order of a file."""
+    order = np.argsort(moments)
+    if own is None:
+        return order
+    repeats = np.diff(moments[order]) == 0
+    is_tied = np.append(repeats, False) | np.append(False, repeats)
+    tied = order[is_tied]
+    keys = pl.DataFrame({"moment": moments[tied], "own": own[tied]})
+    order[is_tied] = tied[keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy()]
+    return order
 
 
 def _start_of_stretch(ordered: Rows) -> Rows:

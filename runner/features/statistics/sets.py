@@ -74,9 +74,9 @@ class StatisticsOfRows:
             stored = state["tables"][statistic.name]
             default = np.nan if stored["default"] is None else stored["default"]
             table = GroupTable(from_stored(stored["values"]), np.ones(len(known_keys), np.int64), default)
-            keys = self._cells.keys(statistic.by)
-            places = np.minimum(np.searchsorted(known_keys, keys), len(known_keys) - 1)
-            looked_up = table.look_up(np.where(known_keys[places] == keys, places, -1))
+            groups = self._cells.groups(statistic.by)
+            places = np.minimum(np.searchsorted(known_keys, groups.keys), len(known_keys) - 1)
+            looked_up = table.look_up(np.where(known_keys[places] == groups.keys, places, -1)[groups.of_row])
             values = training.values_from(statistic, looked_up, self._cells, every_row)
             columns.append(as_feature(statistic.name, values).cast(pl.Float64))
         return pl.DataFrame(columns)
