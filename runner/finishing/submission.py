@@ -88,14 +88,17 @@ class ProvisionalSubmission:
         if len(self._fold.scored) and not self._paths.submission.exists():
             self._write(Recipe())
 
+    def is_due(self) -> bool:
+        """Return whether the champion is newer than the submission, and there is time for an update."""
+        is_behind = len(self._fold.scored) > 0 and self._submitted_round != self._state.champion.round
+        return is_behind and self._can_afford_an_update()
+
     def follow(self, recipe: Recipe) -> None:
         """Update the submission with this recipe, the champion's, if the champion is new and there is time.
 
         An update that fails leaves the submission as it was, and is not tried again for the same champion.
         """
-        if not len(self._fold.scored) or self._submitted_round == self._state.champion.round:
-            return
-        if not self._can_afford_an_update():
+        if not self.is_due():
             return
         began = awake_time()
         self._limits.doing("updating the submission")

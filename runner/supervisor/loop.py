@@ -69,6 +69,8 @@ class Supervisor:
         if stop := self._reason_to_stop(is_owed_a_round=owed is not None):
             return stop
         run.driver().update_view(view)
+        if self._submission.is_due() and not self._state.paused:
+            run.driver().fill_spare_cores(view.brief, run.round_context())
         self._submission.follow(run.champion.recipe)
         self._write_phase_reports()
         if self._state.paused:

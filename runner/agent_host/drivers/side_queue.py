@@ -15,8 +15,9 @@ from runner.rounds.context import RoundContext
 from runner.rounds.early_endings import EndedWithAttempt, contained
 from runner.rounds.limits import RoundInterrupted
 
-_WAVES_IN_STOCK = 2
-"""The queue is filled between rounds, with this many fits for each worker."""
+_WAVES_IN_STOCK = 5
+"""The queue is filled only between rounds, so it has this many fits for each worker that a round's folds leave."""
+_SHARE_OF_MEMORY = 0.1
 
 
 @dataclass(frozen=True)
@@ -52,17 +53,24 @@ class SideQueue:
         for queued in with_no_turn:
             if queued.agent_proposal.proposal.parent == parent and self._side_fits.have_begun(queued.tasks):
                 return self._take(queued, wanted)
-        # The agent has moved on, and may now give their names to other models.
-        self._queue = []
+        # The agent has moved on. What is under way may still be finished, unless this takes its name.
+        self._queue = [
+            queued
+            for queued in with_no_turn
+            if self._side_fits.have_begun(queued.tasks) and queued.agent_proposal.proposal.name != written.name
+        ]
         return wanted
 
     def fill(self, agent: Agent, present: AgentProposal | None, brief: Brief, context: RoundContext) -> None:
         """Queue further proposals of the agent's. `present` is the one that is about to be judged, if it is its own."""
         splits = context.evaluator.splits
         folds = sum(len(repeat) for repeat in splits.repeats)
-        wanted = math.ceil(_WAVES_IN_STOCK * context.evaluator.fitter.pool.size / folds)
+        surplus_workers = max(context.evaluator.fitter.pool.size - folds, 0)
+        wanted = 1 + math.ceil(_WAVES_IN_STOCK * surplus_workers / folds)
         unfinished = sum(not self._side_fits.have_ended(queued.tasks) for queued in self._queue)
         for _ in range(wanted - unfinished):
+            if self._bytes_held() > _SHARE_OF_MEMORY * brief.contract.resources.memory_bytes:
+                break
             under_way = [*([present] if present else []), *(queued.agent_proposal for queued in self._queue)]
             agent_proposal = agent.propose_on_the_side(brief, context.limits.spare(brief.contract), under_way)
             tasks = _tasks_of(agent_proposal, agent.name, context) if agent_proposal else None
@@ -76,6 +84,10 @@ class SideQueue:
         self._queue = []
         self._side_fits.fit_soon([])
         self._side_fits.fit_later([])
+
+    def _bytes_held(self) -> int:
+        tasks = [task for queued in self._queue for task in queued.tasks]
+        return sum(table.nbytes for task in tasks for table in task.message.tables.values())
 
     def _take(self, queued: _Queued, wanted: AgentProposal) -> AgentProposal:
         self._queue = [other for other in self._queue if other is not queued]

@@ -26,7 +26,11 @@ def next_on_the_side(brief: Brief, seconds: float, under_way: Sequence[AgentProp
     needs_no_turn = not limits_rounds(brief.contract)
     if plan.wants_features and not needs_no_turn:
         return None
-    for offer in scheduler.library_offers(plan, best):
+    offers = list(scheduler.library_offers(plan, best))
+    if plan.wants_features and brief.contract.resources.worker_count <= brief.contract.evaluation.folds:
+        # Only the gaps between fits are spare, and a dear model would never be finished in those.
+        offers.sort(key=lambda offer: offer.cost)
+    for offer in offers:
         if not offer.changes_only_the_model or offer.cost * plan.record.seconds_for_a_cv < _FEWEST_SECONDS:
             continue
         parent = brief.champion.round if offer.proposal.parent is None else offer.proposal.parent
