@@ -43,9 +43,9 @@ class SideFits:
         """Return whether any of these fits is under way or made."""
         return any(self._spare.has_begun(task.key) for task in tasks)
 
-    def have_ended(self, tasks: Sequence[SideTask]) -> bool:
-        """Return whether nothing is left to do for any of these fits."""
-        return not self._spare.has_any_of([task.key for task in tasks])
+    def count_unfinished(self, tasks: Sequence[SideTask]) -> int:
+        """Return how many of these fits are waiting or under way."""
+        return sum(self._spare.has_any_of([task.key]) for task in tasks)
 
     def seconds_saved(self, tasks: Sequence[SideTask]) -> float:
         """Return how long a round would have waited for the work that has gone into these fits."""

@@ -1,6 +1,5 @@
 """An agent's proposals whose folds are being fitted on spare cores. Each is still judged in a round of its own."""
 
-import math
 from dataclasses import dataclass, replace
 
 from runner.agents import Agent, AgentProposal
@@ -15,7 +14,7 @@ from runner.rounds.context import RoundContext
 from runner.rounds.early_endings import EndedWithAttempt, contained
 from runner.rounds.limits import RoundInterrupted
 
-_WAVES_IN_STOCK = 5
+_WAVES_IN_STOCK = 8
 """The queue is filled only between rounds, so it has this many fits for each worker that a round's folds leave."""
 _SHARE_OF_MEMORY = 0.1
 
@@ -39,7 +38,7 @@ class SideQueue:
         # What follows an ensemble may depend on that being the latest round.
         if not brief.rounds[-1].members:
             for queued in with_no_turn:
-                if self._side_fits.have_ended(queued.tasks):
+                if not self._side_fits.count_unfinished(queued.tasks):
                     return self._take(queued, wanted)
         if not wanted.changes_only_the_model or wanted.proposal.answers:
             return wanted
@@ -63,20 +62,17 @@ class SideQueue:
 
     def fill(self, agent: Agent, present: AgentProposal | None, brief: Brief, context: RoundContext) -> None:
         """Queue further proposals of the agent's. `present` is the one that is about to be judged, if it is its own."""
-        splits = context.evaluator.splits
-        folds = sum(len(repeat) for repeat in splits.repeats)
-        surplus_workers = max(context.evaluator.fitter.pool.size - folds, 0)
-        wanted = 1 + math.ceil(_WAVES_IN_STOCK * surplus_workers / folds)
-        unfinished = sum(not self._side_fits.have_ended(queued.tasks) for queued in self._queue)
-        for _ in range(wanted - unfinished):
-            if self._bytes_held() > _SHARE_OF_MEMORY * brief.contract.resources.memory_bytes:
-                break
+        surplus_workers = max(context.evaluator.fitter.pool.size - brief.contract.evaluation.folds, 0)
+        stock = 1 + _WAVES_IN_STOCK * surplus_workers
+        fits_left = sum(self._side_fits.count_unfinished(queued.tasks) for queued in self._queue)
+        while fits_left < stock and self._bytes_held() < _SHARE_OF_MEMORY * brief.contract.resources.memory_bytes:
             under_way = [*([present] if present else []), *(queued.agent_proposal for queued in self._queue)]
             agent_proposal = agent.propose_on_the_side(brief, context.limits.spare(brief.contract), under_way)
             tasks = _tasks_of(agent_proposal, agent.name, context) if agent_proposal else None
             if not agent_proposal or not tasks:
                 break
             self._queue.append(_Queued(agent_proposal, tasks))
+            fits_left += len(tasks)
         self._side_fits.fit_later([task for queued in self._queue for task in queued.tasks])
 
     def clear(self) -> None:

@@ -10,6 +10,7 @@ from runner.agents.builtin.plan import TimePlan, limits_rounds
 from runner.records.brief import Brief
 from runner.records.events import Round
 
+_OFFERS_TO_CHOOSE_FROM = 4
 _FEWEST_SECONDS = 1.0
 """A quicker round is mostly the supervisor's own work, which no spare core can take over."""
 
@@ -29,7 +30,7 @@ def next_on_the_side(brief: Brief, seconds: float, under_way: Sequence[AgentProp
     offers = list(scheduler.library_offers(plan, best))
     if plan.wants_features and brief.contract.resources.worker_count <= brief.contract.evaluation.folds:
         # Only the gaps between fits are spare, and a dear model would never be finished in those.
-        offers.sort(key=lambda offer: offer.cost)
+        offers = sorted(offers[:_OFFERS_TO_CHOOSE_FROM], key=lambda offer: offer.cost)
     for offer in offers:
         if not offer.changes_only_the_model or offer.cost * plan.record.seconds_for_a_cv < _FEWEST_SECONDS:
             continue
