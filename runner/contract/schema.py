@@ -207,7 +207,8 @@ class Resources(Section):
     @property
     def memory_bytes(self) -> int:
         """The limit on memory in force: the one that is written, or else most of what this process may use."""
-        return self.memory or int(_SHARE_OF_MEMORY_FOR_WORKERS * machine.usable_memory())
+        megabytes = round(_SHARE_OF_MEMORY_FOR_WORKERS * machine.usable_memory() / units.MEGABYTE)
+        return self.memory or megabytes * units.MEGABYTE
 
     @field_validator("cluster")
     @classmethod
