@@ -316,9 +316,14 @@ def _unpack(path: Path) -> _Unpacked:
     return _Unpacked(content, name.suffix)
 
 
+def files_in_archive(archive: zipfile.ZipFile) -> list[str]:
+    """Return the names in an archive, without its folders and without what macOS adds."""
+    return [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+
+
 def _only_member(content: bytes) -> _Unpacked:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+        names = files_in_archive(archive)
         if len(names) != 1:
             raise ValueError(f"it holds {len(names)} files, not one, so unpack it")
         return _Unpacked(archive.read(names[0]), Path(names[0].lower()).suffix)

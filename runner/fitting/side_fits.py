@@ -45,7 +45,7 @@ class SideFits:
 
     def count_unfinished(self, tasks: Sequence[SideTask]) -> int:
         """Return how many of these fits are waiting or under way."""
-        return sum(self._spare.has_any_of([task.key]) for task in tasks)
+        return sum(self._spare.is_unfinished(task.key) for task in tasks)
 
     def seconds_saved(self, tasks: Sequence[SideTask]) -> float:
         """Return how long a round would have waited for the work that has gone into these fits."""

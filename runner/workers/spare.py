@@ -78,10 +78,10 @@ class SparePool:
         with self._lock:
             return key in self._begun or key in self._results
 
-    def has_any_of(self, keys: Collection[str]) -> bool:
-        """Return whether any of these tasks is wanted, and has no result yet."""
+    def is_unfinished(self, key: str) -> bool:
+        """Return whether a task is wanted, and has no result yet."""
         with self._lock:
-            return any(key in self._tasks for key in keys)
+            return key in self._tasks
 
     def seconds_given(self, key: str) -> float:
         """Return for how long a task has had a core."""
@@ -96,7 +96,7 @@ class SparePool:
             with self._lock:
                 self._awaited = set(keys)
             self._has_news.set()
-            while self.has_any_of(keys):
+            while any(map(self.is_unfinished, keys)):
                 self._has_results.wait(_SECONDS_BETWEEN_CHECKS)
                 self._has_results.clear()
                 limits.check()

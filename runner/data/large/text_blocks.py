@@ -10,6 +10,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from runner.data.files import files_in_archive
+
 _OPENERS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _MOST_LINES_IN_A_CELL = 10_000
 """A quote that has not closed after so many lines is taken for a stray one, such as a mark of inches."""
@@ -32,7 +34,7 @@ def inner_name(path: Path) -> str:
     if path.suffix.lower() != ".zip":
         return path.stem if is_compressed(path) else path.name
     with zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+        names = files_in_archive(archive)
     return names[0] if len(names) == 1 else ""
 
 
