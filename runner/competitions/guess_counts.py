@@ -4,7 +4,7 @@ import polars as pl
 
 from runner.competitions.date_names import is_seldom_a_clock
 from runner.competitions.typed_table import TypedTable
-from runner.data.columns import as_text
+from runner.data.column_types import as_text
 from runner.data.dates_in_context import is_named_as_date, is_named_as_time, words_of
 from runner.data.epochs import epoch_unit
 from runner.data.periods import are_years

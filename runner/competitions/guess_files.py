@@ -10,7 +10,7 @@ import polars as pl
 from runner.competitions.data_folder import are_named_as_a_pair, is_test_file, table_stem
 from runner.competitions.guess_target import columns_lacking_in_test
 from runner.competitions.typed_table import MainTables, TypedTable, looks_like_a_key
-from runner.data.columns import as_text
+from runner.data.column_types import as_text
 from runner.errors import RunnerError, listed, suggestion
 
 _Item = TypeVar("_Item")

@@ -31,7 +31,7 @@ from runner.competitions.table_pairs import (
 )
 from runner.competitions.typed_table import MainTables, TypedTable, looks_like_a_key
 from runner.contract.data_section import BASE, FEATURES, HISTORY
-from runner.data.columns import as_text
+from runner.data.column_types import as_text
 from runner.data.dates_in_context import is_named_as_birth
 from runner.data.layout import match_column
 from runner.errors import listed

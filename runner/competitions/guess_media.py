@@ -7,7 +7,7 @@ from pathlib import Path
 from runner.competitions.contract_draft import ContractDraft
 from runner.competitions.data_folder import DataFolder, table_stem
 from runner.competitions.typed_table import MainTables, TypedTable
-from runner.data.columns import as_text
+from runner.data.column_types import as_text
 from runner.data.layout import match_column
 from runner.data.sources import IMAGE_SUFFIXES, images_in
 

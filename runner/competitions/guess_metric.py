@@ -7,7 +7,7 @@ import polars as pl
 from runner.competitions.contract_draft import Guess
 from runner.competitions.metric_doubts import EVALUATION_HEADING, EVALUATION_WORD, find_words
 from runner.competitions.typed_table import TypedTable
-from runner.data.columns import as_text
+from runner.data.column_types import as_text
 from runner.data.labels import holds_amounts
 from runner.metrics.metric import Metric
 from runner.metrics.registry import HIT_RATE, LIKELIHOOD, METRICS, RANKING, SQUARED_ERROR

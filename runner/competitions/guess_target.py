@@ -4,7 +4,7 @@ import polars as pl
 
 from runner.competitions.contract_draft import Guess
 from runner.competitions.typed_table import MainTables, TypedTable, looks_like_a_key
-from runner.data.columns import as_text
+from runner.data.column_types import as_text
 from runner.data.layout import match_column
 from runner.errors import RunnerError, listed, suggestion
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from runner.competitions.data_folder import competition_name, first_table, graders_folder, has_mle_bench_layout
 from runner.contract.spelling import Spelling
-from runner.data.columns import ColumnType, ColumnTyper
+from runner.data.column_types import ColumnType
+from runner.data.columns import ColumnTyper
 from runner.data.files import read_table
 from runner.errors import RunnerError, listed
 

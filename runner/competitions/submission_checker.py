@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from runner.contract.data_section import BASE
 from runner.contract.loading import ContractFile
 from runner.contract.spelling import Spelling
-from runner.data.columns import ColumnType, ColumnTyper, as_text
+from runner.data.column_types import ColumnType, as_text
+from runner.data.columns import ColumnTyper
 from runner.data.dataset import Dataset, load_dataset
 from runner.data.files import RawTable, read_table
 from runner.data.labels import Floats

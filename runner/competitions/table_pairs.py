@@ -9,7 +9,7 @@ import polars as pl
 
 from runner.competitions.data_folder import are_named_as_a_pair
 from runner.competitions.typed_table import TypedTable
-from runner.data.columns import as_text
+from runner.data.column_types import as_text
 
 _MATCHES_TO_EXPECT = 10
 """That no test row matches a table is no chance, if it would match this many at the training rows' rate."""

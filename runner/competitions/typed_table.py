@@ -8,7 +8,8 @@ import charset_normalizer
 import polars as pl
 
 from runner.contract.spelling import Spelling
-from runner.data.columns import TEMPORAL, ColumnType, ColumnTyper, as_text
+from runner.data.column_types import TEMPORAL, ColumnType, as_text
+from runner.data.columns import ColumnTyper
 from runner.data.files import RawTable, read_table
 from runner.data.layout import match_column
 from runner.data.notation import AmbiguousDates

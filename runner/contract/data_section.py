@@ -4,7 +4,7 @@ docs/contract.md describes every key.
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
@@ -344,6 +344,10 @@ class Data(TableSource):
         if name == BASE:
             return []
         return [*self.lineage(self.parent_of(name)), name]
+
+    def parents_first(self, names: Iterable[str]) -> list[str]:
+        """Return the related tables among these names, each after any that it joins to."""
+        return sorted(set(names) - {BASE}, key=lambda name: (len(self.lineage(name)), name))
 
     def children_of(self, name: str) -> list[str]:
         """Return the tables that join directly to this one."""

@@ -8,7 +8,7 @@ import polars as pl
 
 from runner.contract import editions
 from runner.contract.data_section import BASE
-from runner.data.columns import NUMERIC
+from runner.data.column_types import NUMERIC
 from runner.data.files import RawTable
 from runner.data.frames import POSITION
 from runner.data.layout import Layout, match_column

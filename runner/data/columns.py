@@ -1,40 +1,27 @@
 """Decides what a column's cells mean. The type is inferred once, stored, and applied to every later file."""
 
-import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
-from pydantic import Field
 
 from runner.contract import editions
 from runner.contract.spelling import Spelling
 from runner.contract.time_counts import parse_count
 from runner.data import count_cells, dates, lettered, numbers, periods
 from runner.data.code_cells import codes_in
+from runner.data.column_types import NUMERIC, TEMPORAL, ColumnType, as_text, kind_of
 from runner.data.counted_times import counts_in
 from runner.data.dates_in_context import is_named_as_date, is_named_as_version
-from runner.data.declared_missing import MissingRange, lie_within
+from runner.data.declared_missing import lie_within
 from runner.data.files import RawTable
 from runner.data.missing import is_lettered, is_missing, stated_values
 from runner.data.notation import FileNotation
 from runner.data.precision import Precision
-from runner.data.time_cells import TimeReader, TimeType, epoch_unit_of
+from runner.data.time_cells import TimeReader, epoch_unit_of
 from runner.errors import RunnerError, listed
 from runner.records.meanings import ColumnMeaning
 from runner.records.recipe import Kind
-
-DTYPES: dict[Kind, pl.DataType] = {
-    "integer": pl.Int64(),
-    "number": pl.Float64(),
-    "boolean": pl.Boolean(),
-    "text": pl.String(),
-    "date": pl.Date(),
-    "datetime": pl.Datetime("us"),
-    "tensor": pl.List(pl.Struct({"i": pl.Int32, "j": pl.Int32, "value": pl.Float32})),
-}
-NUMERIC = ("integer", "number")
-TEMPORAL = ("date", "datetime")
 
 SHOWN_CHARACTERS = 40
 """A message quotes no more of a cell than this."""
@@ -51,44 +38,11 @@ _LIST_THE_CODES = (
 )
 
 
-class ColumnType(TimeType):
-    """What a column holds, and how the training file wrote it."""
-
-    kind: Kind
-    decimal: str = "."
-    missing: tuple[str, ...] = ()
-    """The codes that the contract lists under `missing_values`, and those that the training file declared missing."""
-    missing_ranges: tuple[MissingRange, ...] = Field(default=(), exclude_if=operator.not_)
-    """The ranges of numbers that the training file declared missing."""
-    meaning: ColumnMeaning | None = Field(default=None, exclude_if=operator.not_)
-    """What the training file's labels say of the column."""
-    letters: lettered.Letters | None = None
-    """Which of the lettered values of SAS and Stata are missing here."""
-    shape: tuple[int, ...] = ()
-    """For a tensor, the range of `i` and of `j` in one row."""
-
-
 class ColumnNote(NamedTuple):
     """A warning about some cells of a column, which were read all the same."""
 
     column: str
     reason: str
-
-
-def kind_of(dtype: pl.DataType) -> Kind:
-    """Return the kind of column that a Polars type stands for. Any type that has none counts as text."""
-    if dtype.is_numeric():
-        return "integer" if dtype.is_integer() else "number"
-    for kind, known_dtype in DTYPES.items():
-        if dtype.base_type() == known_dtype.base_type():
-            return kind
-    return "text"
-
-
-def as_text(column: pl.Series) -> pl.Series:
-    """Return the cells as text. A frame that turned 7 into 7.0, to make room for a blank, still says 7."""
-    text = column.cast(pl.String)
-    return text.str.replace(r"\.0$", "") if column.dtype.is_float() else text
 
 
 class ColumnTyper:

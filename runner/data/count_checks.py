@@ -3,7 +3,7 @@
 from runner.contract import editions
 from runner.contract.data_section import BASE, HISTORY
 from runner.contract.time_counts import TimeCount, parse_count
-from runner.data.columns import TEMPORAL
+from runner.data.column_types import TEMPORAL
 from runner.data.layout import Layout, fixed_date
 from runner.data.precision import is_coarse
 from runner.errors import ContractError, Key

@@ -12,8 +12,8 @@ from runner.contract.data_section import BASE, HISTORY, ROW, Data
 from runner.contract.schema import Contract, Evaluation
 from runner.data import history, related_tables, sources, submission, submission_ids, table_checks
 from runner.data.column_names import resolve_names
+from runner.data.column_types import kind_of
 from runner.data.column_warnings import unusable_columns
-from runner.data.columns import kind_of
 from runner.data.files import RawTable
 from runner.data.frames import POSITION, check_cohorts, rows_to_score
 from runner.data.key_columns import unlisted_keys

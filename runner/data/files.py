@@ -1,7 +1,5 @@
 """Reads a file of any format into a table of cells. Training data, related tables and `predict` all come this way."""
 
-import bz2
-import gzip
 import hashlib
 import io
 import lzma
@@ -20,6 +18,7 @@ import pyarrow as pa
 
 from runner.contract.spelling import Spelling
 from runner.data.arrow_files import ARROW_SUFFIXES, parse_arrow
+from runner.data.compression import inner_name, opened
 from runner.data.declared_missing import DeclaredMissing, stack_declared
 from runner.data.delimited import Delimited, line_of_row, parse_delimited
 from runner.data.file_patterns import address_of
@@ -42,11 +41,6 @@ from runner.records.meanings import ColumnMeaning
 from runner.records.storage import digest
 from runner.records.text import sql_name
 
-_DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
-    ".gz": gzip.decompress,
-    ".bz2": bz2.decompress,
-    ".xz": lzma.decompress,
-}
 _READING_ERRORS = (
     OSError,
     EOFError,
@@ -98,12 +92,6 @@ class RawTable:
     """If these are only some of a file's rows, the whole or a sample of it. That decides how any of them is read."""
     notations: dict[str, dict[str, str]] = field(default_factory=dict, compare=False, repr=False)
     """For a `whole`, the decimal mark or the order of dates that has been chosen for each column."""
-
-
-class _Unpacked(NamedTuple):
-    content: bytes
-    suffix: str
-    """The suffix that tells the content's format, in lower case."""
 
 
 def read_table(pattern: str, folder: Path, spelling: Spelling, shared_only: bool = False) -> RawTable:
@@ -281,7 +269,9 @@ def _read_database(path: Path, table: str) -> RawTable:
 
 
 def _read_by_suffix(path: Path, spelling: Spelling, sheets: str) -> RawTable:
-    content, suffix = _unpack(path)
+    with opened(path) as file:
+        content = file.read()
+    suffix = Path(inner_name(path)).suffix.lower()
     label = str(path)
     if suffix == ".duckdb":
         raise ValueError(f"name its table, as in {path.name}:applications")
@@ -303,30 +293,6 @@ def _read_by_suffix(path: Path, spelling: Spelling, sheets: str) -> RawTable:
         text = _decode(content, spelling)
         raw = from_delimited(parse_delimited(text, label, spelling.separator), text, label)
     return replace(raw, fingerprint=hashlib.sha256(content).hexdigest())
-
-
-def _unpack(path: Path) -> _Unpacked:
-    """Return a file's bytes, decompressed if its suffix says that they are compressed."""
-    content = path.read_bytes()
-    name = Path(path.name.lower())
-    if name.suffix in _DECOMPRESSORS:
-        return _Unpacked(_DECOMPRESSORS[name.suffix](content), Path(name.stem).suffix)
-    if name.suffix == ".zip":
-        return _only_member(content)
-    return _Unpacked(content, name.suffix)
-
-
-def files_in_archive(archive: zipfile.ZipFile) -> list[str]:
-    """Return the names in an archive, without its folders and without what macOS adds."""
-    return [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
-
-
-def _only_member(content: bytes) -> _Unpacked:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        names = files_in_archive(archive)
-        if len(names) != 1:
-            raise ValueError(f"it holds {len(names)} files, not one, so unpack it")
-        return _Unpacked(archive.read(names[0]), Path(names[0].lower()).suffix)
 
 
 def _decode(content: bytes, spelling: Spelling) -> str:

@@ -8,7 +8,8 @@ import polars as pl
 
 from runner.contract import editions
 from runner.contract.data_section import BASE, Data
-from runner.data.columns import DTYPES, SHOWN_CHARACTERS, TEMPORAL, ColumnType, ColumnTyper, as_text
+from runner.data.column_types import DTYPES, TEMPORAL, ColumnType, as_text
+from runner.data.columns import SHOWN_CHARACTERS, ColumnTyper
 from runner.data.dates import within_calendar
 from runner.data.files import RawTable
 from runner.data.layout import Layout, match_column

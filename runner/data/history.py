@@ -7,7 +7,7 @@ import polars as pl
 
 from runner.contract.data_section import HISTORY
 from runner.contract.units import Span
-from runner.data.columns import as_text
+from runner.data.column_types import as_text
 from runner.data.dates import later_by
 from runner.data.extremes import without_extremes
 from runner.data.files import RawTable

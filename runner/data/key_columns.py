@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from runner.contract.data_section import BASE
-from runner.data.columns import as_text
+from runner.data.column_types import as_text
 from runner.data.files import RawTable
 from runner.data.frames import POSITION
 from runner.data.layout import Layout, match_column

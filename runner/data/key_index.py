@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 from runner.contract.data_section import RelatedTable
 from runner.data.frames import KEY, POSITION
 
-Hashes = NDArray[np.uint64]
+KeyHashes = NDArray[np.uint64]
 
 
-def hashes_of(keys: pl.Series) -> Hashes:
+def key_hashes(keys: pl.Series) -> KeyHashes:
     """Return a hash of each key. Two keys that share one are only fetched together, and no join confuses them."""
     return keys.hash().to_numpy()
 
@@ -32,11 +32,11 @@ class KeyIndex:
 
     def __init__(self, frame: pl.DataFrame, table: RelatedTable) -> None:
         self._frame = in_order_of_keys(frame, table).rechunk()
-        self._hashes = hashes_of(self._frame[KEY])
+        self._hashes = key_hashes(self._frame[KEY])
 
     def rows_of(self, keys: pl.Series, columns: list[str]) -> pl.DataFrame:
         """Return these columns of every row that has one of the keys."""
-        wanted = np.unique(hashes_of(keys.drop_nulls()))
+        wanted = np.unique(key_hashes(keys.drop_nulls()))
         starts = np.searchsorted(self._hashes, wanted, side="left")
         counts = np.searchsorted(self._hashes, wanted, side="right") - starts
         rows_before = np.cumsum(counts) - counts

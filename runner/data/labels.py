@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from runner.contract.schema import Contract
 from runner.data import numbers
-from runner.data.columns import SHOWN_CHARACTERS, as_text
+from runner.data.column_types import as_text
+from runner.data.columns import SHOWN_CHARACTERS
 from runner.data.missing import is_missing
 from runner.errors import ContractError, counted, listed
 from runner.metrics.registry import ABSOLUTE_ERROR, RANKING, SQUARED_ERROR

@@ -10,7 +10,7 @@ from runner.contract import editions
 from runner.contract.codes import code_column
 from runner.contract.data_section import BASE, HISTORY, Data
 from runner.contract.sections import Span
-from runner.data.columns import ColumnType
+from runner.data.column_types import ColumnType
 from runner.data.counted_times import counts_of_times
 from runner.data.precision import Precision, earliest_times, latest_days
 from runner.records.meanings import ColumnMeaning

@@ -25,7 +25,7 @@ from collections.abc import Iterable, Sequence
 from runner.contract import editions
 from runner.contract.data_section import AGE, BASE, HISTORY, ROW, UNIT_DAYS, TimeUnit
 from runner.contract.units import Span
-from runner.data.columns import NUMERIC
+from runner.data.column_types import NUMERIC
 from runner.data.frames import KEY, link_column
 from runner.data.history import ORIGIN
 from runner.data.layout import Layout, fixed_date

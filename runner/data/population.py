@@ -8,8 +8,9 @@ import polars as pl
 
 from runner.contract.data_section import BASE, Data
 from runner.contract.schema import Contract, Evaluation
+from runner.data.column_types import as_text
 from runner.data.column_warnings import repeated_entities
-from runner.data.columns import SHOWN_CHARACTERS, ColumnTyper, as_text
+from runner.data.columns import SHOWN_CHARACTERS, ColumnTyper
 from runner.data.dates import later_by
 from runner.data.files import RawTable
 from runner.data.frames import POSITION, apply_where, check_cohorts, check_decision_times, first_place, typed_frame

@@ -9,7 +9,7 @@ import polars as pl
 from runner.contract import editions
 from runner.contract.data_section import HISTORY, Data
 from runner.data import history, sources, table_checks
-from runner.data.columns import kind_of
+from runner.data.column_types import kind_of
 from runner.data.files import RawTable
 from runner.data.frames import related_frame
 from runner.data.join_warnings import join_warnings
@@ -59,7 +59,7 @@ def typed_tables(
     if data.history:
         frames[HISTORY] = history.with_outcomes(frames[HISTORY], target, layout)
     parts = {}
-    for table in sorted(large, key=lambda table: len(data.lineage(table))):
+    for table in data.parents_first(large):
         offered = layout.offered(table)
         parts[table] = converted(large[table], layout, table, offered, data.children_of(table), frames, store)
         frames[table] = parts[table].extract
@@ -87,7 +87,7 @@ def check_related(
 ) -> list[Warned]:
     """Refuse a table that cannot be joined, parents first, and return warnings of poor joins and undated events."""
     notes = []
-    for table in sorted(frames, key=lambda table: len(layout.data.lineage(table))):
+    for table in layout.data.parents_first(frames):
         table_checks.check_join(layout, table, rows, frames)
         parent = frames.get(layout.data.parent_of(table), rows)
         notes += join_warnings(layout, table, parent, frames[table], labelled)

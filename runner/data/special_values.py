@@ -12,7 +12,7 @@ import polars as pl
 from runner.contract.codes import code_column
 from runner.contract.data_section import BASE, Data
 from runner.data.code_cells import codes_in
-from runner.data.columns import ColumnType
+from runner.data.column_types import ColumnType
 from runner.data.files import RawTable
 from runner.data.layout import Layout, match_column
 from runner.data.notation import FileNotation

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from runner.contract.schema import Evaluation
-from runner.data.columns import as_text
+from runner.data.column_types import as_text
 from runner.data.files import RawTable
 from runner.data.labels import Floats, Target
 from runner.data.layout import match_column

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from runner.data.columns import as_text
+from runner.data.column_types import as_text
 from runner.data.files import RawTable
 from runner.data.layout import match_column
 from runner.data.submission import SAMPLE_KEY, Form

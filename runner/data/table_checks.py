@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from runner.contract.data_section import BASE
-from runner.data.columns import NUMERIC, TEMPORAL
+from runner.data.column_types import NUMERIC, TEMPORAL
 from runner.data.count_checks import check_counts
 from runner.data.files import RawTable
 from runner.data.frames import KEY, columns_mentioned, first_place, link_column, where_key

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from runner.contract import editions
 from runner.contract.data_section import BASE, HISTORY, Data
-from runner.data.columns import TEMPORAL, ColumnNote, ColumnType, ColumnTyper
+from runner.data.column_types import TEMPORAL, ColumnType
+from runner.data.columns import ColumnNote, ColumnTyper
 from runner.data.files import RawTable
 from runner.data.frames import columns_mentioned
 from runner.data.layout import Layout

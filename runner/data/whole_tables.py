@@ -12,7 +12,7 @@ from runner.contract.data_section import ROW
 from runner.data.cut_orders import CutOrder, cutting_database, register_files, sorted_cut
 from runner.data.frames import KEY, LINK_PREFIX, link_column
 from runner.data.history import ORIGIN
-from runner.data.key_index import Hashes, KeyIndex, hashes_of
+from runner.data.key_index import KeyHashes, KeyIndex, key_hashes
 from runner.data.large.parts import TableParts
 from runner.data.layout import Layout
 from runner.data.point_in_time import DECISION, ROWS, PointInTimeCompiler
@@ -89,11 +89,11 @@ class WholeTables:
         """Return whether cutting a table reads from the disk."""
         return any(name in self.parts for name in self.layout.data.lineage(table))
 
-    def places_on_disk(self, rows: pl.DataFrame, tables: Iterable[str]) -> Hashes | None:
+    def places_on_disk(self, rows: pl.DataFrame, tables: Iterable[str]) -> KeyHashes | None:
         """Return a number for each decision, such that those with near numbers read the same parts of these tables."""
         for table in tables:
             if table in self.frames and self.is_on_disk(table):
-                return hashes_of(rows[link_column(self.layout.data.lineage(table)[0])])
+                return key_hashes(rows[link_column(self.layout.data.lineage(table)[0])])
         return None
 
     def query(self, rows: pl.DataFrame, sql: str) -> pa.Table:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from runner.contract import editions
 from runner.contract.data_section import AGE, BASE, FEATURES, HISTORY, ROW
-from runner.data.columns import DTYPES
+from runner.data.column_types import DTYPES
 from runner.data.frames import LINK_PREFIX
 from runner.data.history import ORIGIN
 from runner.data.labels import Rows

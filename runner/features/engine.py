@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from runner.contract.data_section import ROW
-from runner.data.key_index import Hashes
+from runner.data.key_index import KeyHashes
 from runner.data.labels import Floats, Rows
 from runner.data.whole_tables import WholeTables
 from runner.features import python_calls
@@ -46,6 +46,7 @@ class FeatureEngine:
         self.batches = BatchWriter(rows, related)
         self.cohorts = _cohort_numbers(rows, self.data.cohort)
         """A number for each row, which it shares with the rows that it may be compared with."""
+        self.cohort_count = pl.Series(self.cohorts).n_unique()
 
     def rows_at_once(self, feature_set: FeatureSet, most: int) -> int:
         """Return how many rows, up to about `most`, can be cut together with the events that a set reads."""
@@ -118,7 +119,8 @@ class FeatureEngine:
 
     def statistics(self, feature_set: FeatureSet, features: Columns) -> StatisticsOfRows:
         """Return what computes a set of statistics for the engine's rows, in this process."""
-        return StatisticsOfRows(feature_set, self.rows, features, self.related.layout)
+        threads = self.sandbox.contract.resources.worker_count
+        return StatisticsOfRows(feature_set, self.rows, features, self.related.layout, threads)
 
     def _run_python(
         self, feature_set: FeatureSet, features: Columns, batches: list[Batch], limits: Limits
@@ -164,7 +166,7 @@ class FeatureEngine:
             size = min(size, max(len(rows) // 2 + 1, _ROWS_NOT_WORTH_SHARING))
         return size
 
-    def _chunks(self, rows: Rows, chunk_size: int, places: Hashes | None) -> list[Rows]:
+    def _chunks(self, rows: Rows, chunk_size: int, places: KeyHashes | None) -> list[Rows]:
         """Split rows into even chunks of about this size that keep each cohort whole. Return positions among them.
 
         Rows with near `places` on disk go together, so that each part of a table is read by few chunks.

@@ -129,7 +129,7 @@ class InputBatches:
         reads = columns_read(layout, self._recipe)
         typed: dict[str, TypedRelated] = {}
         try:
-            for name in sorted(reads.keys() - {BASE}, key=lambda name: len(layout.data.lineage(name))):
+            for name in layout.data.parents_first(reads):
                 if name in large:
                     typed[name] = self._on_disk(name, large[name], {key: one.frame for key, one in typed.items()})
                 else:

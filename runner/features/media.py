@@ -9,7 +9,7 @@ import polars as pl
 
 from runner.contract.data_section import BASE, Data
 from runner.contract.media import Images, Sentences, Tensor
-from runner.data.columns import ColumnType, as_text
+from runner.data.column_types import ColumnType, as_text
 from runner.data.dataset import Dataset
 from runner.data.frames import POSITION
 from runner.data.layout import match_column

@@ -10,7 +10,7 @@ import polars as pl
 from runner.contract.addresses import label_of, needs_snapshot
 from runner.contract.data_section import BASE, HISTORY, ROW
 from runner.data import history, table_checks
-from runner.data.columns import as_text
+from runner.data.column_types import as_text
 from runner.data.files import RawTable
 from runner.data.frames import KEY, check_cohorts, link_column, related_frame, rows_to_score
 from runner.data.labels import Target
@@ -164,10 +164,9 @@ class NewRows:
     ) -> dict[str, pl.DataFrame]:
         """Return the related tables that are read, and add any warnings about them to `notes`."""
         data = layout.data
-        parents_first = sorted(reads.keys() - {BASE}, key=lambda name: (len(data.lineage(name)), name))
         related: dict[str, pl.DataFrame] = {}
         reached = {BASE: rows}
-        for name in parents_first:
+        for name in data.parents_first(reads):
             typed = self.typed.get(name) or self.typed_whole(layout, name, reads)
             notes += typed.notes
             related[name] = typed.frame

@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 
 from runner.contract.data_section import ROW
-from runner.data.columns import DTYPES
+from runner.data.column_types import DTYPES
 from runner.errors import RoundEnded
 from runner.features.python_rehearsals import safe_failure
 from runner.records.recipe import FeatureSet

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from runner.contract.data_section import BASE, ROW
-from runner.data.columns import kind_of
+from runner.data.column_types import kind_of
 from runner.data.labels import Floats, Rows
 from runner.errors import RoundEnded, UnknownName
 from runner.features import python_calls

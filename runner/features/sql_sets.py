@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 from runner.contract.data_section import AGE, BASE, FEATURES, ROW
-from runner.data.columns import DTYPES
+from runner.data.column_types import DTYPES
 from runner.errors import UnknownName
 from runner.features.confined import QueryDescription
 from runner.features.engine import FeatureEngine

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from runner.data.columns import DTYPES
+from runner.data.column_types import DTYPES
 from runner.data.folds import Fold, LearningParts
 from runner.data.labels import Floats, Rows
 from runner.data.splits import Splits

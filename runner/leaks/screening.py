@@ -7,7 +7,7 @@ import polars as pl
 
 from runner.contract import editions
 from runner.contract.data_section import BASE, FEATURES, HISTORY
-from runner.data.columns import TEMPORAL
+from runner.data.column_types import TEMPORAL
 from runner.data.layout import match_column
 from runner.evaluation.evaluator import Evaluator
 from runner.evaluation.strength import column_strengths

@@ -9,7 +9,7 @@ import polars as pl
 
 from runner.contract.data_section import BASE
 from runner.contract.schema import Contract
-from runner.data.columns import NUMERIC, TEMPORAL
+from runner.data.column_types import NUMERIC, TEMPORAL
 from runner.data.dataset import Dataset
 from runner.data.dates_in_context import is_named_as_time
 from runner.data.dates_in_numbers import dates_in_numbers

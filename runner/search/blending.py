@@ -65,6 +65,7 @@ class EnsembleLoss:
         self.target = fitter.dataset.target
         self._objective = fitter.guide.objective
         self._labels = fitter.metric.objective.to_scale(fitter.splits.labels[rows])
+        self._labels_less_one = self._labels.reshape(len(rows), -1) - 1
         self._row_weights = fitter.dataset.weights[rows]
         self.unit = 1.0
         """The deviation of the labels, if they are amounts."""
@@ -80,7 +81,12 @@ class EnsembleLoss:
 
     def of_a_row(self, predictions: Floats) -> float:
         """Return the mean negative log likelihood of a row's labels, up to a constant."""
-        if self.target.task != "regression":
+        if self.target.task == "binary":
+            # A choice from the library asks this thousands of times, so it works in one array.
+            likelihoods = predictions + self._labels_less_one
+            np.maximum(np.abs(likelihoods, out=likelihoods), _LEAST_PROBABILITY, out=likelihoods)
+            return -float((self._row_weights @ np.log(likelihoods, out=likelihoods)).sum())
+        if self.target.task == "multiclass":
             losses = row_losses(self.target.task, self._labels, predictions, least_probability=_LEAST_PROBABILITY)
             return float(losses @ self._row_weights) * len(self.target.names)
         objective = self._objective

@@ -13,6 +13,7 @@ from runner.data.labels import Floats, Rows
 from runner.fitting.combining import weighted
 from runner.fitting.fitter import Fitter
 from runner.search.blending import EnsembleLoss, Posterior
+from runner.threads import in_order_from_threads
 from runner.workers.limits import Limits
 
 _STEPS = 20
@@ -79,7 +80,7 @@ class LibraryChoice:
         self._sample = np.stack([to_scale(np.concatenate(predictions_of(model)[:, rows])) for model in range(models)])
         """Models × the sample's rows in every repeat × outputs."""
 
-    def best(self, limits: Limits) -> tuple[Choice, float] | None:
+    def best(self, limits: Limits, threads: int) -> tuple[Choice, float] | None:
         """Return the ensemble that does best on folds that had no say in it, and its optimism.
 
         There is none if no model is allowed, even alone.
@@ -91,10 +92,13 @@ class LibraryChoice:
         left_out = [self._rows[:0], *self._folds]
 
         def validated(choose: Callable[[int, _Sample], Choice]) -> _Validated:
+            def choose_without(number: int) -> Choice:
+                return choose(number, self._without(left_out[number]))
+
             choices = []
-            for number, rows in enumerate(left_out):
+            for choice in in_order_from_threads(choose_without, range(len(left_out)), threads):
                 limits.check()
-                choices.append(choose(number, self._without(rows)))
+                choices.append(choice)
             nested = self._fold_by_fold(choices[1:])
             return _Validated(fitter.guide.sign * fitter.score(nested, fitter.guide).score, choices, nested)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import polars as pl
 import pyarrow as pa
 
-from runner.data.columns import DTYPES
+from runner.data.column_types import DTYPES
 from runner.data.labels import Floats
 from runner.data.layout import Layout
 from runner.data.special_values import with_codes

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
-from runner.data.columns import as_text
+from runner.data.column_types import as_text
 from runner.records.recipe import Value
 
 _BLANK_TO_PANDAS = [

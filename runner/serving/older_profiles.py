@@ -3,7 +3,7 @@
 import re
 
 from runner.contract.data_section import BASE, FEATURES
-from runner.data.columns import NUMERIC
+from runner.data.column_types import NUMERIC
 from runner.data.layout import Layout
 from runner.fitting.scorer import Scorer
 from runner.models.fitted import Fitted

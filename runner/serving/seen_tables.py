@@ -7,7 +7,7 @@ import polars as pl
 
 from runner.contract.codes import code_column
 from runner.contract.data_section import AGE, BASE, FEATURES, ROW
-from runner.data.columns import TEMPORAL
+from runner.data.column_types import TEMPORAL
 from runner.data.frames import KEY, POSITION, link_column
 from runner.data.layout import Layout
 from runner.data.special_values import with_partners
@@ -56,7 +56,7 @@ def seen_tables(
     layout = related.layout
     columns = columns_that_matter(layout, recipe)
     seen = {BASE: SeenTable(rows, columns[BASE], rows.height)}
-    for table in sorted(columns.keys() - {BASE}, key=lambda name: (len(layout.data.lineage(name)), name)):
+    for table in layout.data.parents_first(columns):
         sample_size = related.rows_at_once(rows, [table], _MOST_DECISIONS_SAMPLED)
         sample = rows.sample(min(sample_size, rows.height), seed=0)
         events = _events_seen(table, rows, sample, related)

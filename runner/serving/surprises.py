@@ -7,7 +7,7 @@ from functools import cache
 import polars as pl
 
 from runner.contract.data_section import BASE, FEATURES
-from runner.data.columns import kind_of
+from runner.data.column_types import kind_of
 from runner.data.files import RawTable
 from runner.data.layout import Layout
 from runner.data.whole_tables import WholeTables

@@ -9,7 +9,7 @@ import pytest
 
 from runner import RunnerError
 from runner.contract.data_section import Data
-from runner.data.columns import ColumnType
+from runner.data.column_types import ColumnType
 from runner.data.frames import rows_to_score
 from runner.data.layout import Layout
 from runner.export.folder import export

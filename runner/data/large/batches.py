@@ -11,7 +11,7 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from runner.contract.spelling import Spelling
-from runner.data import files
+from runner.data import compression, files
 from runner.data.delimited import parse_delimited, parse_later_rows
 from runner.data.file_patterns import address_of, matching_files
 from runner.data.files import RawTable
@@ -149,9 +149,9 @@ def _bytes_as_csv(path: Path, table_in_file: str, is_part: bool) -> int | None:
     if is_part or suffix in PARQUET_SUFFIXES:
         metadata = pq.read_metadata(path)
         return int(metadata.num_rows * metadata.num_columns * _BYTES_IN_A_CELL)
-    if not text_blocks.inner_name(path).lower().endswith(_TEXT_SUFFIXES):
+    if not compression.inner_name(path).lower().endswith(_TEXT_SUFFIXES):
         return None
-    return path.stat().st_size * (_USUAL_COMPRESSION if text_blocks.is_compressed(path) else 1)
+    return path.stat().st_size * (_USUAL_COMPRESSION if compression.is_compressed(path) else 1)
 
 
 def _table_in(database: duckdb.DuckDBPyConnection, table: str) -> duckdb.DuckDBPyRelation:
@@ -168,7 +168,7 @@ def _from_later_rows(cells: pl.DataFrame, label: str, rows_before: int) -> RawTa
 
 def _hash_of_content(path: Path) -> str:
     content = hashlib.sha256()
-    with text_blocks.opened(path) as file:
+    with compression.opened(path) as file:
         while block := file.read(BATCH_BYTES):
             content.update(block)
     return content.hexdigest()

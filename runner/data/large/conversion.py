@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from runner._version import VERSION
 from runner.contract.data_section import BASE
 from runner.data.frames import KEY, LINK_PREFIX, POSITION, link_column, related_frame
-from runner.data.key_index import Hashes, hashes_of, in_order_of_keys
+from runner.data.key_index import KeyHashes, in_order_of_keys, key_hashes
 from runner.data.large.batches import PendingBatch
 from runner.data.large.parts import EXTRACT, PART, TableParts, part_path
 from runner.data.large.sampling import SampledTable
@@ -65,21 +65,23 @@ def _types_as_inferred(layout: Layout, table: str) -> dict[str, object]:
     }
 
 
-def _homes_of_links(layout: Layout, name: str, ancestors: Mapping[str, pl.DataFrame]) -> tuple[Hashes, Hashes] | None:
+def _homes_of_links(
+    layout: Layout, name: str, ancestors: Mapping[str, pl.DataFrame]
+) -> tuple[KeyHashes, KeyHashes] | None:
     """Return the sorted hashes of the keys by which a parent reaches a table, and the home of each, if it is nested."""
     parent = layout.data.parent_of(name)
     if parent == BASE:
         return None
     frame = ancestors[parent]
     homes = _homes(frame[KEY], _homes_of_links(layout, parent, ancestors))
-    links = hashes_of(frame[link_column(name)])
+    links = key_hashes(frame[link_column(name)])
     order = np.argsort(links, kind="stable")
     return links[order], homes[order]
 
 
-def _homes(keys: pl.Series, of_links: tuple[Hashes, Hashes] | None) -> Hashes:
+def _homes(keys: pl.Series, of_links: tuple[KeyHashes, KeyHashes] | None) -> KeyHashes:
     """Return for each key the hash of a key of `base` that leads to it. One that nothing leads to keeps its own."""
-    hashes = hashes_of(keys)
+    hashes = key_hashes(keys)
     if of_links is None or not len(of_links[0]):
         return hashes
     links, homes = of_links
@@ -96,7 +98,7 @@ class _Conversion:
     name: str
     columns: Collection[str]
     children: Collection[str]
-    homes_of_links: tuple[Hashes, Hashes] | None
+    homes_of_links: tuple[KeyHashes, KeyHashes] | None
     store: TableStore
     folder: Path
 

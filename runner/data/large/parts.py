@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from runner.data.frames import KEY, POSITION
-from runner.data.key_index import hashes_of
+from runner.data.key_index import key_hashes
 from runner.errors import RunnerError
 
 EXTRACT = "extract.parquet"
@@ -43,7 +43,7 @@ class TableParts:
         """Return the files that hold any of these keys, or else all, as patterns. There is always at least one."""
         paths = self._paths
         if keys is not None:
-            wanted = np.unique(hashes_of(keys))
+            wanted = np.unique(key_hashes(keys))
             places = np.searchsorted(self._hashes, wanted)
             is_inside = places < len(self._hashes)
             held = places[is_inside][self._hashes[places[is_inside]] == wanted[is_inside]]

@@ -1,18 +1,12 @@
 """Reads a large delimited file as blocks of whole rows."""
 
-import bz2
-import gzip
 import io
-import lzma
-import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import NamedTuple
 
-from runner.data.files import files_in_archive
+from runner.data.compression import opened
 
-_OPENERS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _MOST_LINES_IN_A_CELL = 10_000
 """A quote that has not closed after so many lines is taken for a stray one, such as a mark of inches."""
 
@@ -22,32 +16,6 @@ class TextBlock(NamedTuple):
 
     text: str
     first_line: int
-
-
-def is_compressed(path: Path) -> bool:
-    """Return whether a file's suffix says that it is compressed."""
-    return path.suffix.lower() in (*_OPENERS, ".zip")
-
-
-def inner_name(path: Path) -> str:
-    """Return the name of what a file holds, which is empty for an archive of several files."""
-    if path.suffix.lower() != ".zip":
-        return path.stem if is_compressed(path) else path.name
-    with zipfile.ZipFile(path) as archive:
-        names = files_in_archive(archive)
-    return names[0] if len(names) == 1 else ""
-
-
-@contextmanager
-def opened(path: Path) -> Iterator[IO[bytes]]:
-    """Yield a file's content as a stream, decompressed if it is compressed."""
-    with ExitStack() as stack:
-        if path.suffix.lower() == ".zip":
-            yield stack.enter_context(stack.enter_context(zipfile.ZipFile(path)).open(inner_name(path)))
-        elif is_compressed(path):
-            yield stack.enter_context(_OPENERS[path.suffix.lower()](path))
-        else:
-            yield stack.enter_context(path.open("rb"))
 
 
 def text_blocks(path: Path, encoding: str | None, characters: int) -> Iterator[TextBlock]:

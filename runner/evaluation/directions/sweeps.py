@@ -115,7 +115,7 @@ class Sweeper:
     def _one_of_each_cohort(self, extremes: Rows, eligible: Rows, count: int) -> Rows:
         """Return the extremes and about `count` more rows. A cohort gives one, since its others must hold still."""
         cohorts = self._engine.cohorts
-        rows_in_a_cohort = len(cohorts) / len(np.unique(cohorts))
+        rows_in_a_cohort = len(cohorts) / self._engine.cohort_count
         shuffled = np.random.RandomState(0).permutation(eligible)
         rows = np.concatenate([extremes, shuffled[: max(int(count / rows_in_a_cohort), 1)]])
         _, firsts = np.unique(cohorts[rows], return_index=True)

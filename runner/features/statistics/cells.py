@@ -25,7 +25,10 @@ class Groups(NamedTuple):
 
 
 class Cells:
-    """The keys and the numbers of some columns. Each is worked out when it is first asked for."""
+    """The keys and the numbers of some columns. Each is worked out when it is first asked for.
+
+    Several threads may ask at once, so each reads a copy of a column, which costs nothing.
+    """
 
     def __init__(self, columns: Mapping[str, pl.Series]) -> None:
         self._columns = columns
@@ -34,13 +37,13 @@ class Cells:
 
     def numbers(self, name: str) -> Floats:
         """Return a column's numbers, with NaN for a blank."""
-        return as_numbers(self._columns[name])
+        return as_numbers(self._columns[name].clone())
 
     def keys(self, names: Sequence[str]) -> Hashes:
         """Return for each row one hash of its values of these columns. A blank is a value like any other."""
         for name in names:
             if name not in self._hashes:
-                self._hashes[name] = hashes_of(self._columns[name])
+                self._hashes[name] = hashes_of(self._columns[name].clone())
         return combined([self._hashes[name] for name in names])
 
     def groups(self, names: Sequence[str]) -> Groups:

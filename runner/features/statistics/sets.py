@@ -5,7 +5,7 @@ times and cells, which later rows then have as their past.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -23,17 +23,27 @@ from runner.features.statistics.training import GroupTable, Labelled
 from runner.records.arrays import as_stored, from_stored
 from runner.records.recipe import FeatureSet
 from runner.records.statistics import Statistic
+from runner.threads import in_order_from_threads
 
 _BITS_DROPPED_FROM_A_HASH = np.uint64(12)
 """A text's hash loses this many bits, and then fits in a number without rounding."""
+_FEWEST_ROWS_FOR_THREADS = 30_000
+_MOST_THREADS = 8
+"""Each holds a few arrays as long as the rows."""
 
 
 class StatisticsOfRows:
     """Computes one set's statistics for these rows. `features` are their row features, by name."""
 
     def __init__(
-        self, feature_set: FeatureSet, rows: pl.DataFrame, features: Mapping[str, pl.Series], layout: Layout
+        self,
+        feature_set: FeatureSet,
+        rows: pl.DataFrame,
+        features: Mapping[str, pl.Series],
+        layout: Layout,
+        threads: int = 1,
     ) -> None:
+        self._threads = min(threads, _MOST_THREADS) if rows.height >= _FEWEST_ROWS_FOR_THREADS else 1
         self._statistics = feature_set.statistics
         self._rows = rows
         self._layout = layout
@@ -43,14 +53,15 @@ class StatisticsOfRows:
 
     def on_fold(self, labelled: Labelled, parts: LearningParts, scored: Rows) -> pl.DataFrame:
         """Return the statistics among a fold's training rows: for those rows, and then for the scored ones."""
-        columns = []
-        for statistic in self._statistics:
+
+        def column_of(statistic: Statistic) -> pl.Series:
             table = training.learn(statistic, self._cells, labelled)
             looked_up = table.look_up(self._cells.groups(statistic.by).of_row[scored])
             in_training = training.values_in_training(statistic, table, self._cells, labelled, parts)
             values = np.concatenate([in_training, training.values_from(statistic, looked_up, self._cells, scored)])
-            columns.append(as_feature(statistic.name, values))
-        return pl.DataFrame(columns)
+            return as_feature(statistic.name, values)
+
+        return self._frame_of(column_of)
 
     def fit(self, labelled: Labelled) -> dict[str, Any]:
         """Return the state of statistics among training rows. It holds only the groups that those rows have."""
@@ -95,11 +106,12 @@ class StatisticsOfRows:
                 columns[name] = np.concatenate([own, from_stored(past["columns"][name])[is_other]])
         timeline = Timeline(times)
         cells = Cells({name: pl.Series(values) for name, values in columns.items()})
-        outputs = []
-        for statistic in self._statistics:
+
+        def column_of(statistic: Statistic) -> pl.Series:
             values = timeline.values(statistic, cells)[: self._rows.height]
-            outputs.append(as_feature(statistic.name, values).cast(pl.Float64))
-        return pl.DataFrame(outputs)
+            return as_feature(statistic.name, values).cast(pl.Float64)
+
+        return self._frame_of(column_of)
 
     def as_past(self, ids: pl.Series) -> dict[str, Any]:
         """Return the state by which the first rows, which have these ids, are the past of rows that are scored."""
@@ -114,6 +126,15 @@ class StatisticsOfRows:
             "rows": as_stored(row_hashes),
             "rows_by_id": as_stored(combined([row_hashes, hashes_of(ids)])),
         }
+
+    def _frame_of(self, column_of: Callable[[Statistic], pl.Series]) -> pl.DataFrame:
+        """Return a column for each statistic. Those of one key share their groups, and so they share a thread."""
+        by_key: dict[tuple[str, ...], list[Statistic]] = {}
+        for statistic in self._statistics:
+            by_key.setdefault(statistic.by, []).append(statistic)
+        batches = in_order_from_threads(lambda alike: list(map(column_of, alike)), by_key.values(), self._threads)
+        columns = {column.name: column for batch in batches for column in batch}
+        return pl.DataFrame([columns[statistic.name] for statistic in self._statistics])
 
     def _are_among_these_rows(self, past: Mapping[str, Any], ids: pl.Series | None) -> NDArray[np.bool_]:
         """Return for each kept row whether it is one of these rows too."""

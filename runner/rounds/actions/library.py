@@ -55,7 +55,7 @@ def select(attempt: Attempt, context: BuildContext) -> ActionResult:
         functools.cache(limits.allow),
         cells,
     )
-    found = search.best(context.limits)
+    found = search.best(context.limits, context.evaluator.threads)
     if found is None:
         raise RoundEnded("failed", "stopping.max_time", "No model of the library could be fitted in the time left.")
     choice, estimate = found
