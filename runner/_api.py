@@ -24,6 +24,7 @@ from runner.journal.store import read_chain
 from runner.records.clock import awake_time
 from runner.records.workspace import RunPaths, Workspace
 from runner.reports.notebook_view import notebook_view
+from runner.serving.extras import Extras
 from runner.serving.final_model import FinalModel
 from runner.serving.frame_cells import GivenFrame, pandas_columns
 from runner.supervisor.observing import Observer
@@ -73,6 +74,8 @@ class Run:
         *,
         reasons: int = 0,
         strict: bool = False,
+        points: bool = False,
+        grades: bool = False,
     ) -> pd.DataFrame:
         """Score rows with the final model, and return the submission's columns in input order.
 
@@ -84,7 +87,9 @@ class Run:
             given_tables[name] = table if isinstance(table, np.ndarray) else GivenFrame(table, f'tables["{name}"]')
         strict_option = "strict=True" if strict else None
         rows = GivenFrame(frame, "frame")
-        predicted = predict(self._paths, rows, given_tables, reasons=reasons, strict_option=strict_option)
+        predicted = predict(
+            self._paths, rows, given_tables, Extras(reasons, points, grades), strict_option=strict_option
+        )
         for warning in predicted.warnings:
             warnings.warn(warning, stacklevel=2)
 

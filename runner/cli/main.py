@@ -8,7 +8,15 @@ from typing import Annotated
 import typer
 
 from runner._version import VERSION
-from runner.cli import agent_commands, competition_commands, result_commands, run_commands
+from runner.cli import (
+    agent_commands,
+    competition_commands,
+    export_commands,
+    lending_commands,
+    monitor_commands,
+    result_commands,
+    run_commands,
+)
 from runner.errors import DiskFull, RoundEnded, RunnerError
 from runner.records.text import printable
 
@@ -26,6 +34,9 @@ app = typer.Typer(
 # `--help` lists the commands in this order.
 app.add_typer(run_commands.app)
 app.add_typer(result_commands.app)
+app.add_typer(lending_commands.app)
+app.add_typer(monitor_commands.app)
+app.add_typer(export_commands.app)
 app.add_typer(competition_commands.app)
 app.add_typer(agent_commands.app)
 

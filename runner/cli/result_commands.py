@@ -1,4 +1,4 @@
-"""The commands that use a run's results: `predict`, `ui`, `report`, `export` and `verify`."""
+"""The commands that use a run's results: `predict`, `ui`, `report` and `verify`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -7,9 +7,9 @@ import typer
 
 from runner.cli.options import RunOption, WorkspaceOption
 from runner.cli.printing import print_warnings
-from runner.errors import RunnerError, counted
+from runner.errors import RunnerError
 from runner.records.text import printable
-from runner.records.workspace import RunPaths, Workspace
+from runner.records.workspace import Workspace
 
 app = typer.Typer()
 
@@ -24,6 +24,8 @@ def predict_command(
         list[str] | None, typer.Option("--table", metavar="NAME=FILE", help="A newer copy of a related table.")
     ] = None,
     reasons: Annotated[int, typer.Option(metavar="N", help="Add each row's main adverse reasons.")] = 0,
+    points: Annotated[bool, typer.Option("--points", help="Add each row's points on a scorecard.")] = False,
+    grades: Annotated[bool, typer.Option("--grades", help="Add each row's grade on the master scale.")] = False,
     round_number: Annotated[
         int | None, typer.Option("--round", metavar="N", help="Fit and use that round's recipe.")
     ] = None,
@@ -44,6 +46,7 @@ def predict_command(
     from runner.commands.progress import showing_steps
     from runner.contract.addresses import database_at, label_of
     from runner.features.new_rows import files_by_table
+    from runner.serving.extras import Extras
 
     table_files = files_by_table(table_options or [])
     inputs = [
@@ -58,7 +61,8 @@ def predict_command(
     else:
         check_output_path(paths, Path(out), inputs)
     with showing_steps() as show:
-        predicted = predict(paths, input_file, table_files, round_number, reasons, "--strict" if strict else None, show)
+        extras = Extras(reasons, points, grades)
+        predicted = predict(paths, input_file, table_files, extras, round_number, "--strict" if strict else None, show)
     print_warnings(predicted.warnings)
     if out_table:
         write_predictions_to_table(predicted, out_table, if_exists)
@@ -105,45 +109,6 @@ def report_command(run: RunOption = None, root: WorkspaceOption = Path()) -> Non
         paths.check_model(last_stop.model, last_stop.files)
     write_report(paths, state, RoundFiles(paths).recipe(state.champion))
     print(f"Wrote {paths.report}, with report.md, model-card.html and phases/ beside it.")
-
-
-@app.command("export")
-def export_command(
-    out: Annotated[Path | None, typer.Option(metavar="PATH", help="By default, in the run's folder.")] = None,
-    matrix: Annotated[bool, typer.Option("--matrix", help="Write the feature matrix, as CSV or .parquet.")] = False,
-    run: RunOption = None,
-    root: WorkspaceOption = Path(),
-) -> None:
-    """Write a folder that scores without runner."""
-    paths = Workspace(root).find(run)
-    if matrix:
-        _write_matrix(paths, out)
-    else:
-        _write_scoring_folder(paths, out or paths.folder / "export")
-
-
-def _write_matrix(paths: RunPaths, out: Path | None) -> None:
-    """Write the feature matrix to `out`, which may name the file or the folder that it goes in."""
-    from runner.export.matrix import export_matrix
-
-    if out is None:
-        out = paths.folder / "matrix.csv"
-    elif out.is_dir() or not out.suffix:
-        out = out / "matrix.csv"
-    if out.exists():
-        may_overwrite = out.parent == paths.folder and not paths.is_record(out)
-        if not may_overwrite:
-            raise RunnerError(f"{out}: it exists already. Choose another --out, or remove it.")
-    matrix = export_matrix(paths, out)
-    print(f"Wrote {counted(matrix.height, 'row')} to {out}.")
-
-
-def _write_scoring_folder(paths: RunPaths, out: Path) -> None:
-    from runner.export.folder import export
-
-    model, warnings = export(paths, out)
-    print_warnings(warnings)
-    print(f"Wrote the model of round {model.manifest.round} to {out}. Its README.md says how to score with it.")
 
 
 @app.command("verify")

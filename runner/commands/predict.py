@@ -23,13 +23,12 @@ from runner.features.media import Media
 from runner.features.new_rows import NewRows, columns_read
 from runner.journal.replay import load_state, recorded_snapshots
 from runner.records.workspace import RunPaths
+from runner.serving.extras import Extras
 from runner.serving.final_model import FinalModel
 from runner.serving.older_profiles import profile_of
 from runner.serving.surprises import refuse_if_warned
 from runner.serving.training_profile import TrainingProfile
 from runner.workers.sandbox.host import Sandbox
-
-_MOST_REASONS = 1000
 
 
 class FrameReader(Protocol):
@@ -58,19 +57,18 @@ def predict(
     paths: RunPaths,
     rows: FrameReader | str,
     tables: Mapping[str, GivenTable],
+    extras: Extras,
     round_number: int | None = None,
-    reasons: int = 0,
     strict_option: str | None = None,
     report: Callable[[str], None] = say_nothing,
 ) -> PredictedRows:
     """Score rows with the final model or, given a round's number, with a model fitted from that round's recipe.
 
-    `tables` replaces related tables and gives tensors, by name. `reasons` is how many adverse reasons each row gets.
+    `tables` replaces related tables and gives tensors, by name.
     If a `strict_option` is named, any warning about the input is an error that names it.
     A related table that is in a database is read as it is now. A round's model makes do with the run's snapshot.
     """
-    if not 0 <= reasons <= _MOST_REASONS:
-        raise RunnerError(f"The number of reasons must be from 0 to {_MOST_REASONS}, and is {reasons}.")
+    extras.check()
     state = load_state(paths)
     data = state.contract.data
     related, tensors = _tables_and_tensors(tables, data, paths.name)
@@ -104,7 +102,7 @@ def predict(
         of_the_run = RunTables(paths.workspace.large_tables, state.started.data)
         batches = InputBatches(cells, model.layout, model.recipe, TableStore(scratch, threads, report), of_the_run)
         predictions, input_warnings = batches.score(
-            lambda raw: NewRows(raw, {}, tensors, media), lambda new: model.predict(new, sandbox, reasons)
+            lambda raw: NewRows(raw, {}, tensors, media), lambda new: model.predict(new, sandbox, extras)
         )
     warnings += input_warnings
     if strict_option:

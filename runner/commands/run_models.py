@@ -7,6 +7,7 @@ from runner.errors import RunnerError, listed
 from runner.evaluation.evaluator import open_evaluator
 from runner.evaluation.same_data import check_same_data
 from runner.finishing.finish import final_job, to_final_model
+from runner.finishing.rating import is_rated, out_of_fold_of, rating
 from runner.journal.replay import recorded_contract
 from runner.leaks.permitted import permitted_recipe
 from runner.leaks.releases import standing_warnings
@@ -41,7 +42,7 @@ def stored_model(paths: RunPaths, state: RunState) -> FinalModel:
 def _forbidden_sources(model: FinalModel, state: RunState) -> set[str]:
     """Return the raw columns behind the model's inputs that the contract in force forbids."""
     layout = model.layout
-    forbidden = [column for name in state.contract.scope.forbidden_columns for column in layout.named(name)]
+    forbidden = [column for name in state.contract.closed_columns for column in layout.named(name)]
     used = {source for sources in model.recipe.sources().values() for source in sources}
     return used & layout.with_copies(forbidden)
 
@@ -67,7 +68,11 @@ def fit_model_of_round(paths: RunPaths, state: RunState, number: int) -> FinalMo
         # The final job also scores the test file, for a submission that is not wanted here.
         job = replace(job, fold=replace(job.fold, scored=job.fold.scored[:0]))
         (fit,) = opened.fitter.fit([job], Limits(), opened.dataset.labels_with_holdout)
-        return to_final_model(opened, paths.name, number, job, fit)
+        rated = {}
+        if is_rated(evaluator, state.contract):
+            out_of_fold = out_of_fold_of(state.rounds[number], recipe, evaluator, RoundFiles(paths), Limits())
+            rated = rating(evaluator, state.contract, out_of_fold)
+        return to_final_model(opened, paths.name, number, job, fit, rated)
 
 
 def model_warnings(model: FinalModel, state: RunState, is_final: bool = True) -> list[str]:

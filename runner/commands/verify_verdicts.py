@@ -83,8 +83,7 @@ class VerdictReplay:
         if is_promoted:
             self.champion = result
 
-        is_imposed = round_.round == 0 or (round_.cause is not None and round_.cause.kind == "compliance")
-        if not is_imposed:
+        if not round_.is_imposed:
             self._check_decision(round_, test)
 
     def _rescore(self, round_: Round) -> CvResult | None:

@@ -40,3 +40,6 @@ RESOURCES_OF_THE_MACHINE = 2
 
 LATER_DISCOVERY_ROWS = 2
 """Under time CV, some of the discovery rows come from every period."""
+
+ONE_MODEL_FOR_DRIFT = 2
+"""A score breaks `max_psi` only if one model's scores do, on earlier and on later rows."""

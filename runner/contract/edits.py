@@ -17,8 +17,8 @@ from runner.contract.schema import Contract
 
 _KEYS_OF_FLAGS = (("agent", "kind"), ("stopping", "max_rounds"), ("stopping", "max_time"))
 """These may change though no file ever held them."""
-_FORBIDDEN_COLUMNS = ("scope", "forbidden_columns")
-_KEYS_THAT_ONLY_FORBID = (_FORBIDDEN_COLUMNS, ("scope", "monotone"))
+_LISTS_OF_CLOSED_COLUMNS = (("scope", "forbidden_columns"), ("audit", "protected"))
+_KEYS_THAT_ONLY_FORBID = (*_LISTS_OF_CLOSED_COLUMNS, ("scope", "monotone"))
 _CLOSING_MARKS = ("]", "}", '"', "'")
 
 
@@ -83,8 +83,10 @@ class ContractEdit:
 
     def _value_meanwhile(self, change: KeyChange, old: Any) -> Any:
         """Return a key's old value or, for a list that both gains and loses names, the half that tightens it."""
-        if change.key == _FORBIDDEN_COLUMNS and not self._is_beginning_of_settled:
-            return list(dict.fromkeys([*change.old, *change.new]))
+        if change.old is None:
+            return old
+        if change.key in _LISTS_OF_CLOSED_COLUMNS and not self._is_beginning_of_settled:
+            return list(dict.fromkeys([*change.old, *(change.new or ())]))
         if isinstance(change.new, tuple) and not self._may_be_unfinished(change):
             still_named = {name.lower() for name in change.new}
             return [name for name in change.old if name.lower() in still_named]
@@ -120,7 +122,7 @@ class ContractEdit:
     def _has_lost_parts(self, change: KeyChange) -> bool:
         """Return whether a list or a mapping may have had items that it has no more."""
         if self.settled is None:
-            return change.loosens and isinstance(change.new, tuple) and len(change.new) < len(change.old)
+            return change.loosens and isinstance(change.new, tuple) and len(change.new) < len(change.old or ())
         lost_keys = self.settled.lines.keys() - self.file.document.lines.keys()
         return any(key[: len(change.key)] == change.key for key in lost_keys)
 

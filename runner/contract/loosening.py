@@ -1,6 +1,6 @@
 """Which changes of a contract allow something that it did not. Every key that may be amended has its rule here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,7 +77,7 @@ def _values_by_key(contract: Contract) -> dict[tuple[str, ...], Any]:
 
 def _exempts_a_forbidden_column(change: KeyChange) -> bool:
     """Return whether the new incumbent was forbidden. An input may resemble an incumbent, whatever `max_proxy` says."""
-    forbidden = {name.strip().lower() for name in change.old_contract.scope.forbidden_columns}
+    forbidden = {name.strip().lower() for name in change.old_contract.protected_columns}
     return bool(change.old_contract.promotion.max_proxy) and str(change.new).strip().lower() in forbidden
 
 
@@ -121,9 +121,20 @@ def _gains_a_name(change: KeyChange) -> bool:
 
 
 def _frees_a_column(change: KeyChange) -> bool:
+    return _loses_a_column(change.old, change.new)
+
+
+def _loses_a_column(old: Iterable[str], new: Iterable[str]) -> bool:
     """A bare name forbids its column in every table, so it still covers `table.column`."""
-    forbidden = {name.lower() for name in change.new}
-    return any(forbidden.isdisjoint({name.lower(), name.lower().partition(".")[2]}) for name in change.old)
+    kept = {name.lower() for name in new}
+    return any(kept.isdisjoint({name.lower(), name.lower().partition(".")[2]}) for name in old)
+
+
+def _protects_less(change: KeyChange) -> bool:
+    """Stating the protected columns also exempts the other forbidden ones from `max_proxy`."""
+    old_contract = change.old_contract
+    exempts = _loses_a_column(old_contract.protected_columns, change.new_contract.protected_columns)
+    return _loses_a_column(change.old or (), change.new or ()) or (exempts and bool(old_contract.promotion.max_proxy))
 
 
 def _sends_more(change: KeyChange) -> bool:
@@ -173,11 +184,23 @@ LOOSENS_WHEN: dict[str, Callable[[KeyChange], bool]] = {
     "agent.privacy": _sends_more,
     "agent.prices": _charges_less,
     "audit.incumbent": _exempts_a_forbidden_column,
+    "audit.protected": _protects_less,
     # These say how long and how hard a run works, or how it is reported, and not what it may do.
     "audit.approval_rate": _never,
     "audit.adverse": _never,
     "audit.segments": _never,
     "audit.meanings": _never,
+    "audit.max_loss": _never,
+    "audit.reasons": _never,
+    "scorecard.base_score": _never,
+    "scorecard.base_odds": _never,
+    "scorecard.points_to_double": _never,
+    "calibration.method": _never,
+    "calibration.long_run_rate": _never,
+    "calibration.grades": _never,
+    "strategy.amount": _never,
+    "strategy.margin": _never,
+    "strategy.loss": _never,
     "logging.keep_predictions": _never,
     "logging.max_disk": _never,
     "resources.workers": _never,

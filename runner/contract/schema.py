@@ -13,6 +13,8 @@ from runner.contract.actions import ACTIONS
 from runner.contract.agent_section import AgentSection
 from runner.contract.data_section import Data
 from runner.contract.faults import fault_at
+from runner.contract.lending import Audit, Calibration, Strategy
+from runner.contract.scorecard_section import ScorecardSection
 from runner.contract.sections import Bytes, Margin, Seconds, Section, Span, Text, Texts
 from runner.errors import suggestion
 from runner.families.registry import FAMILIES, MODEL_NAMES
@@ -156,18 +158,6 @@ class Promotion(Section):
     """How well a new input may tell a forbidden column, from chance at 0.5 to perfectly at 1."""
 
 
-class Audit(Section):
-    """Settings for the model card and for reasons. No verdict depends on them."""
-
-    incumbent: Text | None = None
-    """The column that holds the score in use today."""
-    approval_rate: float = Field(default=0.8, gt=0, lt=1)
-    adverse: Literal["higher", "lower"] = "higher"
-    """Which predictions count against a row."""
-    segments: Texts = ()
-    meanings: dict[str, Text] = Field(default_factory=dict)
-
-
 class Simplicity(Section):
     """How large a model may grow, and how much score a simpler one may give up."""
 
@@ -250,6 +240,9 @@ class Contract(Section):
     promotion: Promotion = Promotion()
     simplicity: Simplicity = Simplicity()
     audit: Audit = Audit()
+    scorecard: ScorecardSection = ScorecardSection()
+    calibration: Calibration = Calibration()
+    strategy: Strategy = Strategy()
     logging: Logging = Logging()
     resources: Resources = Resources()
     stopping: Stopping = Stopping()
@@ -283,8 +276,11 @@ class Contract(Section):
             raise _unmet_need("data", "as_of", "it needs `evaluation.label_delay`")
         if evaluation.cv == "column" and not data.fold:
             raise _unmet_need("evaluation", "cv", "`cv: column` needs `data.fold`")
-        if self.promotion.max_proxy and not self.scope.forbidden_columns:
-            raise _unmet_need("promotion", "max_proxy", "it needs `scope.forbidden_columns`")
+        if self.promotion.max_proxy and not self.protected_columns:
+            raise _unmet_need("promotion", "max_proxy", "it needs `audit.protected` or `scope.forbidden_columns`")
+        if self.calibration.is_applied and evaluation.wants_labels:
+            key = "long_run_rate" if self.calibration.long_run_rate else "method"
+            raise _unmet_need("calibration", key, "it needs a metric of probabilities, such as `auc`")
         if data.fold and self.cv != "column":
             raise _unmet_need("data", "fold", "it needs `cv: column`")
         if evaluation.horizon and self.cv != "time":
@@ -311,6 +307,16 @@ class Contract(Section):
         if self.evaluation.label_delay and self.cv != "time" and not self.data.as_of:
             message = "`label_delay` has no effect without `cv: time` or `data.as_of`. Add one, or remove it."
             raise fault_at("evaluation", "label_delay", message=message)
+
+    @property
+    def closed_columns(self) -> tuple[str, ...]:
+        """The columns that no agent and no model may see: the forbidden ones and the protected ones."""
+        return tuple(dict.fromkeys([*self.scope.forbidden_columns, *(self.audit.protected or ())]))
+
+    @property
+    def protected_columns(self) -> tuple[str, ...]:
+        """The columns whose groups are audited: those that are stated, or else, as a guess, the forbidden ones."""
+        return self.scope.forbidden_columns if self.audit.protected is None else self.audit.protected
 
     @property
     def tells_when_outcomes_are_known(self) -> bool:

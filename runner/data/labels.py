@@ -48,6 +48,11 @@ class Target(Value):
         """The number of values that a model predicts for each row."""
         return len(self.classes) if self.task == "multiclass" else len(self.names)
 
+    @property
+    def has_two_outcomes(self) -> bool:
+        """Whether it is one target with two classes, as a default is."""
+        return self.task == "binary" and self.outputs == 1
+
 
 class EncodedTarget(NamedTuple):
     """A target with its labels, which are amounts or positions in `target.classes`."""

@@ -7,16 +7,20 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from runner.contract import editions
 from runner.contract.data_section import AGE, BASE, ROW
 from runner.contract.schema import Contract
 from runner.data.dataset import Dataset
+from runner.data.folds import Fold
 from runner.data.labels import Rows
 from runner.data.layout import match_column, refers_to
 from runner.evaluation import diagnostics
 from runner.evaluation.cross_validation import CvResult
 from runner.evaluation.evaluator import Evaluator
-from runner.evaluation.input_drift import psi_of_inputs
+from runner.evaluation.input_drift import halves_of, shifts_of_inputs
+from runner.evaluation.stability import psi
 from runner.evaluation.threads import measure_columns
+from runner.fitting.jobs import Job
 from runner.records.recipe import Recipe, qualified
 from runner.workers.limits import Limits
 
@@ -65,7 +69,7 @@ def measure(
     worst_drift = None
     if promotion.max_psi:
         drifts = _input_drifts(evaluator, challenger.recipe, list(new_columns), limits)
-        drifts += _score_drifts(evaluator, challenger)
+        drifts += _score_drifts(evaluator, contract, challenger, limits)
         worst_drift = max(drifts, key=lambda drift: drift.psi, default=None)
     return Conditions(worst_drift, strongest_proxy)
 
@@ -80,18 +84,27 @@ def _input_drifts(evaluator: Evaluator, recipe: Recipe, names: Sequence[str], li
         earlier_rows = last_fold.train
         later_parts.append(last_fold.scored)
     later_parts = [rows for rows in later_parts if len(rows) >= FEWEST_ROWS_FOR_PSI]
-    psi_by_name = psi_of_inputs(evaluator, recipe, names, earlier_rows, later_parts, limits)
-    return [InputDrift(name, psi) for name in names for psi in psi_by_name[name]]
+    shifts_by_name = shifts_of_inputs(evaluator, recipe, names, earlier_rows, later_parts, limits)
+    return [InputDrift(name, shift.psi) for name in names for shift in shifts_by_name[name]]
 
 
-def _score_drifts(evaluator: Evaluator, challenger: CvResult) -> list[InputDrift]:
+def _score_drifts(evaluator: Evaluator, contract: Contract, challenger: CvResult, limits: Limits) -> list[InputDrift]:
     """Return the drift of the out-of-fold predictions in the last period, or nothing where it cannot be measured."""
     *earlier_folds, last_fold = evaluator.splits.repeats[0]
     if not evaluator.splits.by_time or not earlier_folds or len(last_fold.scored) < FEWEST_ROWS_FOR_PSI:
         return []
     scores = pl.Series(challenger.predictions[0, :, 0])
     earlier_rows = np.concatenate([fold.scored for fold in earlier_folds])
-    return [InputDrift(SCORE, diagnostics.psi(scores.gather(earlier_rows), scores.gather(last_fold.scored)))]
+    drift = psi(scores.gather(earlier_rows), scores.gather(last_fold.scored))
+
+    # Each fold has a model of its own, and two models' scores may differ where the rows do not.
+    is_in_doubt = drift > (contract.promotion.max_psi or 0) and contract.edition >= editions.ONE_MODEL_FOR_DRIFT
+    if is_in_doubt and (halves := halves_of(evaluator, last_fold.train)):
+        fold = Fold(halves.train, np.concatenate([halves.scored, last_fold.scored]))
+        job = Job(challenger.recipe, evaluator.inputs(challenger.recipe, limits), fold, stopping="quick")
+        (fit,) = evaluator.fitter.fit([job], limits)
+        drift = psi(*map(pl.Series, np.split(fit.predictions[:, 0], [len(halves.scored)])))
+    return [InputDrift(SCORE, drift)]
 
 
 def evenly_spaced(rows: Rows, most: int) -> Rows:
@@ -122,7 +135,7 @@ def proxies(evaluator: Evaluator, contract: Contract, columns: Mapping[str, pl.S
 
 
 def protected_columns(evaluator: Evaluator, contract: Contract, rows: Rows) -> dict[str, pl.Series]:
-    """Return the forbidden columns on these rows, but for an incumbent score. A related one gives its latest value."""
+    """Return the protected columns on these rows, but for an incumbent score. A related one gives its latest value."""
     dataset = evaluator.dataset
     protected: dict[str, pl.Series] = {}
     for table, types in dataset.layout.types.items():
@@ -139,7 +152,7 @@ def protected_columns(evaluator: Evaluator, contract: Contract, rows: Rows) -> d
 
 
 def _is_forbidden(table: str, column: str, contract: Contract) -> bool:
-    return any(refers_to(name, table, column) for name in contract.scope.forbidden_columns)
+    return any(refers_to(name, table, column) for name in contract.protected_columns)
 
 
 def _latest_values(dataset: Dataset, table: str, names: Sequence[str], rows: Rows) -> dict[str, pl.Series]:

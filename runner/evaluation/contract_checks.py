@@ -2,7 +2,8 @@
 
 from runner.contract import editions
 from runner.contract.data_section import BASE
-from runner.contract.schema import Audit, Contract, Scope
+from runner.contract.lending import Audit
+from runner.contract.schema import Contract, Scope
 from runner.data.dataset import Dataset
 from runner.data.layout import Layout, match_column, refers_to
 from runner.errors import ContractError, suggestion
@@ -14,7 +15,9 @@ from runner.referee.scope import directions
 
 def check_scope_and_audit(dataset: Dataset, contract: Contract) -> None:
     """Raise a `ContractError` for the first entry of `scope` or `audit` that cannot be applied to this data."""
-    _check_forbidden_columns(dataset, contract.scope)
+    _check_closed_columns(dataset, contract.scope.forbidden_columns, ("scope", "forbidden_columns"), "forbid")
+    _check_closed_columns(dataset, contract.audit.protected or (), ("audit", "protected"), "protect")
+    _check_calibration_and_strategy(dataset, contract)
     _check_audited_columns(dataset.layout, contract.audit)
     _check_a_family_is_installed(contract.scope)
     _check_directions(dataset, contract.scope)
@@ -22,12 +25,12 @@ def check_scope_and_audit(dataset: Dataset, contract: Contract) -> None:
         _check_related_directions(dataset.layout, contract.scope)
 
 
-def _check_forbidden_columns(dataset: Dataset, scope: Scope) -> None:
+def _check_closed_columns(dataset: Dataset, names: tuple[str, ...], key: tuple[str, str], verb: str) -> None:
     """Refuse a name that no table has. Misspelt, it would protect nothing, and nobody would be told."""
-    for position, name in enumerate(scope.forbidden_columns):
+    for position, name in enumerate(names):
         if not _is_in_a_file(name, dataset) and name not in dataset.layout.data.media:
-            message = f'no table has a column "{name}" to forbid. {suggestion(name, dataset.layout.kinds())}'
-            raise ContractError(("scope", "forbidden_columns", position), message)
+            message = f'no table has a column "{name}" to {verb}. {suggestion(name, dataset.layout.kinds())}'
+            raise ContractError((*key, position), message)
 
 
 def _is_in_a_file(name: str, dataset: Dataset) -> bool:
@@ -37,20 +40,30 @@ def _is_in_a_file(name: str, dataset: Dataset) -> bool:
 def _check_audited_columns(layout: Layout, audit: Audit) -> None:
     for name in audit.segments:
         if name:
-            _require_base_column(name, layout, "segments")
+            _require_base_column(name, layout, ("audit", "segments"))
     if audit.incumbent:
-        column = _require_base_column(audit.incumbent, layout, "incumbent")
+        column = _require_base_column(audit.incumbent, layout, ("audit", "incumbent"))
         if layout.kind(BASE, column) not in ("integer", "number"):
             message = f'"{audit.incumbent}" does not hold numbers, so it is no score.'
             raise ContractError(("audit", "incumbent"), message)
 
 
-def _require_base_column(name: str, layout: Layout, audit_key: str) -> str:
-    """Return a column's name as the training file spells it, or refuse the key of `audit` that gave the name."""
+def _check_calibration_and_strategy(dataset: Dataset, contract: Contract) -> None:
+    for name, section in (("calibration", contract.calibration), ("strategy", contract.strategy)):
+        if section != type(section)() and not dataset.target.has_two_outcomes:
+            raise ContractError((name,), f"`{name}` is for one target with two classes. Remove it.")
+    for key, name in contract.strategy.columns.items():
+        column = _require_base_column(name, dataset.layout, ("strategy", key))
+        if dataset.layout.kind(BASE, column) not in ("integer", "number"):
+            raise ContractError(("strategy", key), f'"{name}" does not hold numbers. Name a column that does.')
+
+
+def _require_base_column(name: str, layout: Layout, key: tuple[str, str]) -> str:
+    """Return a column's name as the training file spells it, or refuse the key that gave the name."""
     columns = layout.types[BASE]
     column = match_column(name, columns)
     if not column:
-        raise ContractError(("audit", audit_key), f'the rows have no column "{name}". {suggestion(name, columns)}')
+        raise ContractError(key, f'the rows have no column "{name}". {suggestion(name, columns)}')
     return column
 
 

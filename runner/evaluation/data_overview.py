@@ -11,6 +11,7 @@ from runner.data.labels import Floats, labels_by_target
 from runner.evaluation import diagnostics
 from runner.evaluation.conditions import FEWEST_ROWS_FOR_PSI, evenly_spaced
 from runner.evaluation.evaluator import Evaluator
+from runner.evaluation.stability import psi
 from runner.evaluation.strength import column_strengths
 from runner.records.brief import TableProfile
 from runner.records.stored_figures import StoredOverview, StoredRates, StoredTable
@@ -96,6 +97,4 @@ def _shift_in_test_rows(evaluator: Evaluator, inputs: Mapping[str, pl.Series]) -
         return {}
     training_rows = evaluator.splits.development[:_MOST_ROWS]
     test_rows = evenly_spaced(evaluator.test_rows, _MOST_ROWS)
-    return {
-        name: diagnostics.psi(column.gather(training_rows), column.gather(test_rows)) for name, column in inputs.items()
-    }
+    return {name: psi(column.gather(training_rows), column.gather(test_rows)) for name, column in inputs.items()}

@@ -1,4 +1,4 @@
-"""The statistics behind a model card: stability, calibration, approval, groups of rows, and proxies."""
+"""The statistics behind a model card: calibration, approval, groups of rows, and proxies."""
 
 from typing import NamedTuple
 
@@ -6,20 +6,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from runner.contract.codes import MOST_CODES
 from runner.data.labels import Floats, Rows
 from runner.evaluation.strength import CHANCE, column_strength, strength_as_codes
-from runner.models.codes import NO_CODE, code_numbers, without_codes
+from runner.referee.promotion import interval_margin
+
+BLANK_GROUP = "(blank)"
 
 _TENTHS = 10
 _DECILES = np.arange(1, _TENTHS) / _TENTHS
 _QUARTILES = [0.25, 0.5, 0.75]
 _COMMONEST_VALUES = 20
-_BIN_OF_RARE_VALUES = _COMMONEST_VALUES
-_BIN_OF_BLANKS = _COMMONEST_VALUES + 1
-_BIN_OF_THE_FIRST_CODE = _BIN_OF_BLANKS + 1
-_LEAST_SHARE_OF_A_BIN = 1e-4
-"""An empty bin would make the PSI infinite."""
 _FEWEST_ROWS_IN_A_GROUP = 20
 _MOST_CODES = 8
 """A column with no more different numbers than this is grouped by its values, and not by its quarters."""
@@ -36,56 +32,6 @@ class CalibrationBand(NamedTuple):
     mean_outcome: float
 
 
-def psi(expected: pl.Series, actual: pl.Series) -> float:
-    """Return the population stability index, over the deciles of `expected` or, for text, its commonest values.
-
-    Blanks have a bin of their own, and so has each special value.
-    """
-    if expected.is_empty() or actual.is_empty():
-        return 0.0
-    if expected.dtype == pl.String:
-        levels = commonest_values(without_codes(expected), _COMMONEST_VALUES)
-        expected_bins = _bins_of_text(expected, levels)
-        actual_bins = _bins_of_text(actual, levels)
-    else:
-        edges = _bin_edges(without_codes(expected).drop_nulls().cast(pl.Float64).to_numpy())
-        expected_bins = np.searchsorted(edges, expected.to_numpy())
-        actual_bins = np.searchsorted(edges, actual.to_numpy())
-    expected_shares = _shares_of_bins(expected, expected_bins)
-    actual_shares = _shares_of_bins(actual, actual_bins)
-    return float((actual_shares - expected_shares) @ np.log(actual_shares / expected_shares))
-
-
-def commonest_values(column: pl.Series, most: int) -> pl.Series:
-    """Return a column's values but for blanks, the commonest first. Of two that are as common, the greater is first."""
-    counts = column.drop_nulls().alias("value").value_counts()
-    return counts.sort("count", "value", descending=True)["value"][:most]
-
-
-def _bins_of_text(column: pl.Series, levels: pl.Series) -> Rows:
-    return column.replace_strict(levels, range(len(levels)), default=_BIN_OF_RARE_VALUES).to_numpy()
-
-
-def _bin_edges(values: Floats) -> Floats:
-    """Return the deciles, and an edge just below each value that fills a tenth.
-
-    Such a value needs a bin to itself, or a flag that is mostly 1 would have a single bin.
-    """
-    if not len(values):
-        return values
-    deciles = np.unique(np.quantile(values, _DECILES, method="lower"))
-    filling_a_tenth = [edge for edge in deciles if np.mean(values == edge) >= 1 / _TENTHS]
-    return np.union1d(deciles, np.nextafter(filling_a_tenth, -np.inf))
-
-
-def _shares_of_bins(column: pl.Series, bins: Rows) -> Floats:
-    codes = code_numbers(column.to_arrow())
-    bins = np.where(column.is_null(), _BIN_OF_BLANKS, bins)
-    bins = np.where(codes == NO_CODE, bins, _BIN_OF_THE_FIRST_CODE + codes)
-    sizes = np.bincount(bins, minlength=_BIN_OF_THE_FIRST_CODE + MOST_CODES)
-    return np.maximum(sizes / len(column), _LEAST_SHARE_OF_A_BIN)
-
-
 def calibration(labels: Floats, predictions: Floats, weights: Floats) -> list[CalibrationBand]:
     """Return each tenth of the rows, from the lowest predictions up. Equal predictions stay together."""
     band_of_row = np.searchsorted(np.quantile(predictions, _DECILES), predictions)
@@ -96,6 +42,13 @@ def calibration(labels: Floats, predictions: Floats, weights: Floats) -> list[Ca
         mean_outcome = np.average(labels[is_inside], weights=weights[is_inside])
         bands.append(CalibrationBand(int(is_inside.sum()), float(mean_prediction), float(mean_outcome)))
     return bands
+
+
+def margin_of_score(influence: Floats, clusters: Rows) -> float:
+    """Return half the width of a score's 95% interval, from each row's influence. For a ranking it is DeLong's."""
+    of_clusters = np.bincount(np.unique(clusters, return_inverse=True)[1], influence)
+    freedom = max(len(of_clusters) - 1, 1)
+    return interval_margin(float(np.sqrt(of_clusters @ of_clusters * len(of_clusters) / freedom)), freedom)
 
 
 def approved_shares(risks: Floats, weights: Floats, approval_rate: float) -> Floats:
@@ -120,7 +73,7 @@ def rows_by_group(column: pl.Series) -> dict[str, Rows]:
         masks = _masks_of_quarters(column)
     else:
         masks = _masks_of_values(column)
-    masks["(blank)"] = column.is_null().to_numpy()
+    masks[BLANK_GROUP] = column.is_null().to_numpy()
     return {name: np.flatnonzero(mask) for name, mask in masks.items() if mask.sum() >= _FEWEST_ROWS_IN_A_GROUP}
 
 

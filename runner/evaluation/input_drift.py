@@ -12,8 +12,8 @@ import polars as pl
 
 from runner.data.folds import Fold
 from runner.data.labels import Rows
-from runner.evaluation.diagnostics import psi
 from runner.evaluation.evaluator import Evaluator
+from runner.evaluation.stability import Shift, shift
 from runner.records.recipe import FeatureSet, Recipe
 from runner.workers.limits import Limits
 
@@ -21,31 +21,31 @@ MOST_ROWS = 20_000
 """The most rows against which drift is measured, and on which the audit trains its plain model."""
 
 
-def psi_of_inputs(
+def shifts_of_inputs(
     evaluator: Evaluator,
     recipe: Recipe,
     names: Collection[str],
     earlier_rows: Rows,
     later_parts: Sequence[Rows],
     limits: Limits,
-) -> dict[str, list[float]]:
-    """Return for each of these inputs its PSI in each of the later parts."""
+) -> dict[str, list[Shift]]:
+    """Return for each of these inputs its shift in each of the later parts."""
     columns = dict(evaluator.inputs(recipe, limits).columns)
     reference_rows = dict.fromkeys(names, earlier_rows[:MOST_ROWS])
     fitted_sets = [group for group in recipe.fitted_sets() if any(feature.name in names for feature in group.features)]
-    if fitted_sets and later_parts and (halves := _halves(evaluator, earlier_rows)):
+    if fitted_sets and later_parts and (halves := halves_of(evaluator, earlier_rows)):
         fold = Fold(halves.train, np.unique(np.concatenate([halves.scored, *later_parts])))
         for group in fitted_sets:
             for name, column in _under_one_fit(evaluator, recipe, group, fold, limits).items():
                 columns[name] = column
                 reference_rows[name] = halves.scored
     return {
-        name: [psi(columns[name].gather(reference_rows[name]), columns[name].gather(rows)) for rows in later_parts]
+        name: [shift(columns[name].gather(reference_rows[name]), columns[name].gather(rows)) for rows in later_parts]
         for name in names
     }
 
 
-def _halves(evaluator: Evaluator, rows: Rows) -> Fold | None:
+def halves_of(evaluator: Evaluator, rows: Rows) -> Fold | None:
     """Split rows as the CV does, or return None if that leaves nothing to learn from or to compare with."""
     splits = evaluator.splits
     half = splits.parts(rows, splits.labels[rows], 2, evaluator.fitter.evaluation.seed)

@@ -16,6 +16,7 @@ _TAIL_OF_THE_LONGEST_FIT = 0.3
 _MARGIN_ON_THE_BASELINE = 1.3
 _AUDITED_CELLS_A_SECOND = 1e6
 _AUDITED_COLUMNS_BESIDES_INPUTS = 10
+_SECONDS_TO_EXPLAIN_AN_INPUT = 0.002
 
 
 def seconds_to_finish_run(evaluator: Evaluator, champion: CvResult, rounds: Sequence[Round]) -> float:
@@ -51,4 +52,5 @@ def seconds_beside_the_fits(evaluator: Evaluator, recipe: Recipe) -> float:
     """Estimate what it takes at the end of a run to fit a recipe's features, and to audit its inputs."""
     rows = min(evaluator.dataset.labelled, MOST_ROWS)
     to_audit = rows * (_AUDITED_COLUMNS_BESIDES_INPUTS + len(recipe.inputs)) / _AUDITED_CELLS_A_SECOND
-    return evaluator.cross.seconds(recipe) + to_audit
+    to_explain = _SECONDS_TO_EXPLAIN_AN_INPUT * sum(len(part.inputs) for part in recipe.parts())
+    return evaluator.cross.seconds(recipe) + to_audit + to_explain

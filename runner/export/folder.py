@@ -27,6 +27,7 @@ from runner.records.recipe import Recipe
 from runner.records.storage import digest, write_whole
 from runner.records.workspace import RunPaths
 from runner.serving.final_model import FinalModel
+from runner.serving.reason_book import reason_book
 
 _SCRIPT_MODULE = "runner.export.score"
 _SCRIPT_PATH = "export/score.py"
@@ -47,6 +48,7 @@ def export(paths: RunPaths, out: Path) -> tuple[FinalModel, list[str]]:
         )
     _check_replaceable(out)
     contents = _contents(model, (paths.workspace.root / state.opened.data_dir).resolve())
+    contents["model/reasons.json"] = reason_book(model.recipe, model.layout, state.contract).model_dump_json(indent=1)
     try:
         _write_folder(out, model, contents)
     except OSError as error:
@@ -67,6 +69,8 @@ def copy_runtime(families: Collection[str], has_python: bool) -> RuntimeCopier:
         runtime.take(family.module, "FAMILY")
         if family.name in families:
             runtime.take(family.module, "predict")
+            if family.explains_itself:
+                runtime.take(family.module, "contributions")
     return runtime
 
 

@@ -26,6 +26,8 @@ It needs Python 3.11 or later, and not `runner`. A related table that is not pas
 `--data DIR`, by default the folder that the run read. One that the run had from SQLite, from a server or as a frame
 must be passed, as a file.
 
+`--reasons N`, `--points` and `--grades` add the same columns as they do to `runner predict`.
+
 Input that is unlike what the model was trained on gets a warning on standard error: numbers in other units, dates that
 cannot be read, new blanks or categories, a related table that shows nothing. With `--strict` the script then exits 2
 and writes nothing.
@@ -33,7 +35,7 @@ and writes nothing.
 | Path | Holds |
 |---|---|
 | `features/` | For each set: its point-in-time joins in SQL, then its query or Python; or its statistics, in words. |
-| `model/` | The input schema, the recipe and the fitted state, as JSON. |
+| `model/` | The input schema, the recipe, the fitted state and the words of reasons, as JSON. |
 | `runtime/` | The functions that `score.py` calls to read files and apply the models. |
 
 Python features run with your rights: read them first.

@@ -41,7 +41,9 @@ from runner.fitting.scorer import Scorer
 from runner.metrics.registry import traits_of
 from runner.records.recipe import FeatureSet, Recipe
 from runner.records.text import printable, sql_name
+from runner.serving.extras import Extras, ScoredRows, with_extras
 from runner.serving.manifest import Manifest
+from runner.serving.reason_book import ReasonBook
 from runner.serving.surprises import ScoredInput, input_warnings, refuse_if_warned
 from runner.workers.messages import INPUTS, Message
 from runner.workers.sandbox.environment import SETTINGS_THAT_MOVE_VALUES
@@ -82,17 +84,25 @@ class ExportedModel:
         self.manifest = Manifest(**read_json("manifest"))
         self.recipe = Recipe(**read_json("recipe"))
         self.layout = Layout(**read_json("schema"))
+        self.book = ReasonBook(**read_json("reasons"))
         self.state = read_json("state")
         self.plan: ExportPlan = read_json("plan")
 
-    def score(self, input_file: str, table_files: dict[str, str], data_dir: Path, strict: bool = False) -> pl.DataFrame:
+    def score(
+        self,
+        input_file: str,
+        table_files: dict[str, str],
+        data_dir: Path,
+        strict: bool = False,
+        extras: Extras | None = None,
+    ) -> pl.DataFrame:
         """Score a file's rows. A related table that is not among `table_files` is read from `data_dir`.
 
         Warnings about the input are printed on standard error or, if `strict`, raised as one `RunnerError`.
         """
         with tempfile.TemporaryDirectory() as scratch:
             batches, new_rows_of = self._open(input_file, table_files, data_dir, Path(scratch))
-            scores, warnings = batches.score(new_rows_of, self._score_batch)
+            scores, warnings = batches.score(new_rows_of, lambda rows: self._score_batch(rows, extras or Extras()))
         tell_of(warnings, strict)
         return scores
 
@@ -124,11 +134,14 @@ class ExportedModel:
         batches = InputBatches(given, self.layout, self.recipe, TableStore(scratch))
         return batches, lambda raw: NewRows(raw, {}, tensors, stand_in_for_media(data, data_dir))
 
-    def _score_batch(self, new_rows: NewRows) -> tuple[pl.DataFrame, list[str]]:
+    def _score_batch(self, new_rows: NewRows, extras: Extras) -> tuple[pl.DataFrame, list[str]]:
         prepared = self._prepare_batch(new_rows)
-        predictions = self.scorer().predict(self.inputs(prepared), prepared.rows.height)
+        scorer = self.scorer()
+        inputs = self.inputs(prepared)
+        scored = ScoredRows(self._values(prepared), inputs, scorer.predict(inputs, prepared.rows.height))
         form = self.manifest.form
-        return form.fill(self.manifest.target, new_rows.ids(form), predictions), prepared.warnings
+        frame = form.fill(self.manifest.target, new_rows.ids(form), scored.predictions)
+        return with_extras(frame, extras, scorer, scored, self.book, self.layout), prepared.warnings
 
     def _prepare_batch(self, new_rows: NewRows) -> PreparedRows:
         warnings: list[str] = []
@@ -167,9 +180,11 @@ class ExportedModel:
         """Return the rows' own columns and their features, as the models take them."""
         time = self.layout.data.time
         decision_times = prepared.rows[time] if time else None
+        return {name: as_input(column, decision_times) for name, column in self._values(prepared).items()}
+
+    def _values(self, prepared: PreparedRows) -> dict[str, pl.Series]:
         columns = {name: with_codes(prepared.rows, name, self.layout) for name in self.recipe.columns}
-        columns |= {name: prepared.features[name] for name in self.recipe.features}
-        return {name: as_input(column, decision_times) for name, column in columns.items()}
+        return columns | {name: prepared.features[name] for name in self.recipe.features}
 
     def scorer(self) -> Scorer:
         """Return what applies the fitted models to their inputs."""
@@ -250,6 +265,8 @@ def write_database(prepared: PreparedRows, path: Path) -> None:
 def write_output(options: argparse.Namespace) -> None:
     """Write what the command line asks for. Nothing is written if the input is refused."""
     table_files = files_by_table(options.table)
+    extras = Extras(options.reasons, options.points, options.grades)
+    extras.check()
     model = ExportedModel()
     refuse_overwriting_inputs(options.out, [options.input, *table_files.values()], Path())
     refuse_overwriting_inputs(options.out, model.layout.data.files, options.data)
@@ -261,9 +278,9 @@ def write_output(options: argparse.Namespace) -> None:
             write_database(model.prepare(options.input, table_files, options.data, options.strict), database)
             content.write(database.read_bytes())
     elif options.out.suffix.lower() == ".parquet":
-        model.score(options.input, table_files, options.data, options.strict).write_parquet(content)
+        model.score(options.input, table_files, options.data, options.strict, extras).write_parquet(content)
     else:
-        model.score(options.input, table_files, options.data, options.strict).write_csv(content)
+        model.score(options.input, table_files, options.data, options.strict, extras).write_csv(content)
     try:
         options.out.write_bytes(content.getvalue())
     except OSError as error:
@@ -286,6 +303,9 @@ def main() -> None:
     parser.add_argument("--out", required=True, type=Path, metavar="FILE", help="CSV, or .parquet")
     parser.add_argument("--table", action="append", default=[], metavar="NAME=FILE", help="a related table")
     parser.add_argument("--data", type=Path, default=read_json("plan")["data"], metavar="DIR", help="holds the others")
+    parser.add_argument("--reasons", type=int, default=0, metavar="N", help="add each row's main adverse reasons")
+    parser.add_argument("--points", action="store_true", help="add each row's points on a scorecard")
+    parser.add_argument("--grades", action="store_true", help="add each row's grade on the master scale")
     parser.add_argument("--strict", action="store_true", help="refuse input that gets a warning")
     parser.add_argument("--prepare", action="store_true", help="write a database for the SQL, in place of scores")
     options = parser.parse_args()

@@ -97,6 +97,9 @@ class Learner(Protocol):
     def predict(self, state: State, matrix: Matrix) -> Floats:
         """Return probabilities or amounts, with one row for each row of the matrix."""
 
+    def contributions(self, state: State, matrix: Matrix) -> Floats:
+        """Return for each row what each column of the matrix adds to its margin, and last the margin's mean."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Family:
@@ -120,6 +123,8 @@ class Family:
     is_boosted: bool = False
     """Whether it has a `learning_rate` that a search may raise to save time."""
     can_use_a_gpu: bool = False
+    explains_itself: bool = False
+    """Whether its module has `contributions`, which splits the margin of one output exactly among the inputs."""
     takes_codes: bool = False
     """Whether it can learn from a category of any number of values."""
     learns_targets_together: bool = False

@@ -105,6 +105,7 @@ FAMILY = Family(
     defaults_for_many_outputs=BOOSTING_FOR_MANY_OUTPUTS,
     is_boosted=True,
     can_use_a_gpu=True,
+    explains_itself=True,
     takes_codes=True,
 )
 

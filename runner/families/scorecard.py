@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import Any, NamedTuple, NotRequired
 
 import numpy as np
 
 from runner.families import regression
+from runner.families.bins import InputBins, bin_names, bins_of, blank_bin, count_bins, flags_of
 from runner.families.family import Family, SearchHints, Setting
 from runner.families.training import Floats, Matrix, State, Training, margins_of, predictions_of
 
@@ -52,18 +53,9 @@ FAMILY = Family(
 )
 
 
-class InputCard(TypedDict):
-    """One input's part of a scorecard. It has either `levels` or `edges`.
+class InputCard(InputBins):
+    """One input's part of a scorecard."""
 
-    The bins of its values come first, then one for blanks, and then one for each special value.
-    """
-
-    levels: NotRequired[int]
-    """For a category, the number of its values, each of which is a bin."""
-    edges: NotRequired[list[float]]
-    """For a number, the highest value of each bin but the top one."""
-    flags: NotRequired[list[int]]
-    """The columns of the matrix that flag its special values."""
     worth: NotRequired[list[list[float]]]
     """What each bin adds to the margin, as bins × outputs. It is known once the slopes are."""
 
@@ -85,7 +77,7 @@ def fit(training: Training) -> State:
     evidence_by_row = []
     for position in range(training.matrix.shape[1] - len(training.flagged)):
         card = _new_card(training, position, targets.values)
-        bins = _bins_of(card, training.matrix, position)
+        bins = bins_of(card, training.matrix, position)
         means = _bin_means(training, position, card, bins, targets.values, mean_target)
         evidence = margins_of(training.problem, means) - margins_of(training.problem, mean_target)
         cards.append(card)
@@ -102,7 +94,7 @@ def predict(state: State, matrix: Matrix) -> Floats:
     """Return probabilities or amounts, as rows × outputs."""
     margins = np.array(state["intercept"])
     for position, card in enumerate(state["cards"]):
-        margins = margins + np.array(card["worth"])[_bins_of(card, matrix, position)]
+        margins = margins + np.array(card["worth"])[bins_of(card, matrix, position)]
     return predictions_of(state["problem"], margins)
 
 
@@ -125,31 +117,22 @@ def points_table(
         offset = _POINTS_AT_REFERENCE_ODDS + factor * math.log(_REFERENCE_ODDS)
     yield PointsRow("(base)", "every row", [offset + factor * margin for margin in state["intercept"]])
     for position, (name, card, column_encoding) in enumerate(zip(names, state["cards"], encoding, strict=True)):
-        bin_names = _bin_names(card, column_encoding)
-        worth = card["worth"][: len(bin_names)]
+        names_of_bins = bin_names(card, column_encoding)
+        worth = card["worth"][: len(names_of_bins)]
         # A blank may have been filled before it reaches the model, and is then worth the bin of its filling.
-        blank_worth = card["worth"][_bins_of(card, blanks, position)[0]]
-        bin_names.append("blank")
+        blank_worth = card["worth"][bins_of(card, blanks, position)[0]]
+        names_of_bins.append("blank")
         worth.append(blank_worth)
         input_codes = (codes or {}).get(name, ())
-        worth_by_code = dict(zip(column_encoding.get("codes", ()), card["worth"][_blank_bin(card) + 1 :], strict=True))
+        worth_by_code = dict(zip(column_encoding.get("codes", ()), card["worth"][blank_bin(card) + 1 :], strict=True))
         for number, code in enumerate(input_codes):
-            bin_names.append(f"code {code}")
+            names_of_bins.append(f"code {code}")
             worth.append(worth_by_code.get(number, blank_worth))
         if not np.any(worth) and not input_codes:
             continue
-        for bin_name, margins in zip(bin_names, worth, strict=True):
+        for bin_name, margins in zip(names_of_bins, worth, strict=True):
             # Adding zero makes -0.0 into 0.0.
             yield PointsRow(name, bin_name, [factor * margin + 0 for margin in margins])
-
-
-def _bin_names(card: InputCard, column_encoding: Mapping[str, Any]) -> list[str]:
-    """Return a name for each bin that a value which is not blank can fall in."""
-    if "levels" in card:
-        return [f"is {level}" for level in column_encoding["categories"][: card["levels"]]] + ["other"]
-    # Edges are spelled as the data spells them: 0.7 belongs below an edge of 0.7, and would lie above 0.699999988.
-    ends = [str(np.float32(end)) for end in (-math.inf, *card["edges"], math.inf)]
-    return [f"({low}, {high}]" for low, high in pairwise(ends)]
 
 
 def _new_card(training: Training, position: int, targets: Floats) -> InputCard:
@@ -159,29 +142,9 @@ def _new_card(training: Training, position: int, targets: Floats) -> InputCard:
         card = InputCard(levels=int(np.nan_to_num(values, nan=-1).max()) + 1)
     else:
         card = InputCard(edges=_choose_edges(training, values, targets))
-    first_flag = training.matrix.shape[1] - len(training.flagged)
-    if position in training.flagged:
-        card["flags"] = [flag for flag, owner in enumerate(training.flagged, start=first_flag) if owner == position]
+    if flags := flags_of(training, position):
+        card["flags"] = flags
     return card
-
-
-def _blank_bin(card: InputCard) -> int:
-    """Return the number of the bin that takes blanks, and a category's values that have no bin of their own."""
-    if "levels" in card:
-        return card["levels"]
-    return len(card["edges"]) + 1
-
-
-def _bins_of(card: InputCard, matrix: Matrix, position: int) -> np.ndarray:
-    """Return the bin that each row falls in, for the input at this position."""
-    values = matrix[:, position]
-    if "levels" in card:
-        bins = np.asarray(np.fmin(values, _blank_bin(card)), int)
-    else:
-        bins = np.where(np.isnan(values), _blank_bin(card), np.searchsorted(card["edges"], values))
-    for code_bin, flag in enumerate(card.get("flags", ()), start=_blank_bin(card) + 1):
-        bins[matrix[:, flag] == 1] = code_bin
-    return bins
 
 
 def _bin_means(
@@ -190,8 +153,8 @@ def _bin_means(
     """Return the smoothed mean target of an input's bins. Isotonic regression holds them to its direction, if any."""
     from scipy.optimize import isotonic_regression
 
-    ordered = _blank_bin(card)
-    bin_count = ordered + 1 + len(card.get("flags", ()))
+    ordered = blank_bin(card)
+    bin_count = count_bins(card)
     sizes = np.bincount(bins, training.weights, bin_count) + _PRIOR_ROWS
     sums = np.column_stack([np.bincount(bins, training.weights * target, bin_count) for target in targets.T])
     means = (sums + _PRIOR_ROWS * mean_target) / sizes[:, None]

@@ -12,12 +12,15 @@ from runner.data.folds import Fold
 from runner.data.labels import Floats
 from runner.data.taming import extremes_in_holdout
 from runner.errors import RoundEnded
-from runner.evaluation import cross_validation
 from runner.evaluation.evaluator import Evaluator
 from runner.families.registry import PYTHON
-from runner.finishing.audit import ModelAudit
+from runner.finishing.audit import audit_files
+from runner.finishing.audited_rows import AuditedRows
 from runner.finishing.holdout import HoldoutPredictions, count_openings, judge_holdout
+from runner.finishing.predecessor import compare_with_predecessor, keep_training_rows
+from runner.finishing.rating import out_of_fold_of, rating
 from runner.finishing.submission import submission_warnings, write_submission
+from runner.fitting.calibration import CALIBRATION_KEY, calibrated
 from runner.fitting.jobs import Fit, Job
 from runner.leaks.permitted import permitted_recipe
 from runner.leaks.visibility import Visibility
@@ -25,7 +28,7 @@ from runner.models.codes import without_codes
 from runner.records.events import Event, Round, Warned
 from runner.records.recipe import Recipe
 from runner.records.state import RunState
-from runner.records.storage import write_json, write_whole
+from runner.records.storage import write_whole
 from runner.records.text import printable
 from runner.records.workspace import RunPaths
 from runner.rounds.early_endings import contained
@@ -101,24 +104,30 @@ class _Finalist:
         fit, *holdout_fits = evaluator.fitter.fit(
             [job, *self._holdout_jobs()], self.limits, evaluator.dataset.labels_with_holdout
         )
-        model = to_final_model(evaluator, self.paths.name, self.champion.round, job, fit)
+        files = RoundFiles(self.paths)
+        out_of_fold = out_of_fold_of(self.champion, self.recipe, evaluator, files, self.limits)
+        files.restore(self.champion, out_of_fold)
+        rated = rating(evaluator, self.state.contract, out_of_fold)
+        line = rated.get(CALIBRATION_KEY)
+        model = to_final_model(evaluator, self.paths.name, self.champion.round, job, fit, rated)
         model.save(self._model_folder)
+        keep_training_rows(self._model_folder, evaluator.dataset, self.recipe, job.fold.train)
         if len(job.fold.scored):
-            write_submission(evaluator, fit.predictions, self.paths)
+            write_submission(evaluator, calibrated(fit.predictions, line), self.paths)
             data_dir = self.paths.workspace.root / self.state.opened.data_dir
             warnings = submission_warnings(evaluator, model, job, data_dir)
             yield from (warning for warning in warnings if warning not in self.state.warnings)
 
+        predictions = np.concatenate([out_of_fold[0], fit.predictions])
         if holdout_fits:
             holdout = HoldoutPredictions(champion=holdout_fits[0].predictions, baseline=holdout_fits[-1].predictions)
-            predictions = self._predictions_out_of_sample(fit.predictions)
             predictions[evaluator.splits.holdout.scored] = holdout.champion
-            yield from self._audit(model, [evaluator.splits.holdout], predictions)
+            yield from self._audit(model, [evaluator.splits.holdout], calibrated(predictions, line))
             opening = 1 + count_openings(self.paths.workspace, self.state.started.holdout_rows)
             yield judge_holdout(evaluator, holdout, self.champion, self.visibility.suspects_in(self.recipe), opening)
             yield from extremes_in_holdout(evaluator.dataset, evaluator.splits)
         elif not self._has_holdout:
-            yield from self._audit(model, evaluator.splits.repeats[0], self._predictions_out_of_sample(fit.predictions))
+            yield from self._audit(model, evaluator.splits.repeats[0], calibrated(predictions, line))
 
     @property
     def _has_holdout(self) -> bool:
@@ -142,25 +151,19 @@ class _Finalist:
         holdout = self.evaluator.splits.holdout
         return [Job(recipe, self.evaluator.inputs(recipe, self.limits), holdout) for recipe in recipes]
 
-    def _predictions_out_of_sample(self, test_predictions: Floats) -> Floats:
-        """Return the champion's out-of-fold predictions, measured again if they are gone, and then the test rows'."""
-        files = RoundFiles(self.paths)
-        out_of_fold = files.predictions(self.champion)
-        if out_of_fold is None:
-            out_of_fold = cross_validation.measure(self.evaluator, self.recipe, self.limits).predictions
-            files.restore(self.champion, out_of_fold)
-        return np.concatenate([out_of_fold[0], test_predictions])
-
     def _audit(self, model: FinalModel, folds: list[Fold], predictions: Floats) -> Iterator[Warned]:
-        """Write the model card's figures, or warn that there are none. A figure that fails must not cost the model."""
-        audit = ModelAudit(self.evaluator, self.state.contract, folds, predictions, self.limits)
+        """Write the model card's figures, or warn that some are lacking. A failure here must not cost the model."""
+        audited = AuditedRows(self.evaluator, self.state.contract, folds, predictions, self.limits)
+        refit = self.state.started.refit
         try:
             with contained():
                 scorer = model.scorer(self.evaluator.workers.sandbox)
-                write_json(self._model_folder / "audit.json", audit.figures(scorer, self.visibility.raw_inputs()))
+                predecessor = compare_with_predecessor(audited, refit, self.paths.workspace) if refit else None
+                for name, text in audit_files(audited, scorer, self.visibility.raw_inputs(), predecessor):
+                    write_whole(self._model_folder / name, text)
         except RoundEnded as ended:
             write_whole(self._model_folder / "audit-log.txt", printable(ended.log))
-            yield Warned(rule="audit", reason=f"The model card has no figures. {ended.reason} See audit-log.txt.")
+            yield Warned(rule="audit", reason=f"The model card lacks figures. {ended.reason} See audit-log.txt.")
 
 
 def final_job(evaluator: Evaluator, recipe: Recipe, limits: Limits) -> Job:
@@ -175,8 +178,13 @@ def final_job(evaluator: Evaluator, recipe: Recipe, limits: Limits) -> Job:
     return Job(recipe, evaluator.inputs(recipe, limits), Fold(training_rows, evaluator.test_rows), keep=True)
 
 
-def to_final_model(evaluator: Evaluator, name: str, round_: int, job: Job, fit: Fit) -> FinalModel:
-    """Return the fit of a `final_job` as a model that can be saved, under the name of its run and its round."""
+def to_final_model(
+    evaluator: Evaluator, name: str, round_: int, job: Job, fit: Fit, rated: dict[str, Any]
+) -> FinalModel:
+    """Return the fit of a `final_job` as a model that can be saved, under the name of its run and its round.
+
+    `rated` is what `rating` returned for it.
+    """
     dataset = evaluator.dataset
     manifest = Manifest(
         run=name,
@@ -190,7 +198,7 @@ def to_final_model(evaluator: Evaluator, name: str, round_: int, job: Job, fit: 
     typical = {input_name: _typical_value(column.gather(rows)) for input_name, column in job.inputs.columns.items()}
     training_inputs = {name: job.inputs.columns[name].gather(job.fold.train) for name in job.recipe.features}
     profile = learn_profile(job.recipe, dataset.rows[job.fold.train], dataset.related, training_inputs)
-    state = (fit.state or {}) | {"typical": typical, PROFILE_KEY: profile.model_dump(mode="json")}
+    state = (fit.state or {}) | rated | {"typical": typical, PROFILE_KEY: profile.model_dump(mode="json")}
     state["features"] = state["features"] | _pasts(evaluator, job.recipe)
     return FinalModel(manifest=manifest, recipe=job.recipe, layout=dataset.layout, state=state)
 

@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 
 from runner.data.labels import Floats, Target
+from runner.fitting.calibration import CALIBRATION_KEY, calibrated
 from runner.fitting.combining import combine
 from runner.fitting.inputs import input_table
 from runner.fitting.thresholds import shifted
@@ -27,7 +28,7 @@ class Scorer:
         state: Mapping[str, Any],
         target: Target,
         objective: Objective,
-        run_python: Callable[[Recipe, pa.Table, Any], Floats],
+        run_python: Callable[[Recipe, pa.Table, Any], Floats] | None = None,
     ) -> None:
         self.recipe = recipe
         self.state = state
@@ -49,10 +50,12 @@ class Scorer:
         inputs = input_table(columns[name] for name in part.inputs)
         fitted = self.fitted[number]
         if fitted is None:
+            assert self._run_python is not None
             return self._run_python(part, inputs, self.state["members"][number]["python"])
         return fitted.predict(inputs, rows)
 
     def combine_members(self, member_predictions: list[Floats]) -> Floats:
-        """Return the recipe's predictions, given each member's, and shifted to its threshold if it has one."""
+        """Return the recipe's predictions, given each member's, calibrated or shifted to a threshold if it is."""
         predictions = combine(self.recipe, self.target, self.objective, member_predictions)
+        predictions = calibrated(predictions, self.state.get(CALIBRATION_KEY))
         return shifted(self.target.task, predictions, self.state.get("shift", ()))

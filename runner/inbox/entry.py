@@ -10,6 +10,7 @@ from runner.contract.faults import explain
 from runner.errors import RoundEnded
 from runner.records.events import Cause, Tokens
 from runner.records.proposal import Proposal
+from runner.records.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Entry:
     """Whether its model is to wait for the next ensemble, even if it would be promoted alone."""
     reserve: float = 0.0
     """The seconds of the run that its round must leave for what its author means to propose last."""
+    recipe: Recipe | None = None
+    """The whole recipe, where a person chose it or it is refitted."""
 
     @property
     def name(self) -> str:

@@ -64,6 +64,12 @@ class Narrator:
                 return Narration(f"{title} · {event.rule}", [quote(event.reason)])
             case ev.Holdout():
                 return Narration(self._holdout_heading(event), [quote(event.reason), *_suspicion_lines(event, quote)])
+            case ev.Compared():
+                return self._describe_comparison(event, quote)
+            case ev.Chosen():
+                chosen = event.alternative
+                heading = f"Chosen · {quote(chosen.name)} · {self._metric_title} {figure(chosen.score)}"
+                return Narration(heading, [quote(f"{chosen.origin}. {event.reason}".strip())])
             case ev.Paused(event="paused"):
                 return Narration("Paused", ["Put a file named resume in the inbox to go on."])
             case ev.Paused():
@@ -131,6 +137,17 @@ class Narrator:
             sentences.append(f'Answers the nudge "{excerpt}".')
         return " ".join(sentences)
 
+    def _describe_comparison(self, event: ev.Compared, quote: Quote) -> Narration:
+        lines = []
+        if event.approval:
+            lines.append(f"The champion's approval ratio is {event.approval.ratio:.3f}.")
+        for one in (*event.simpler, *event.fairer):
+            figures = f"{self._metric_title} {figure(one.score)}, {counted(one.inputs, 'feature')}"
+            if one.approval:
+                figures += f", approval ratio {one.approval.ratio:.3f}"
+            lines.append(_BULLET + quote(f"{one.name}: {figures}. {one.origin}."))
+        return Narration(f"Alternatives to round {event.champion}", [*lines, *map(quote, event.notes)])
+
     def _holdout_heading(self, event: ev.Holdout) -> str:
         if event.score is None or event.baseline is None or event.gain is None or event.interval is None:
             return "Holdout · no score"
@@ -191,7 +208,9 @@ def _describe_start(event: ev.Started, quote: Quote) -> Narration:
     if event.contract["goal"]:
         lines.append(f"Goal: {quote(event.contract['goal'])}")
     lines.append(quote(event.scheme))
-    if event.origin:
+    if event.refit:
+        lines.append(f"Refits the final model of run {quote(event.refit.run)}.")
+    elif event.origin:
         lines.append(f"Begins from the champion of run {quote(event.origin)}.")
     return Narration(f"Run {quote(event.contract['name'])} · {quote(_describe_agent(event))}", lines)
 

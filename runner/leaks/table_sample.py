@@ -10,8 +10,8 @@ from runner.data.labels import Rows
 from runner.data.layout import refers_to
 from runner.data.precision import latest_days
 from runner.data.profiles import is_prose
-from runner.evaluation.diagnostics import commonest_values
 from runner.evaluation.evaluator import Evaluator
+from runner.evaluation.stability import commonest_values
 from runner.evaluation.strength import column_strength
 from runner.evaluation.threads import measure_columns
 from runner.fitting.inputs import as_input

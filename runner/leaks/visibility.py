@@ -24,6 +24,7 @@ from runner.referee import integrity
 _INTEGRITY_RULE = "integrity"
 _ID_RULE = "scope.use_id"
 _FORBIDDEN_RULE = "scope.forbidden_columns"
+_PROTECTED_RULE = "audit.protected"
 
 
 @dataclass(frozen=True)
@@ -131,11 +132,13 @@ def _ids(layout: Layout, contract: Contract) -> dict[str, Hidden]:
 
 
 def _forbidden(layout: Layout, contract: Contract) -> dict[str, Hidden]:
-    """Hide the forbidden columns, and the keys that are joined to one and so show the same values."""
+    """Hide the forbidden and the protected columns, and the keys that are joined to one and so show the same values."""
     hidden = {}
-    for name in contract.scope.forbidden_columns:
+    for name in contract.closed_columns:
+        is_protected = name in (contract.audit.protected or ())
+        why = Hidden(_PROTECTED_RULE, "protected") if is_protected else Hidden(_FORBIDDEN_RULE, "forbidden")
         for column in sorted(layout.with_copies(layout.named(name))):
-            hidden[column] = Hidden(_FORBIDDEN_RULE, "forbidden")
+            hidden[column] = why
     return hidden
 
 

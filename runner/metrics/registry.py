@@ -46,6 +46,8 @@ HIT_RATE = METRICS["accuracy"]
 """How good predicted labels are."""
 CREDIT_METRICS = (RANKING, METRICS["gini"], METRICS["ks"])
 """What the model card shows of every model of two classes."""
+LOWEST_SCORES_WITH_INTERVALS = {RANKING.name: 0.0, METRICS["gini"].name: -1.0}
+"""Those of them that it shows with an interval, and the least that each can be."""
 
 
 def is_own_metric(name: str) -> bool:

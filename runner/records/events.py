@@ -31,6 +31,15 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
+class Refit(Record):
+    """The final model of another run, whose recipe a run fits on its own data."""
+
+    run: str
+    model: int
+    """The number of that model's folder."""
+    recipe: dict[str, Any]
+
+
 class Started(Record):
     """A run began. This first event fixes the contract, the data and the folds that its scores rest on."""
 
@@ -66,6 +75,7 @@ class Started(Record):
     """The Summarizer's lessons in that run."""
     model: str | None = None
     """The language model and the host that serves it, where the agent is Claude."""
+    refit: Refit | None = None
 
 
 class Resumed(Record):
@@ -141,16 +151,21 @@ class Lift(Record):
 class Cause(Record):
     """Why the supervisor itself brought a proposal."""
 
-    kind: Literal["compliance", "retry", "release", "inherited"]
+    kind: Literal["compliance", "retry", "release", "inherited", "choice", "refit"]
     """What the proposal is for.
 
     `compliance` brings the champion inside an amended contract, `retry` judges an earlier round again under one,
     `release` brings back columns that an amendment released, and `inherited` comes from the run that this one was
-    started from.
+    started from. `choice` is a person's, and `refit` brings another run's whole recipe.
     """
     text: str
     of: int | str | None = None
-    """Which one of its kind this is: the broken rule, the earlier round, the amendment or the inherited proposal."""
+    """Which one of its kind this is: the broken rule, the earlier round, the amendment, or a number among its kind."""
+
+    @property
+    def imposes(self) -> bool:
+        """Whether its round replaces the champion whatever it scores."""
+        return self.kind in ("compliance", "choice", "refit")
 
 
 class Tokens(Record):
@@ -259,6 +274,11 @@ class Round(Record):
         return self.seconds + self.seconds_aside
 
     @property
+    def is_imposed(self) -> bool:
+        """Whether it did not have to win, as the baseline does not."""
+        return self.round == 0 or (self.cause is not None and self.cause.imposes)
+
+    @property
     def is_for_the_library(self) -> bool:
         """Whether its model was measured for ensembles to choose from, and not for features to be built on."""
         return is_arm_of_the_library(self.arm)
@@ -332,6 +352,55 @@ class Holdout(Record):
     reason: str
     suspect: str | None = None
     """Why the score is too good to believe, if it is."""
+
+
+class ApprovalRatio(Record):
+    """The approval rate of a protected column's least approved group, over that of its most approved."""
+
+    column: str
+    group: str
+    against: str
+    ratio: float
+
+
+class Alternative(Record):
+    """A model that was measured under the fixed CV, and that a person may choose in place of the champion."""
+
+    name: str
+    origin: str
+    """Where it comes from, in words."""
+    round: int | None = None
+    """The round that measured it, if one did."""
+    recipe: str
+    """The hash of its recipe."""
+    score: float
+    inputs: int
+    models: tuple[str, ...]
+    approval: ApprovalRatio | None = None
+
+
+class Compared(Record):
+    """Simpler or fairer models were measured beside the champion. No holdout row had a part, and nothing changed."""
+
+    event: Literal["compared"] = "compared"
+    champion: int
+    simpler: tuple[Alternative, ...] = ()
+    approval: ApprovalRatio | None = None
+    """The champion's, if fairer models were sought."""
+    max_loss: float = 0.0
+    """How much score a fairer one might give up."""
+    fairer: tuple[Alternative, ...] = ()
+    """All that the search for those tried, whether or not it turned out fairer."""
+    notes: tuple[str, ...] = ()
+
+
+class Chosen(Record):
+    """A person chose the final model. Its round follows, and only then is the holdout opened for it."""
+
+    event: Literal["chosen"] = "chosen"
+    alternative: Alternative
+    recipe: dict[str, Any]
+    reason: str = ""
 
 
 class Paused(Record):
@@ -488,7 +557,21 @@ class Noted(Record):
 
 Research = Call | Usage | Reading | Lessons | Plateau | Searched | Drafted | Screened | Noted
 """The events of an agent's work between rounds."""
-Event = Started | Resumed | Round | Nudge | Amended | Warned | Holdout | Paused | Suspended | Stopped | Research
+Event = (
+    Started
+    | Resumed
+    | Round
+    | Nudge
+    | Amended
+    | Warned
+    | Holdout
+    | Compared
+    | Chosen
+    | Paused
+    | Suspended
+    | Stopped
+    | Research
+)
 
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="event")])
 """Reads a line of the journal as the event that it names."""

@@ -58,6 +58,12 @@ class RunState:
         self.holdout_just_opened = False
         """Whether the holdout was opened, and neither a round nor a stop has followed, as after a crash."""
         self.stops: list[ev.Stopped] = []
+        self.comparisons: list[ev.Compared] = []
+        self.choices: list[ev.Chosen] = []
+        self.pending_choice: ev.Chosen | None = None
+        """The choice that waits for its round."""
+        self.is_settled = False
+        """Whether the champion was chosen or refitted, and no limit in `stopping` has been amended since."""
 
         # The contract and its amendments.
         self.contracts = [Contract.model_validate(started.contract)]
@@ -127,6 +133,8 @@ class RunState:
             case ev.Amended():
                 self.contracts.append(Contract.model_validate(event.contract))
                 self.amended_at.append(len(self.rounds))
+                if any(key.startswith("stopping.") for key in event.diff):
+                    self.is_settled = False
                 if event.loosened:
                     self.loosenings.append((len(self.rounds), event))
                 self.opened_at = len(self.rounds)
@@ -135,6 +143,11 @@ class RunState:
             case ev.Holdout():
                 self.holdouts.append(event)
                 self.holdout_just_opened = True
+            case ev.Compared():
+                self.comparisons.append(event)
+            case ev.Chosen():
+                self.choices.append(event)
+                self.pending_choice = event
             case ev.Paused():
                 self.paused = event.event == "paused"
             case ev.Suspended():
@@ -177,6 +190,9 @@ class RunState:
         self.holdout_just_opened = False
         self.elapsed += round_.seconds
         self._leave_queue(round_.draft)
+        if round_.cause and round_.cause.kind in ("choice", "refit"):
+            self.pending_choice = None
+            self.is_settled = True
         if round_.author == "builtin":
             self.pending_screen = None
         if round_.verdict == "promoted":
@@ -190,9 +206,8 @@ class RunState:
 
     def _update_best_score(self, promoted: ev.Round) -> None:
         # A score that the contract no longer allows is no mark to measure later drops against.
-        is_imposed = promoted.round == 0 or (promoted.cause is not None and promoted.cause.kind == "compliance")
         gain_over_best = self.contract.evaluation.sign * (promoted.champion.score - self.best_score)
-        if is_imposed or gain_over_best > 0:
+        if promoted.is_imposed or gain_over_best > 0:
             self.best_score = promoted.champion.score
 
     def _reset_patience(self) -> None:

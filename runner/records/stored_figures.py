@@ -7,8 +7,8 @@ StoredScores = dict[str, Any]
 """The scores on some rows. The keys depend on the task, and include the names of metrics.
 
 There are always `rows` and `metric`. One output adds `outcome` and `mean`. Two classes add `cases`, `bad_rate` and the
-credit metrics. A period also has a `name` and a `span`. A segment or a group has a `column` and a `name`, and with two
-classes a group has the share that is `approved`.
+credit metrics, some with the ends of a 95% interval as `NAME_low` and `NAME_high`. A period also has a `name` and a
+`span`. A segment or a group has a `column` and a `name`, and with two classes a group has the share that is `approved`.
 """
 
 
@@ -65,6 +65,8 @@ class StoredStability(TypedDict):
     name: str
     holdout: NotRequired[float]
     test: NotRequired[float]
+    beyond_chance: NotRequired[float]
+    """The largest PSI that neither the size of the sample nor, for the score, the model's own training explains."""
 
 
 class StoredRival(TypedDict):
@@ -89,6 +91,63 @@ class StoredSweep(TypedDict):
     """The features that were computed again at each step. An audit without this key held them all still."""
 
 
+class StoredShares(TypedDict):
+    """Each input's share in the model that ships, and on how many rows that was measured."""
+
+    rows: int
+    of: dict[str, float]
+
+
+class StoredGrade(TypedDict):
+    """One grade of the master scale. Its rates, which are of the adverse outcome, are absent if it has no row."""
+
+    name: str
+    limit: float
+    rows: int
+    bad: int
+    predicted: NotRequired[float]
+    observed: NotRequired[float]
+    p_value: NotRequired[float]
+    """From the Jeffreys test. It is small where the predicted rate is too low."""
+
+
+class StoredSwap(TypedDict):
+    """The rows on which the champion and the incumbent decide in one way. A row that ties may count in part."""
+
+    name: str
+    rows: float
+    share: float
+    bad_rate: NotRequired[float]
+    profit: NotRequired[float]
+
+
+class StoredStrategy(TypedDict):
+    """Some cut-offs, each with the columns of `cut-offs.csv`, and the swap set if there is an incumbent."""
+
+    cut_offs: list[dict[str, Any]]
+    swaps: list[StoredSwap]
+    most_profitable: NotRequired[dict[str, Any]]
+    rows_without_profit: NotRequired[int]
+
+
+class StoredRebuilding(TypedDict):
+    """How well all the inputs together tell one group of a protected column from the rest."""
+
+    column: str
+    group: str
+    area: float
+    margin: float
+    """Half the width of the area's 95% interval."""
+
+
+class StoredPredecessor(TypedDict):
+    """The model that a run has refitted, as a rival or else with the reason why it could not be one."""
+
+    run: str
+    rival: NotRequired[StoredRival]
+    why_not: NotRequired[str]
+
+
 class StoredAudit(TypedDict):
     """What `finishing/audit.py` measures of the final model."""
 
@@ -109,8 +168,20 @@ class StoredAudit(TypedDict):
     proxies: Sequence[tuple[str, str, float]]
     """Each gives an input, a forbidden column, and how well the one tells the other. The strongest comes first."""
     groups: list[StoredScores]
+    shares: NotRequired[StoredShares]
+    rebuilding: NotRequired[list[StoredRebuilding]]
+    line: NotRequired[dict[str, float]]
+    """The `slope` and the `intercept` of the model's calibration, if it has one."""
+    grades: NotRequired[list[StoredGrade]]
+    strategy: NotRequired[StoredStrategy]
+    predecessor: NotRequired[StoredPredecessor]
 
 
 def worst_psi(stability: StoredStability) -> float:
     """Return the larger of the PSIs on holdout and test rows, or 0 if neither was measured."""
     return max(stability.get("holdout", 0), stability.get("test", 0))
+
+
+def drifts(stability: StoredStability, limit: float) -> bool:
+    """Return whether a PSI is to be flagged. An audit of format 1 makes no allowance for chance."""
+    return stability.get("beyond_chance", worst_psi(stability)) > limit

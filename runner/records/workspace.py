@@ -123,6 +123,11 @@ class RunPaths:
         return self.folder / "champions"
 
     @property
+    def alternatives(self) -> Path:
+        """The folder with the recipe of each alternative to the champion that had no round."""
+        return self.folder / "alternatives"
+
+    @property
     def brief(self) -> Path:
         """The page with all that an agent is told at present."""
         return self.folder / "brief.md"
@@ -201,6 +206,7 @@ class RunPaths:
             self._rounds_folder,
             self._models_folder,
             self.spare_recipes,
+            self.alternatives,
             self.snapshots,
             self.settled_contract,
             self.head,

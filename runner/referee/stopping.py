@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from runner.contract.schema import Contract
 from runner.contract.units import format_seconds
 from runner.errors import counted
 from runner.records.state import RunState
@@ -18,8 +19,21 @@ class Stop:
 
 COST_RULE = "resources.max_cost_usd"
 """The rule of a run that stopped for want of money."""
+MOST_FAIRER_MODELS_FITTED = 8
+_SHARE_OF_TIME_FOR_FAIRER_MODELS = 0.1
+
 ASKED = Stop("stop", "A person asked the run to stop.")
+SETTLED = Stop(
+    "choice", "The model was chosen or refitted, so no search follows unless a limit in `stopping` is changed."
+)
 NO_IDEAS = Stop("stopping.on_plateau", "The agent has no idea left that the contract allows.")
+
+
+def seconds_for_fairer_models(contract: Contract, round_seconds: float) -> float:
+    """Return how much of `max_time` is kept for the search for fairer models, given what the champion's CV takes."""
+    if not contract.audit.protected or contract.evaluation.is_regression:
+        return 0.0
+    return min(_SHARE_OF_TIME_FOR_FAIRER_MODELS * contract.stopping.max_time, MOST_FAIRER_MODELS_FITTED * round_seconds)
 
 
 def out_of_time(state: RunState) -> Stop:
@@ -41,12 +55,14 @@ def on_plateau(state: RunState) -> bool:
 
 
 def called_for_by_journal(state: RunState, is_owed_a_round: bool) -> Stop | None:
-    """Return the stop that the journal alone calls for: by the target, the limit on rounds, or `patience`.
+    """Return the stop that the journal alone calls for: by a choice, the target, the limit on rounds, or `patience`.
 
     A plateau does not hold back a round that an amendment asked for.
     """
     stopping = state.contract.stopping
     score = state.champion.champion.score
+    if state.is_settled:
+        return SETTLED
     if stopping.target is not None and state.contract.evaluation.sign * (score - stopping.target) >= 0:
         reason = f"The champion's score, {figure(score)}, has reached the target of {stopping.target:g}."
         return Stop("stopping.target", reason)

@@ -2,7 +2,9 @@
 
 from runner.contract.schema import Simplicity
 from runner.contract.units import format_seconds
+from runner.metrics.registry import RANKING
 from runner.records.state import RunState
+from runner.records.stored_figures import StoredScores
 from runner.records.text import figure
 from runner.referee import optimism
 from runner.reports.blocks import KeyFigure
@@ -69,8 +71,17 @@ def key_figures(evidence: RunEvidence) -> list[KeyFigure]:
         gap = figure(holdout.score - champion.score, signed=True, like=holdout.score)
         figures.append(KeyFigure("Holdout gain", gain, format_interval(*holdout.interval, holdout.score)))
         figures.append(KeyFigure("Holdout less CV", gap, f"holdout {figure(holdout.score)}"))
+    if evidence.audit and evidence.audit["on_holdout"]:
+        figures += _holdout_ranking(evidence.audit["overall"])
     figures.append(_attempts_figure(state))
     return figures
+
+
+def _holdout_ranking(scores: StoredScores) -> list[KeyFigure]:
+    low, high = scores.get(f"{RANKING.name}_low"), scores.get(f"{RANKING.name}_high")
+    if low is None or high is None:
+        return []
+    return [KeyFigure(f"Holdout {RANKING.title}", figure(scores[RANKING.name]), f"{figure(low)} to {figure(high)}")]
 
 
 def _attempts_figure(state: RunState) -> KeyFigure:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from runner.reports.charts import CalibrationChart, ScoreChart
+from runner.reports.plots import Plot
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Code:
 class Chart:
     """A place for a chart, which stays empty if there is nothing to draw. Markdown leaves it out."""
 
-    drawing: ScoreChart | CalibrationChart | None
+    drawing: ScoreChart | CalibrationChart | Plot | None
 
 
 Block = Heading | Paragraph | Bullets | KeyFigures | Table | Code | Chart

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from runner.contract import editions
 from runner.errors import counted, listed
 from runner.records.recipe import Recipe
-from runner.reports import audit_sections
+from runner.reports import alternatives, audit_sections, scorecard_section, shape_section
 from runner.reports.blocks import Block, Bullets, Code, Heading, Paragraph, Table
 from runner.reports.concerns import list_concerns
 from runner.reports.evidence import RunEvidence
+from runner.serving.reason_book import codes_of_inputs
 
 _RULES_ON_POPULATION = ("data.as_of", "data.unlabelled", "data.weight")
 _RULES_ON_LIMITS = ("data.tables", "evaluation", "evaluation.horizon")
@@ -19,12 +20,17 @@ def model_card(evidence: RunEvidence) -> Iterator[Block]:
     """Yield the card's sections in order, without a title."""
     yield Paragraph("It gives evidence for a validation, and claims no regulatory compliance.", "note")
     yield from _model_and_features(evidence)
+    yield from scorecard_section.section(evidence)
+    yield from shape_section.section(evidence)
+    yield from _reason_codes(evidence)
     yield Heading("Population", level=3)
     yield Bullets(list(_population(evidence)))
     if audit := evidence.audit:
         yield from audit_sections.all_sections(evidence, audit)
     else:
         yield Paragraph("Performance, stability and fairness are measured when the run finishes.", "note")
+    yield from alternatives.fairness(evidence)
+    yield from alternatives.simplicity(evidence)
     yield Heading("Limits", level=3)
     yield Bullets(list(_limits(evidence)))
     yield from _provenance(evidence)
@@ -34,7 +40,9 @@ def _model_and_features(evidence: RunEvidence) -> Iterator[Block]:
     features = evidence.features()
     model = _describe_model(evidence.recipe)
     yield Heading("The model and its features", level=3)
-    yield Paragraph(f"{model}, on {counted(len(features), 'feature')}. Shares are of a LightGBM's gain.")
+    yield Paragraph(f"{model}, on {counted(len(features), 'feature')}. {_what_shares_are(evidence)}")
+    if choice := _choice(evidence):
+        yield Paragraph(choice)
     rows = []
     for feature in features:
         sources = listed(feature["sources"])
@@ -43,6 +51,34 @@ def _model_and_features(evidence: RunEvidence) -> Iterator[Block]:
     for feature_set in evidence.recipe.sets:
         title = f"Round {feature_set.round}, {feature_set.name}: {feature_set.hypothesis}"
         yield Code(title, feature_set.code)
+
+
+def _what_shares_are(evidence: RunEvidence) -> str:
+    if shares := evidence.shares:
+        return (
+            "A share is how far the feature moves the shipped model's score from the average, over "
+            f"{counted(shares['rows'], 'row')}."
+        )
+    return "Shares are those of a quick LightGBM on the same features, and not of this model."
+
+
+def _choice(evidence: RunEvidence) -> str | None:
+    """Say that a person chose the champion, or that it is an older run's recipe, where the search did not pick it."""
+    cause = evidence.state.champion.cause
+    return cause.text if cause and cause.kind in ("choice", "refit") else None
+
+
+def _reason_codes(evidence: RunEvidence) -> Iterator[Block]:
+    contract = evidence.state.contract
+    if not contract.audit.reasons:
+        return
+    codes = codes_of_inputs(evidence.recipe, contract)
+    rows = []
+    for code, reason in contract.audit.reasons.items():
+        inputs = [name for name, code_of_input in codes.items() if code_of_input == code]
+        rows.append([code, reason.text, listed(inputs, most=len(inputs)) or "none of this model's"])
+    yield Heading("Reason codes", level=3)
+    yield Table(["Code", "Sentence", "Features, added up"], rows, text_columns=3)
 
 
 def _describe_model(recipe: Recipe) -> str:
@@ -94,7 +130,9 @@ def _limits(evidence: RunEvidence) -> Iterator[str]:
         yield "The shipped model was refitted with the holdout's rows, so it is not the very one that was measured."
     if contract.evaluation.wants_labels and not contract.evaluation.is_regression:
         yield "Probabilities are shifted so that the chosen threshold lies at one half, which bears on calibration."
-    yield f"The champion is the best of {counted(state.rounds_used, 'attempt')}, with no correction for their number."
+    if not _choice(evidence):
+        attempts = counted(state.rounds_used, "attempt")
+        yield f"The champion is the best of {attempts}, with no correction for their number."
     yield "Only rows with a known outcome are covered. Nothing is known of applicants who were declined."
     yield "Times, lags and delays are as the contract states them. A moderate leak looks like a strong column."
 

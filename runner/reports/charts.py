@@ -173,13 +173,13 @@ def _score_range(rounds: Sequence[Round], scored: Sequence[_ScoredRound]) -> Axi
     bar_ends = sorted(end for round_ in scored for end in (round_.low, round_.high))
     outliers = len(bar_ends) // _ONE_OUTLIER_IN
     champion_scores = [round_.champion.score for round_ in rounds]
-    return _range_around([bar_ends[outliers], bar_ends[-1 - outliers], *champion_scores])
+    return range_around([bar_ends[outliers], bar_ends[-1 - outliers], *champion_scores])
 
 
 def calibration_chart(bands: Sequence[tuple[int, float, float]]) -> CalibrationChart:
     """Lay out the bands of the score, each of which gives its rows, its mean prediction and its mean outcome."""
     means = [mean for _rows, predicted, observed in bands for mean in (predicted, observed)]
-    axis = _range_around(means)
+    axis = range_around(means)
     frame = ChartFrame(width=400, height=340, x_range=axis, y_range=axis)
     return CalibrationChart(
         frame,
@@ -188,7 +188,7 @@ def calibration_chart(bands: Sequence[tuple[int, float, float]]) -> CalibrationC
     )
 
 
-def _range_around(values: Sequence[float]) -> AxisRange:
+def range_around(values: Sequence[float]) -> AxisRange:
     """Return a range that holds the values with some room to spare. It has a length even if they are all equal."""
     low = min(values)
     high = max(values)

@@ -7,18 +7,17 @@ from runner.contract import editions
 from runner.contract.schema import Contract
 from runner.errors import counted, listed
 from runner.journal.markdown import describe_loosening
-from runner.metrics.registry import RANKING
 from runner.records.state import RunState
-from runner.records.stored_figures import StoredAudit, worst_psi
+from runner.records.stored_figures import StoredAudit, drifts, worst_psi
 from runner.referee.integrity import is_trusted
-from runner.reports import directions
+from runner.reports import directions, lending_sections, protected_section
 from runner.reports.evidence import RunEvidence
+from runner.serving.reason_book import codes_of_inputs
 
 _RULES_FOR_A_PERSON = ("amendment", "audit", "inbox", "evaluation.refit", "evaluation.label_delay", "data.group")
 _MOST_WARNINGS = 10
 _MOST_INPUTS_NAMED = 5
 _FEWEST_ROWS_OF_RARER_CLASS = 50
-_FOUR_FIFTHS = 0.8
 _KEY_IN_BACKTICKS = re.compile(r"`([a-z][\w.: ]*)`")
 
 
@@ -30,12 +29,14 @@ def list_concerns(evidence: RunEvidence) -> list[str]:
     concerns = [*_possible_leaks(state), *marked, *warnings[-_MOST_WARNINGS:], *_holdout_concerns(state)]
     concerns += _flattery_of_first_edition(state.contract)
     concerns += [describe_loosening(first_round, event) for first_round, event in state.loosenings]
+    concerns += _left_out_of_a_refit(state)
     if audit := evidence.audit:
         concerns += _too_few_cases(audit)
         concerns += _drift(audit, evidence.psi_limit)
-        concerns += _proxies(audit, evidence.proxy_limit)
         concerns += directions.concerns(evidence, audit)
-        concerns += _unequal_approval(audit)
+        concerns += protected_section.concerns(evidence, audit)
+        concerns += lending_sections.concerns(audit)
+        concerns += _inputs_without_a_code(evidence)
     return [_KEY_IN_BACKTICKS.sub(r"\1", concern) for concern in dict.fromkeys(concerns)]
 
 
@@ -65,7 +66,7 @@ def _flattery_of_first_edition(contract: Contract) -> Iterator[str]:
 
 def _are_settled(columns: Sequence[str], contract: Contract) -> bool:
     """Return whether a person has either forbidden or vouched for each of these columns."""
-    forbidden = {name.lower() for name in contract.scope.forbidden_columns}
+    forbidden = {name.lower() for name in contract.closed_columns}
     return all(name.lower() in forbidden or is_trusted(name, contract.integrity) for name in columns)
 
 
@@ -104,29 +105,21 @@ def _too_few_cases(audit: StoredAudit) -> Iterator[str]:
 
 
 def _drift(audit: StoredAudit, limit: float) -> Iterator[str]:
-    psi_by_name = {stability["name"]: worst_psi(stability) for stability in audit["stability"]}
-    worst_first = sorted(psi_by_name.items(), key=lambda item: -item[1])
-    drifting = [f"{name} (PSI {psi:.2f})" for name, psi in worst_first if psi > limit]
+    worst_first = sorted(audit["stability"], key=worst_psi, reverse=True)
+    drifting = [f"{one['name']} (PSI {worst_psi(one):.2f})" for one in worst_first if drifts(one, limit)]
     if drifting:
         yield f"Drift: {listed(drifting, _MOST_INPUTS_NAMED)}."
 
 
-def _proxies(audit: StoredAudit, limit: float) -> Iterator[str]:
-    proxies = [
-        f"{name} for {forbidden_column} ({RANKING.title} {strength:.2f})"
-        for name, forbidden_column, strength in audit["proxies"]
-        if strength > limit
-    ]
-    if proxies:
-        yield f"Possible proxy: {listed(proxies, _MOST_INPUTS_NAMED)}."
+def _left_out_of_a_refit(state: RunState) -> Iterator[str]:
+    champion = state.champion
+    if champion.cause and champion.cause.kind == "refit" and champion.dropped:
+        yield f"The recipe is not the old one: under this contract it had to do without {listed(champion.dropped)}."
 
 
-def _unequal_approval(audit: StoredAudit) -> Iterator[str]:
-    """Name each group that is approved under four fifths as often as another group of the same column."""
-    for group in audit["groups"]:
-        if "approved" not in group:
-            continue
-        highest = max(other["approved"] for other in audit["groups"] if other["column"] == group["column"])
-        if group["approved"] < _FOUR_FIFTHS * highest:
-            shares = f"{group['approved']:.0%}, against {highest:.0%}"
-            yield f"{group['column']} {group['name']} is approved under four fifths as often as another ({shares})."
+def _inputs_without_a_code(evidence: RunEvidence) -> Iterator[str]:
+    contract = evidence.state.contract
+    coded = codes_of_inputs(evidence.recipe, contract)
+    uncoded = [feature["name"] for feature in evidence.features() if feature["share"] and feature["name"] not in coded]
+    if contract.audit.reasons and uncoded:
+        yield f"audit.reasons has no code for {listed(uncoded)}, so the program words those reasons itself."

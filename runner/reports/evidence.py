@@ -11,7 +11,7 @@ from runner.contract.amending import differences
 from runner.records.meanings import ColumnMeaning, meaning
 from runner.records.recipe import Recipe
 from runner.records.state import RunState
-from runner.records.stored_figures import StoredAudit, StoredOverview
+from runner.records.stored_figures import StoredAudit, StoredOverview, StoredShares
 from runner.records.workspace import RunPaths
 
 _DEFAULT_PSI_LIMIT = 0.25
@@ -28,7 +28,7 @@ class ChampionFeature(TypedDict):
     round: int
     """The round since which every champion has had it."""
     share: float
-    """Its share of the importance of all the inputs."""
+    """Its share in the final model or, until there is one, in a quick LightGBM on the same inputs."""
     direction: str
 
 
@@ -71,18 +71,28 @@ class RunEvidence:
     @cached_property
     def audit(self) -> StoredAudit | None:
         """The audit of the final model, if the run has finished with its present champion."""
+        return cast(StoredAudit | None, self.model_figures("audit.json") or None)
+
+    def model_figures(self, file_name: str) -> dict[str, Any]:
+        """Return a JSON file of the final model. It is empty unless the run has finished with its present champion."""
         if not self.state.stops:
-            return None
+            return {}
         folder = self.paths.model(self.state.stops[-1].model)
         if _read_object(folder / "manifest.json").get("round") != self.state.champion.round:
-            return None
-        return cast(StoredAudit | None, _read_object(folder / "audit.json") or None)
+            return {}
+        return _read_object(folder / file_name)
+
+    @property
+    def shares(self) -> StoredShares | None:
+        """The inputs' shares in the model that ships, if they have been measured."""
+        return self.audit.get("shares") if self.audit else None
 
     def features(self) -> list[ChampionFeature]:
         """Return the champion's inputs, the most important first."""
         recipe = self.recipe
         champion = self.state.champion
         admitted_in = self._rounds_of_admission()
+        shares = self.shares["of"] if self.shares else champion.importances
         sources = recipe.sources()
         computed = recipe.computed()
         stored_meanings = _read_object(self.paths.data_overview).get("meanings", {})
@@ -100,7 +110,7 @@ class RunEvidence:
                     hypothesis=hypothesis,
                     sources=sources[name],
                     round=admitted_in.get(name, champion.round),
-                    share=champion.importances.get(name, 0),
+                    share=shares.get(name, 0),
                     direction=recipe.monotone.get(name, ""),
                 )
             )

@@ -91,7 +91,7 @@ def _winners(agent_proposal: AgentProposal, parent: Recipe, context: BuildContex
     if not candidates.compete:
         return list(values)[: candidates.keep]
     inputs = context.evaluator.inputs(parent, context.limits)
-    screen = CandidateScreen(context.evaluator.fitter, rows, context.limits)
+    screen = CandidateScreen(context.evaluator.fitter, rows, context.limits, context.evaluator.threads)
     return screen.winners(parent, inputs, values, directions, candidates.keep)
 
 

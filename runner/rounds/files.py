@@ -15,7 +15,7 @@ import yaml
 from runner.contract.schema import Logging
 from runner.data.labels import Floats
 from runner.errors import RunnerError
-from runner.records.events import Round
+from runner.records.events import Alternative, Round
 from runner.records.recipe import Recipe
 from runner.records.storage import digest, write_json, write_whole
 from runner.records.text import printable
@@ -115,6 +115,14 @@ class RoundFiles:
         except (*_FAULTS_OF_AN_ARRAY_FILE, KeyError, TypeError, zipfile.BadZipFile):
             return round_.seconds, None
 
+    def write_alternative(self, recipe: Recipe) -> None:
+        """Keep the recipe of an alternative that had no round."""
+        write_json(self._paths.alternatives / f"{recipe.hash}.json", recipe.model_dump(mode="json"))
+
+    def alternative_recipe(self, alternative: Alternative) -> Recipe | None:
+        """Return the recipe that `write_alternative` kept, or None if it is lost or edited."""
+        return _read_recipe(self._paths.alternatives / f"{alternative.recipe}.json", alternative)
+
     def prune_predictions(self, champion_round: int, logging: Logging) -> None:
         """Delete the oldest predictions that the limit on disk has no room for, and never the champion's."""
         if self._with_predictions is None:
@@ -166,7 +174,7 @@ class RoundFiles:
         return self._paths.round(number) / "predictions.npy"
 
 
-def _read_recipe(path: Path, round_: Round) -> Recipe | None:
+def _read_recipe(path: Path, round_: Round | Alternative) -> Recipe | None:
     """Return the recipe in a file, if it is the one that the journal records for this round."""
     with contextlib.suppress(OSError, ValueError):
         recipe = Recipe.model_validate_json(path.read_bytes())

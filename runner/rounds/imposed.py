@@ -1,4 +1,4 @@
-"""The rounds that do not have to win: the baseline, and the champion as an amended contract requires it."""
+"""The rounds that do not have to win: the baseline, a choice, a refit, and the champion as an amendment requires it."""
 
 from dataclasses import replace
 
@@ -47,7 +47,9 @@ def begin_baseline(evaluator: Evaluator, visibility: Visibility, limits: Limits)
 
 def impose(entry: Entry, context: RoundContext) -> Verdict:
     """Measure the recipe that the contract calls for, and promote it whatever its score."""
-    wanted = context.champion.recipe if entry.cause else raw_recipe(context.evaluator, context.visibility)
+    wanted = entry.recipe or (
+        context.champion.recipe if entry.cause else raw_recipe(context.evaluator, context.visibility)
+    )
     recipe, binding = within_contract(wanted, context.evaluator, context.visibility, context.limits)
     dropped = tuple(name for name in wanted.inputs if name not in recipe.inputs)
     attempt = Attempt(entry, entry.written, dropped=dropped)
@@ -56,7 +58,8 @@ def impose(entry: Entry, context: RoundContext) -> Verdict:
     result, attempt = _measure(recipe, attempt, context)
     attempt = replace(attempt, values=hash_of_values(result.recipe, context))
     if entry.cause:
-        return _compliance_verdict(result, attempt, str(entry.cause.of), context)
+        rule = entry.cause.kind if entry.recipe else str(entry.cause.of)
+        return _replacing_verdict(result, attempt, rule, context)
     return _baseline_verdict(result, attempt, context)
 
 
@@ -101,9 +104,9 @@ def _baseline_verdict(result: CvResult, attempt: Attempt, context: RoundContext)
     return Verdict("promoted", "evaluation", reason, attempt, Figures(result.scored.score), evidence)
 
 
-def _compliance_verdict(result: CvResult, attempt: Attempt, rule: str, context: RoundContext) -> Verdict:
+def _replacing_verdict(result: CvResult, attempt: Attempt, rule: str, context: RoundContext) -> Verdict:
     test = cross_validation.compare(context.evaluator, result, context.champion.result())
-    if attempt.dropped:
+    if attempt.dropped and not attempt.entry.recipe:
         as_a_drop = {"action": "drop_features", "features": list(attempt.dropped)}
         attempt = replace(attempt, written=attempt.written | as_a_drop)
     figures = Figures(result.scored.score, test.gain, test.stderr)

@@ -11,6 +11,7 @@ from runner.records.clock import awake_time
 from runner.records.pulse import read_pulse
 from runner.records.storage import write_json
 from runner.records.workspace import RunPaths
+from runner.referee import stopping
 from runner.workers.limits import Limits
 
 _SECONDS_TO_CLOSE = 2.5
@@ -76,7 +77,8 @@ class RunLimits(Limits):
 
     def spare(self, contract: Contract) -> float:
         """Return the seconds that are left for rounds."""
-        return contract.stopping.max_time - self.elapsed - self.final_seconds - _SECONDS_TO_CLOSE
+        kept = self.final_seconds + stopping.seconds_for_fairer_models(contract, self.round_seconds) + _SECONDS_TO_CLOSE
+        return contract.stopping.max_time - self.elapsed - kept
 
     @contextmanager
     def limiting(self, contract: Contract, reserve: float = 0.0) -> Iterator[None]:

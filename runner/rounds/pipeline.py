@@ -18,7 +18,7 @@ def play_round(entry: Entry, context: RoundContext) -> Round:
     """Judge an entry, write the round's files, and return its event, which is the caller's to commit."""
     began = awake_time()
     context.limits.forget_printed()
-    if not context.rounds or entry.is_caused_by("compliance"):
+    if not context.rounds or (entry.cause and entry.cause.imposes):
         verdict = impose(entry, context)
     else:
         verdict = _challenge(entry, context)

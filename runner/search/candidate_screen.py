@@ -12,6 +12,7 @@ import polars as pl
 from runner.contract.schema import Contract, Direction
 from runner.data.folds import Fold
 from runner.data.labels import Floats, Rows
+from runner.evaluation.threads import measure_columns
 from runner.fitting.fitter import Fitter
 from runner.fitting.inputs import Inputs, input_table
 from runner.fitting.jobs import Job
@@ -65,7 +66,8 @@ def screen_rows(fitter: Fitter, contract: Contract) -> Rows:
 class CandidateScreen:
     """Compares sets of candidates on these discovery rows, which are in ascending order."""
 
-    def __init__(self, fitter: Fitter, rows: Rows, limits: Limits) -> None:
+    def __init__(self, fitter: Fitter, rows: Rows, limits: Limits, threads: int = 1) -> None:
+        self._threads = threads
         self._fitter = fitter
         self._rows = rows
         self._limits = limits
@@ -125,15 +127,16 @@ class CandidateScreen:
     ) -> tuple[dict[str, pl.Series], dict[str, pl.Series]]:
         """Return the candidates that tell rows apart, and those that tell periods apart. Some do neither for long."""
         is_latest = np.isin(self._rows, over_time.latest_of(self._rows, self._fitter.splits))
-        of_rows = {}
-        of_the_time = {}
-        for name, column in candidates.items():
+
+        def what_it_tells(name: str) -> str:
+            column = candidates[name]
             if column.n_unique() < 2 or over_time.is_new_in_the_latest(column, is_latest):
-                continue
-            if over_time.goes_with_the_time(column, periods):
-                of_the_time[name] = column
-            else:
-                of_rows[name] = column
+                return "nothing"
+            return "time" if over_time.goes_with_the_time(column, periods) else "rows"
+
+        tells = measure_columns(what_it_tells, list(candidates), rows=len(self._rows), threads=self._threads)
+        of_rows = {name: column for name, column in candidates.items() if tells[name] == "rows"}
+        of_the_time = {name: column for name, column in candidates.items() if tells[name] == "time"}
         return of_rows, of_the_time
 
     def _out_of_fold(self, recipe: Recipe, inputs: Inputs, folds: list[Fold]) -> _OutOfFold:

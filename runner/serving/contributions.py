@@ -1,8 +1,8 @@
 """What each input adds to a row's raw score: its log odds, or its amount.
 
-LightGBM gives exact Shapley values. For any other model the inputs are changed one by one from a typical row's to this
-row's, in one order and in its reverse, which is exact where effects add up. An ensemble's members are then scaled to
-their part in its score, so that the sum holds for every recipe.
+Some families give exact figures, as LightGBM does with Shapley values. For any other model the inputs are changed one
+by one from a typical row's to this row's, in one order and in its reverse, which is exact where effects add up. An
+ensemble's members are then scaled to their part in its score, so that the sum holds for every recipe.
 """
 
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from runner.data.labels import Floats, Rows
-from runner.families import lightgbm_trees
+from runner.families.registry import FAMILIES
 from runner.families.training import margins_of, predictions_of
 from runner.fitting.inputs import input_table
 from runner.fitting.scorer import Scorer
@@ -54,7 +54,7 @@ def explain(scorer: Scorer, columns: Mapping[str, pl.Series], rows: int) -> Expl
     contributions = np.zeros((rows, len(recipe.inputs)))
     member_bases = []
     for number, part in enumerate(scorer.parts):
-        member = _explain_by_trees(scorer, number, columns, rows)
+        member = _explain_exactly(scorer, number, columns, rows)
         if member is None:
             member = _explain_by_steps(scorer, number, columns, outputs)
         change = _as_combined(scorer, member_predictions[number]) - _as_combined(scorer, member.base_predictions)
@@ -94,22 +94,22 @@ def _scaled_to(contributions: Floats, totals: Floats) -> Floats:
     return np.asarray(contributions * factors[:, None])
 
 
-def _explain_by_trees(
+def _explain_exactly(
     scorer: Scorer, number: int, columns: Mapping[str, pl.Series], rows: int
 ) -> _MemberExplanation | None:
-    """Return a member's Shapley values, or None unless it is a LightGBM whose trees alone give its one output."""
+    """Return a member's own account, or None unless its family gives one and its margin alone is its one output."""
     fitted = scorer.fitted[number]
-    if fitted is None or fitted.family != lightgbm_trees.FAMILY.name or not fitted.learned:
+    if fitted is None or not FAMILIES[fitted.family].explains_itself or not fitted.learned:
         return None
     if not fitted.is_its_margin or scorer.target.outputs > 1:
         return None
     inputs = fitted.cleaned(input_table(columns[name] for name in scorer.parts[number].inputs))
     # The last column is the base score.
-    shapley_values = lightgbm_trees.contributions(fitted.learned, fitted.encoding.matrix(inputs, rows))
-    base_predictions = predictions_of(scorer.target.task, shapley_values[:, -1:])
+    by_column = FAMILIES[fitted.family].learner().contributions(fitted.learned, fitted.encoding.matrix(inputs, rows))
+    base_predictions = predictions_of(scorer.target.task, by_column[:, -1:])
     if fitted.logarithmic:
         base_predictions = np.expm1(base_predictions)
-    return _MemberExplanation(base_predictions, fitted.encoding.by_input(shapley_values[:, :-1]))
+    return _MemberExplanation(base_predictions, fitted.encoding.by_input(by_column[:, :-1]))
 
 
 def _explain_by_steps(

@@ -14,20 +14,19 @@ from runner.data.layout import Layout
 from runner.data.special_values import with_codes
 from runner.data.whole_tables import WholeTables
 from runner.errors import RoundEnded, RunnerError
-from runner.families import scorecard
 from runner.features.engine import FeatureEngine
 from runner.features.new_rows import NewRows
 from runner.features.statistics.sets import apply_statistics
-from runner.fitting.inputs import as_input, input_table
+from runner.fitting.inputs import as_input
 from runner.fitting.python_model import PythonModel
 from runner.fitting.scorer import Scorer
 from runner.metrics.registry import traits_of
-from runner.models.fitted import Fitted
 from runner.records.recipe import Recipe, Value
 from runner.records.storage import write_json, write_whole
-from runner.records.text import sheet_text
+from runner.serving.extras import Extras, ScoredRows, with_extras
 from runner.serving.manifest import FILES, FORMAT_VERSION, Manifest
-from runner.serving.reasons import adverse_reasons
+from runner.serving.points import table_of_points
+from runner.serving.reason_book import reason_book
 from runner.serving.surprises import ScoredInput, input_warnings
 from runner.workers.limits import Limits
 from runner.workers.pool import Pool
@@ -57,7 +56,7 @@ class FinalModel(Value):
         """Write a JSON file for each field and, if the model is a scorecard, its table of points."""
         for field, value in self.model_dump(mode="json").items():
             write_json(folder / f"{FILES[field]}.json", value)
-        points = self._scorecard_points()
+        points = table_of_points(self.recipe, self.state, self.layout, self.manifest.target)
         if points is not None:
             write_whole(folder / "scorecard.csv", points.write_csv(float_precision=_DECIMALS_OF_POINTS))
 
@@ -83,8 +82,8 @@ class FinalModel(Value):
 
         return Scorer(self.recipe, self.state, target, objective, run_python)
 
-    def predict(self, new: NewRows, sandbox: Sandbox, reason_count: int = 0) -> FinalPredictions:
-        """Read new rows, compute their features and score them, with this many adverse reasons for each."""
+    def predict(self, new: NewRows, sandbox: Sandbox, extras: Extras) -> FinalPredictions:
+        """Read new rows, compute their features and score them, with the `extras` beside the predictions."""
         scorer = self.scorer(sandbox)
         warnings: list[str] = []
         rows, frames = new.read(self.layout, self.recipe, self.manifest.target, warnings)
@@ -94,17 +93,14 @@ class FinalModel(Value):
                 values = self._input_values(FeatureEngine(rows, related, pool, sandbox), new.ids(self.manifest.form))
                 inputs = self._as_inputs(values, rows)
                 predictions = scorer.predict(inputs, rows.height)
-                reasons = pl.DataFrame()
-                if reason_count:
-                    reasons = adverse_reasons(
-                        scorer, inputs, values, rows.height, reason_count, sandbox.contract, self.layout
-                    )
+                form = self.manifest.form
+                frame = form.fill(self.manifest.target, new.ids(form), predictions)
+                book = reason_book(self.recipe, self.layout, sandbox.contract)
+                frame = with_extras(frame, extras, scorer, ScoredRows(values, inputs, predictions), book, self.layout)
             except RoundEnded as ended:
                 raise RunnerError(f"{new.raw.label}: these rows cannot be scored. {ended.log or ended}") from None
             warnings += input_warnings(scorer, ScoredInput(rows, related, inputs, new.cells_of))
-        form = self.manifest.form
-        frame = form.fill(self.manifest.target, new.ids(form), predictions)
-        return FinalPredictions(_with_reasons(frame, reasons), list(dict.fromkeys(warnings)))
+        return FinalPredictions(frame, list(dict.fromkeys(warnings)))
 
     def _input_values(self, engine: FeatureEngine, ids: pl.Series | None) -> dict[str, pl.Series]:
         """Return the recipe's raw columns and features for the engine's rows. With no row, no feature code is run."""
@@ -127,26 +123,3 @@ class FinalModel(Value):
     def _as_inputs(self, values: dict[str, pl.Series], rows: pl.DataFrame) -> dict[str, pl.Series]:
         time = self.layout.data.time
         return {name: as_input(column, rows[time] if time else None) for name, column in values.items()}
-
-    def _scorecard_points(self) -> pl.DataFrame | None:
-        """Return the points of each input's bins, or None unless the model is one scorecard that learned any."""
-        if self.recipe.families != (scorecard.FAMILY.name,):
-            return None
-        state = self.state["members"][0]
-        if "cards" not in (state["learned"] or ()):
-            return None
-        fitted = Fitted.from_json(state)
-        dtypes = [pl.Float64 if "fill" in encoding else pl.String for encoding in state["encoding"]]
-        blank_row = input_table(pl.Series([None], dtype=dtype) for dtype in dtypes)
-        encoded_blanks = fitted.encoding.matrix(fitted.cleaned(blank_row), 1)
-        codes = self.layout.data.codes_among(self.recipe.columns)
-        table = scorecard.points_table(state["learned"], self.recipe.inputs, state["encoding"], encoded_blanks, codes)
-        cells = [(sheet_text(name), bin_name, *points) for name, bin_name, points in table]
-        target = self.manifest.target
-        headings = [f"points for {name}" for name in target.classes] if target.outputs > 1 else ["points"]
-        return pl.DataFrame(cells, ["feature", "bin", *headings], orient="row")
-
-
-def _with_reasons(frame: pl.DataFrame, reasons: pl.DataFrame) -> pl.DataFrame:
-    """Append the reasons' columns. One whose name the submission already uses gets an underscore after it."""
-    return frame.with_columns(column.alias(f"{column.name}_") if column.name in frame else column for column in reasons)

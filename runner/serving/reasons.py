@@ -1,19 +1,20 @@
 """Each row's main adverse reasons, in words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from runner.contract.schema import Contract
+from runner.data.labels import Floats, Rows
 from runner.data.layout import Layout
 from runner.data.special_values import CODE, VALUE
 from runner.fitting.scorer import Scorer
-from runner.records.meanings import ColumnMeaning, meaning
+from runner.records.meanings import ColumnMeaning
 from runner.records.text import one_line, sheet_text
 from runner.serving.contributions import explain
+from runner.serving.reason_book import InputWords, ReasonBook
 
 _LEAST_ADVERSE_CONTRIBUTION = 1e-9
 _SHOWN_WHOLE_FROM = 1000
@@ -24,8 +25,7 @@ _SHOWN_WHOLE_FROM = 1000
 class _InputWording:
     """All that it takes to say what one input is in any row."""
 
-    name: str
-    meaning: str
+    words: InputWords
     values: pl.Series
     """As the data or the feature has them. These are shown."""
     model_values: pl.Series
@@ -35,27 +35,33 @@ class _InputWording:
     """What the training file calls the input's values."""
 
     def sentence(self, row: int) -> str:
-        """Return a reason such as "Income is low (1,200)", safe to open in a spreadsheet."""
-        subject = self.meaning[:1].upper() + self.meaning[1:]
-        return sheet_text(one_line(f"{subject} is {self._description(row)}"))
+        """Return a reason such as "Income is low (1,200)", or "High use of credit: 0.78, above the typical 0.3"."""
+        subject = self.words.meaning[:1].upper() + self.words.meaning[1:]
+        shown, is_a_quantity = self._value_in_words(row)
+        is_high = is_a_quantity and self.model_values[row] > self.typical
+        if self.words.can_take_a_verb:
+            if is_a_quantity:
+                return f"{subject} is {'high' if is_high else 'low'} ({shown})"
+            return f"{subject} is {shown}"
+        if is_a_quantity:
+            shown += f", {'above' if is_high else 'below'} the typical {_shown(self.typical)}"
+        return f"{subject.rstrip('.:')}: {shown}"
 
-    def _description(self, row: int) -> str:
+    def _value_in_words(self, row: int) -> tuple[str, bool]:
+        """Return a row's value in words, and whether it is a quantity that lies above or below the typical one."""
         value = self.values[row]
         if isinstance(value, dict):
             if value[CODE] is not None:
                 label = self.labels.of_value(value[CODE])
-                return f"code {value[CODE]} ({label})" if label else f"code {value[CODE]}"
+                return f"code {value[CODE]} ({label})" if label else f"code {value[CODE]}", False
             value = value[VALUE]
         model_value = self.model_values[row]
         if model_value is None:
-            return "missing"
+            return "missing", False
         if label := self.labels.of_value(value):
-            return label
-        is_quantity = isinstance(value, int | float) and not isinstance(value, bool)
-        if not is_quantity or self.typical is None or model_value == self.typical:
-            return _shown(value)
-        side = "high" if model_value > self.typical else "low"
-        return f"{side} ({_shown(value)})"
+            return label, False
+        is_a_number = isinstance(value, int | float) and not isinstance(value, bool)
+        return _shown(value), is_a_number and self.typical is not None and model_value != self.typical
 
 
 def _shown(value: object) -> str:
@@ -72,49 +78,67 @@ def adverse_reasons(
     values: Mapping[str, pl.Series],
     rows: int,
     count: int,
-    contract: Contract,
+    book: ReasonBook,
     layout: Layout,
 ) -> pl.DataFrame:
-    """Return columns that give each row's `count` most adverse inputs: the words, the name and the contribution.
+    """Return columns that give each row's `count` most adverse reasons: the words, the input and the contribution.
 
-    `inputs` are as the model takes them, and `values` as they are shown. A row with too few adverse inputs has blanks.
-    `base_score`, the reasons' contributions and `other_contributions` add up to `raw_score`.
+    `inputs` are as the model takes them, and `values` as they are shown. A row with too few adverse reasons has
+    blanks. `base_score`, the reasons' contributions and `other_contributions` add up to `raw_score`.
     """
-    recipe = scorer.recipe
-    sign = 1 if contract.audit.adverse == "higher" else -1
+    names = scorer.recipe.inputs
+    sign = 1 if book.adverse == "higher" else -1
     explanation = explain(scorer, inputs, rows)
     labelled = layout.meanings()
     wordings = [
         _InputWording(
-            name,
-            meaning(name, recipe, contract, labelled),
+            book.inputs[name],
             layout.without_made_up_dates(values[name]),
             inputs[name],
             scorer.state["typical"][name],
             labelled.get(name, ColumnMeaning()),
         )
-        for name in recipe.inputs
+        for name in names
     ]
-    # Zeros stand in for the inputs that a model with fewer than `count` lacks. They are never adverse.
-    contributions = np.pad(explanation.contributions, [(0, 0), (0, max(count - len(recipe.inputs), 0))])
-    most_adverse_first = np.argsort(-sign * contributions, axis=1, kind="stable")
+    harms, leading_inputs = _by_reason(sign * explanation.contributions, [book.inputs[name] for name in names], count)
+    most_adverse_first = np.argsort(-harms, axis=1, kind="stable")
 
     columns = {"raw_score": pl.Series(explanation.raw_scores), "base_score": pl.Series(explanation.base_scores)}
     other_contributions = explanation.raw_scores - explanation.base_scores
-    for rank, positions in enumerate(most_adverse_first.T[:count], start=1):
-        contribution = contributions[np.arange(rows), positions]
-        is_adverse = sign * contribution > _LEAST_ADVERSE_CONTRIBUTION
-        sentences: list[str | None] = [None for _ in range(rows)]
-        names = sentences.copy()
+    for rank, reasons in enumerate(most_adverse_first.T[:count], start=1):
+        harm = harms[np.arange(rows), reasons]
+        is_adverse = harm > _LEAST_ADVERSE_CONTRIBUTION
+        cells: dict[str, list[str | None]] = {suffix: [None] * rows for suffix in ("", "_code", "_feature")}
         for row in np.flatnonzero(is_adverse).tolist():
-            wording = wordings[positions[row]]
-            sentences[row] = wording.sentence(row)
-            names[row] = sheet_text(wording.name)
+            position = leading_inputs[row, reasons[row]]
+            code = wordings[position].words.code
+            sentence = wordings[position].sentence(row) if code is None else book.sentences[code]
+            cells[""][row] = sheet_text(one_line(sentence))
+            cells["_code"][row] = code and sheet_text(code)
+            cells["_feature"][row] = sheet_text(names[position])
+        if not book.sentences:
+            del cells["_code"]
+        columns |= {f"reason_{rank}{suffix}": pl.Series(texts, dtype=pl.String) for suffix, texts in cells.items()}
         # Adding zero makes -0.0 into 0.0.
-        adverse_contribution = contribution * is_adverse + 0.0
-        columns[f"reason_{rank}"] = pl.Series(sentences, dtype=pl.String)
-        columns[f"reason_{rank}_feature"] = pl.Series(names, dtype=pl.String)
-        columns[f"reason_{rank}_contribution"] = pl.Series(adverse_contribution)
-        other_contributions = other_contributions - adverse_contribution
+        contribution = sign * harm * is_adverse + 0.0
+        columns[f"reason_{rank}_contribution"] = pl.Series(contribution)
+        other_contributions = other_contributions - contribution
     columns["other_contributions"] = pl.Series(other_contributions)
     return pl.DataFrame(columns)
+
+
+def _by_reason(harms: Floats, words: Sequence[InputWords], count: int) -> tuple[Floats, Rows]:
+    """Add up what the inputs of one code count against each row. An input without a code is a reason of its own.
+
+    Return rows × reasons of those sums, and of the position of the most adverse input in each. There are at least
+    `count` reasons: those that a model lacks are zeros, which are never adverse.
+    """
+    positions_by_reason: dict[str | int, list[int]] = {}
+    for position, of_input in enumerate(words):
+        positions_by_reason.setdefault(position if of_input.code is None else of_input.code, []).append(position)
+    sums = np.zeros((len(harms), max(len(positions_by_reason), count)))
+    leading_inputs = np.zeros(sums.shape, np.int64)
+    for reason, positions in enumerate(positions_by_reason.values()):
+        sums[:, reason] = harms[:, positions].sum(axis=1)
+        leading_inputs[:, reason] = np.array(positions)[harms[:, positions].argmax(axis=1)]
+    return sums, leading_inputs

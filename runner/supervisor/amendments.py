@@ -18,8 +18,8 @@ from runner.supervisor import notices
 from runner.supervisor.live_run import LiveRun
 
 _SECONDS_BETWEEN_LOOKS = 0.1
-_KEYS_THAT_REVEAL_COLUMNS = {"integrity.trusted", "scope.forbidden_columns"}
-_KEYS_THAT_BIND_THE_AGENT = ("agent.", "scope.forbidden_columns")
+_KEYS_THAT_REVEAL_COLUMNS = {"integrity.trusted", "scope.forbidden_columns", "audit.protected"}
+_KEYS_THAT_BIND_THE_AGENT = ("agent.", "scope.forbidden_columns", "audit.protected")
 
 
 class ContractFollower:

@@ -1,5 +1,7 @@
 """The last thing that a supervisor does: open the holdout, store the final model, and write the report."""
 
+from runner.finishing.comparing import Comparer
+from runner.finishing.fairer_models import fairer_models
 from runner.finishing.finish import finish
 from runner.records import events as ev
 from runner.referee import optimism, stopping
@@ -13,6 +15,7 @@ def finish_run(run: LiveRun, stop: stopping.Stop) -> None:
     paths = run.paths
     run.files.mend(state.rounds)
     run.refresh_view()
+    _look_for_fairer_models(run)
     run.limits.doing("opening the holdout and fitting the final model")
     for path in run.inbox.unjournaled(state.files):
         run.inbox.give_back(path)
@@ -32,3 +35,16 @@ def finish_run(run: LiveRun, stop: stopping.Stop) -> None:
     )
     writing.write_report(paths, state, run.champion.recipe)
     run.limits.controls.clear()
+
+
+def _look_for_fairer_models(run: LiveRun) -> None:
+    """Journal that search, if the contract protects any column. It has the time kept for it, and any that is left."""
+    contract = run.state.contract
+    if not contract.audit.protected or not run.evaluator.dataset.target.has_two_outcomes:
+        return
+    if run.state.holdout_just_opened:  # The search came before the crash.
+        return
+    limits = run.limits
+    seconds = stopping.seconds_for_fairer_models(contract, limits.round_seconds) + max(limits.spare(contract), 0)
+    comparer = Comparer(run.evaluator, run.state, run.files, run.visibility(), limits, limits.doing)
+    run.commit(fairer_models(comparer, seconds))

@@ -8,6 +8,7 @@ from runner.contract.actions import STATISTICS_TOOL
 from runner.errors import RunnerError
 from runner.features.confined import sql_type
 from runner.journal.replay import load_state
+from runner.records.events import Refit
 from runner.records.recipe import FeatureSet, Model, Recipe, qualified
 from runner.records.text import sql_name
 from runner.records.tools import TOOLS
@@ -28,6 +29,8 @@ class Inheritance:
     """How each old round came out."""
     summaries: tuple[str, ...] = ()
     """What Claude concluded from the old rounds."""
+    refit: Refit | None = None
+    """The old final model, where its recipe is taken whole and none of the above."""
 
 
 def inherit(paths: RunPaths) -> Inheritance:

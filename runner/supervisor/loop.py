@@ -45,7 +45,11 @@ class Supervisor:
     def run(self, stop_at_once: bool) -> None:
         """Play rounds until a stopping rule holds, or none if `stop_at_once`, and then finish the run."""
         self._begin()
-        stop = stopping.ASKED if stop_at_once else None
+        if entry := owed_rounds.choice_or_refit(self._state):
+            self._play(entry)
+        stop = None
+        if stop_at_once:
+            stop = stopping.SETTLED if self._state.is_settled else stopping.ASKED
         try:
             while stop is None:
                 stop = self._step()

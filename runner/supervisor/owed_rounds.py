@@ -35,6 +35,21 @@ def compliance(state: RunState, champion: Recipe, visibility: Visibility) -> Ent
     return Entry(written, AUTHOR, Cause(kind="compliance", text=f"{rule}: {text}", of=rule))
 
 
+def choice_or_refit(state: RunState) -> Entry | None:
+    """Return the round of the model that a person chose, or of the recipe that is to be refitted, if one is due."""
+    if chosen := state.pending_choice:
+        text = f"A person chose {chosen.alternative.name} ({chosen.alternative.origin}). {chosen.reason}".strip()
+        cause = Cause(kind="choice", text=text, of=len(state.choices))
+        written = {"name": "chosen", "hypothesis": "this is the model to ship.", "action": "set_model"}
+        return Entry(written, AUTHOR, cause, recipe=Recipe.model_validate(chosen.recipe))
+    refit = state.started.refit
+    if refit and not any(round_.cause and round_.cause.kind == "refit" for round_ in state.rounds):
+        cause = Cause(kind="refit", text=f"It is the recipe of run {refit.run}, fitted again with no search.")
+        written = {"name": "refit", "hypothesis": "the old recipe suits the new data.", "action": "set_model"}
+        return Entry(written, AUTHOR, cause, recipe=Recipe.model_validate(refit.recipe))
+    return None
+
+
 def next_owed(state: RunState, dataset: Dataset, visibility: Visibility) -> Entry | None:
     """Return the next round that an amendment, or the run that this one began from, still has a claim to."""
     played = {

@@ -52,7 +52,7 @@ def _check_may_resume(state: RunState, file: ContractFile, origin: str | None) -
 
 def has_more_to_do(state: RunState, file: ContractFile, inbox: Inbox) -> bool:
     """Return whether a finished run has a reason to go on: an amendment, or whatever lifts the rule that stopped it."""
-    if differences(state.contract, file.contract).keys() - {"agent.kind"}:
+    if state.pending_choice or differences(state.contract, file.contract).keys() - {"agent.kind"}:
         return True
     stopped_by = state.stops[-1].rule
     has_another_agent = file.contract.agent.resolved_kind != state.opened.agent

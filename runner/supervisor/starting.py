@@ -18,6 +18,7 @@ from runner.evaluation.own_metric_traits import with_metric_traits
 from runner.evaluation.same_data import check_same_data
 from runner.features.cache import FeatureCache
 from runner.features.user_tools import own_tools
+from runner.finishing.predecessor import check_suits
 from runner.inbox.controls import ControlFiles
 from runner.inbox.folder import Inbox
 from runner.journal.recorder import Recorder
@@ -32,6 +33,7 @@ from runner.reports.writing import write_report
 from runner.rounds.files import RoundFiles
 from runner.rounds.limits import RunLimits
 from runner.rounds.restoring import restore_recipes
+from runner.serving.final_model import FinalModel
 from runner.supervisor import notices
 from runner.supervisor.inheritance import Inheritance, inherit
 from runner.supervisor.live_run import LiveRun
@@ -53,11 +55,12 @@ def start_run(
     began: float,
     stop_at_once: bool = False,
     frames: Mapping[str, pl.DataFrame] | None = None,
+    refit: ev.Refit | None = None,
 ) -> RunPaths:
     """Take the contract's run to its end, and return where it is kept.
 
     `origin` names a run whose champion a new one begins from. `began` is when the command did, by `awake_time`.
-    `frames` are the tables that were given in Python, by their addresses.
+    `frames` are the tables that were given in Python, by their addresses. A new run takes a `refit` whole.
     """
     paths = RunPaths(workspace, file.contract.name)
     frames = frames or {}
@@ -69,7 +72,9 @@ def start_run(
         controls = ControlFiles(paths, seconds_since_command=awake_time() - began)
         chain = read_chain(paths)
         state = RunState.replay(chain.events) if chain.events else None
-        inheritance = inherit(workspace.find(origin)) if origin and state is None else Inheritance()
+        inheritance = Inheritance(origin, refit=refit)
+        if origin and state is None and refit is None:
+            inheritance = inherit(workspace.find(origin))
         if state is None:
             stack.callback(_remove_snapshots_unless_started, paths)
             file = _with_new_snapshots(file, paths, frames, report)
@@ -84,6 +89,10 @@ def start_run(
             began += awake_time() - wait_began
         with open_evaluator(file, workspace, report) as evaluator:
             _check_against_data(file, evaluator, state)
+            if refit and state is None:
+                check_suits(
+                    FinalModel.load(workspace.find(refit.run).model(refit.model)), evaluator.dataset, file.contract
+                )
             files = RoundFiles(paths)
             if state is not None:
                 restore_recipes(files, state, evaluator)
@@ -212,6 +221,7 @@ def _opening_event(
         inherited=inheritance.proposals,
         lessons=inheritance.lessons,
         summaries=inheritance.summaries,
+        refit=inheritance.refit,
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from runner.evaluation.diagnostics import psi
+from runner.evaluation.stability import psi
 from runner.families.registry import FAMILIES, is_installed
 from runner.fitting.inputs import input_table
 from runner.models.codes import marked, without_codes

@@ -15,6 +15,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_auc_score
 
 from runner.evaluation import diagnostics
+from runner.evaluation.stability import psi
 
 MARKUP = "<script>alert(1)</script> **b** [a](b)"
 
@@ -84,17 +85,15 @@ def test_psi_matches_the_textbook():
     after = pd.Series(random.normal(0.4, 1.2, size=3000))
     edges = [-np.inf, *pd.qcut(before, 10, retbins=True)[1][1:-1], np.inf]
     p, q = (pd.cut(sample, edges).value_counts(normalize=True, sort=False) for sample in (before, after))
-    assert diagnostics.psi(pl.Series(before), pl.Series(after)) == pytest.approx(
-        stats.entropy(p, q) + stats.entropy(q, p)
-    )
+    assert psi(pl.Series(before), pl.Series(after)) == pytest.approx(stats.entropy(p, q) + stats.entropy(q, p))
     words = pl.Series(["a", "a", "b", None]), pl.Series(["a", "b", "b", None])
-    assert diagnostics.psi(*words) == pytest.approx(0.5 * np.log(2))
+    assert psi(*words) == pytest.approx(0.5 * np.log(2))
 
 
 @pytest.mark.parametrize("values", [(0, 1), (1, 0), (0.1, 0.7)])
 def test_psi_sees_a_flag_drift_whichever_value_is_common(values):
     before, after = (pl.Series(np.repeat(values, counts), dtype=pl.Float32) for counts in [(5, 95), (80, 20)])
-    assert diagnostics.psi(before, after) == pytest.approx(0.75 * np.log(80 / 5 * 95 / 20))
+    assert psi(before, after) == pytest.approx(0.75 * np.log(80 / 5 * 95 / 20))
 
 
 def test_a_proxy_for_the_smallest_group_is_found():

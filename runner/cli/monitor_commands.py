@@ -1,0 +1,5 @@
+"""The command `monitor`."""
+
+import typer
+
+app = typer.Typer()
