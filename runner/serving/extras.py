@@ -52,7 +52,9 @@ def with_extras(
     if extras.grades:
         columns.append(_grades(scorer, scored.predictions).alias("grade"))
     if extras.reasons:
-        columns += adverse_reasons(scorer, scored.inputs, scored.values, rows, extras.reasons, book, layout)
+        columns += adverse_reasons(
+            scorer, scored.inputs, scored.values, rows, extras.reasons, book, layout
+        ).get_columns()
     return frame.with_columns(column.alias(f"{column.name}_") if column.name in frame else column for column in columns)
 
 
