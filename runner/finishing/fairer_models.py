@@ -154,7 +154,11 @@ class _FairnessSearch:
             if len(rates) > 1 and max(rates.values()) > 0:
                 lowest, *_, highest = sorted(rates, key=lambda name: rates[name])
                 ratio = rates[lowest] / rates[highest]
-                ratios.append(ApprovalRatio(column=column, group=lowest, against=highest, ratio=ratio))
+                low_variance, high_variance = (
+                    rates[name] * (1 - rates[name]) / len(groups[name]) for name in (lowest, highest)
+                )
+                stderr = (low_variance + ratio**2 * high_variance) ** 0.5 / rates[highest]
+                ratios.append(ApprovalRatio(column=column, group=lowest, against=highest, ratio=ratio, stderr=stderr))
         return min(ratios, key=lambda one: one.ratio, default=None)
 
     def _carriers_of_the_gap(self, recipe: Recipe, approval: ApprovalRatio) -> dict[str, frozenset[str]]:

@@ -69,7 +69,7 @@ class Narrator:
             case ev.Chosen():
                 chosen = event.alternative
                 heading = f"Chosen · {quote(chosen.name)} · {self._metric_title} {figure(chosen.score)}"
-                return Narration(heading, [quote(f"{chosen.origin}. {event.reason}".strip())])
+                return Narration(heading, [quote(event.account)])
             case ev.Paused(event="paused"):
                 return Narration("Paused", ["Put a file named resume in the inbox to go on."])
             case ev.Paused():

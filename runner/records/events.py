@@ -279,6 +279,11 @@ class Round(Record):
         return self.round == 0 or (self.cause is not None and self.cause.imposes)
 
     @property
+    def is_by_choice(self) -> bool:
+        """Whether a person chose its recipe, or had it refitted, so that no search picked it."""
+        return self.cause is not None and self.cause.kind in ("choice", "refit")
+
+    @property
     def is_for_the_library(self) -> bool:
         """Whether its model was measured for ensembles to choose from, and not for features to be built on."""
         return is_arm_of_the_library(self.arm)
@@ -361,6 +366,7 @@ class ApprovalRatio(Record):
     group: str
     against: str
     ratio: float
+    stderr: float
 
 
 class Alternative(Record):
@@ -401,6 +407,12 @@ class Chosen(Record):
     alternative: Alternative
     recipe: dict[str, Any]
     reason: str = ""
+
+    @property
+    def account(self) -> str:
+        """The choice in a sentence or two."""
+        account = f"A person chose {self.alternative.name} ({self.alternative.origin})."
+        return f'{account} The reason given is "{self.reason}".' if self.reason else account
 
 
 class Paused(Record):

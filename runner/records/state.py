@@ -190,7 +190,7 @@ class RunState:
         self.holdout_just_opened = False
         self.elapsed += round_.seconds
         self._leave_queue(round_.draft)
-        if round_.cause and round_.cause.kind in ("choice", "refit"):
+        if round_.is_by_choice:
             self.pending_choice = None
             self.is_settled = True
         if round_.author == "builtin":

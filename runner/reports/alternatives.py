@@ -16,7 +16,8 @@ def simplicity(evidence: RunEvidence) -> Iterator[Block]:
     """Yield the best model of each kind, with what it gives up against the best of them all."""
     state = evidence.state
     best = alternatives.best_of_each_kind(state, RoundFiles(evidence.paths))
-    if not best:
+    is_credit = evidence.audit is not None and evidence.audit["is_credit"]
+    if not best or (len(best) == 1 and not is_credit):
         return
     sign = state.contract.evaluation.sign
     top = max(sign * one.score for one in best)
@@ -39,11 +40,12 @@ def simplicity(evidence: RunEvidence) -> Iterator[Block]:
         series = [PlotSeries(one.name, [one.inputs], [one.score], "points") for one in best]
         yield Chart(plot("Score against size", "inputs", score_title, series))
     measured = {one.name for one in best}
-    if lacking := [kind for kind in alternatives.KINDS if kind not in measured and kind != alternatives.SINGLE_MODEL]:
+    lacking = [kind for kind in alternatives.KINDS if kind not in measured and kind != alternatives.SINGLE_MODEL]
+    if lacking and is_credit:
         yield Paragraph(f"Not measured in this run: {listed(lacking)}.", "note")
     advice = "To ship one of them: runner choose KIND."
     if not any(compared.simpler for compared in state.comparisons):
-        advice += " To fit the first three kinds on the champion's inputs: runner compare."
+        advice += " To fit simpler kinds on the champion's inputs: runner compare."
     yield Paragraph(advice, "note")
     for note in state.comparisons[-1].notes if state.comparisons else ():
         yield Paragraph(note.replace("`", ""), "note")
@@ -77,7 +79,11 @@ def fairness(evidence: RunEvidence) -> Iterator[Block]:
         is_too_weak = state.contract.evaluation.sign * (champion.score - one.score) > search.max_loss
         result = "frontier" if one in on_frontier else "loses too much" if is_too_weak else ""
         rows.append([one.name, one.origin, result, *_cells(one.approval, one.inputs, one.score)])
-    yield Table(["Name", "What was tried", "Result", "Groups", "Inputs", score_title, "Ratio"], rows, text_columns=4)
+    yield Table(
+        ["Name", "What was tried", "Result", "Groups", "Inputs", score_title, "Ratio ± standard error"],
+        rows,
+        text_columns=4,
+    )
     series = [
         PlotSeries("champion", [search.approval.ratio], [champion.score], "points"),
         _series("frontier", on_frontier),
@@ -99,7 +105,7 @@ def frontier(search: Compared, champion_score: float, sign: int) -> list[Alterna
 
 def _cells(approval: ApprovalRatio | None, inputs: int, score: float) -> list[str]:
     groups = f"{approval.column}: {approval.group} against {approval.against}" if approval else ""
-    return [groups, str(inputs), figure(score), f"{approval.ratio:.3f}" if approval else ""]
+    return [groups, str(inputs), figure(score), f"{approval.ratio:.3f} ± {approval.stderr:.3f}" if approval else ""]
 
 
 def _series(name: str, tried: Sequence[Alternative]) -> PlotSeries:

@@ -64,8 +64,8 @@ def _what_shares_are(evidence: RunEvidence) -> str:
 
 def _choice(evidence: RunEvidence) -> str | None:
     """Say that a person chose the champion, or that it is an older run's recipe, where the search did not pick it."""
-    cause = evidence.state.champion.cause
-    return cause.text if cause and cause.kind in ("choice", "refit") else None
+    champion = evidence.state.champion
+    return champion.cause.text if champion.cause and champion.is_by_choice else None
 
 
 def _reason_codes(evidence: RunEvidence) -> Iterator[Block]:
@@ -133,7 +133,9 @@ def _limits(evidence: RunEvidence) -> Iterator[str]:
     if not _choice(evidence):
         attempts = counted(state.rounds_used, "attempt")
         yield f"The champion is the best of {attempts}, with no correction for their number."
-    yield "Only rows with a known outcome are covered. Nothing is known of applicants who were declined."
+    yield "Only rows with a known outcome are covered."
+    if evidence.audit and evidence.audit["is_credit"]:
+        yield "Nothing is known of applicants who were declined."
     yield "Times, lags and delays are as the contract states them. A moderate leak looks like a strong column."
 
 

@@ -21,6 +21,7 @@ def finish_run(run: LiveRun, stop: stopping.Stop) -> None:
         run.inbox.give_back(path)
     for event in finish(run.evaluator, state, paths, run.visibility(), run.limits):
         run.commit(event)
+    sign = state.contract.evaluation.sign
     model_number = len(state.stops) + 1
     run.commit(
         ev.Stopped(
@@ -30,7 +31,7 @@ def finish_run(run: LiveRun, stop: stopping.Stop) -> None:
             model=model_number,
             submission=paths.workspace.shorten(paths.submission) if state.contract.data.test else None,
             files=paths.model_hashes(model_number),
-            corrected_score=optimism.corrected_score(state.rounds, state.contract.evaluation.sign),
+            corrected_score=None if state.champion.is_by_choice else optimism.corrected_score(state.rounds, sign),
         )
     )
     writing.write_report(paths, state, run.champion.recipe)

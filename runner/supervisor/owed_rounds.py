@@ -38,7 +38,7 @@ def compliance(state: RunState, champion: Recipe, visibility: Visibility) -> Ent
 def choice_or_refit(state: RunState) -> Entry | None:
     """Return the round of the model that a person chose, or of the recipe that is to be refitted, if one is due."""
     if chosen := state.pending_choice:
-        text = f"A person chose {chosen.alternative.name} ({chosen.alternative.origin}). {chosen.reason}".strip()
+        text = chosen.account
         cause = Cause(kind="choice", text=text, of=len(state.choices))
         written = {"name": "chosen", "hypothesis": "this is the model to ship.", "action": "set_model"}
         return Entry(written, AUTHOR, cause, recipe=Recipe.model_validate(chosen.recipe))
