@@ -97,8 +97,11 @@ class Learner(Protocol):
     def predict(self, state: State, matrix: Matrix) -> Floats:
         """Return probabilities or amounts, with one row for each row of the matrix."""
 
-    def contributions(self, state: State, matrix: Matrix) -> Floats:
-        """Return for each row what each column of the matrix adds to its margin, and last the margin's mean."""
+    def contributions(self, state: State, matrix: Matrix) -> Floats | None:
+        """Return for each row what each column of the matrix adds to its margin, and last the margin's mean.
+
+        It is None for a state that was stored without what this needs.
+        """
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -106,6 +106,8 @@ def _explain_exactly(
     inputs = fitted.cleaned(input_table(columns[name] for name in scorer.parts[number].inputs))
     # The last column is the base score.
     by_column = FAMILIES[fitted.family].learner().contributions(fitted.learned, fitted.encoding.matrix(inputs, rows))
+    if by_column is None:
+        return None
     base_predictions = predictions_of(scorer.target.task, by_column[:, -1:])
     if fitted.logarithmic:
         base_predictions = np.expm1(base_predictions)
