@@ -43,3 +43,6 @@ LATER_DISCOVERY_ROWS = 2
 
 ONE_MODEL_FOR_DRIFT = 2
 """A score breaks `max_psi` only if one model's scores do, on earlier and on later rows."""
+
+SIGNED_SCORECARDS = 2
+"""A scorecard has optimal bins and whole points, leaves out weak inputs, and obeys the `scorecard` section."""

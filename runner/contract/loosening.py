@@ -7,6 +7,7 @@ from typing import Any
 from runner.contract.agent_section import Prices
 from runner.contract.amending import FROZEN_SECTIONS, differences
 from runner.contract.schema import Contract
+from runner.contract.scorecard_section import SetBins
 from runner.contract.sections import Section
 
 _PRIVACY_FROM_STRICTEST = ("schema", "aggregates", "rows")
@@ -137,6 +138,22 @@ def _protects_less(change: KeyChange) -> bool:
     return _loses_a_column(change.old or (), change.new or ()) or (exempts and bool(old_contract.promotion.max_proxy))
 
 
+def _floor_falls(change: KeyChange) -> bool:
+    """A floor of None leaves the matter to the model's settings."""
+    return change.old is not None and (change.new is None or change.new < change.old)
+
+
+def _frees_bins(change: KeyChange) -> bool:
+    """Return whether bins that were set are changed or given up, or an input may take a turn that it could not."""
+    old, new = (bins or SetBins() for bins in (change.old, change.new))
+    were_set = old.edges is not None or old.groups is not None
+    return (were_set and (old.edges, old.groups) != (new.edges, new.groups)) or new.shape not in (None, old.shape)
+
+
+def _frees_the_points(change: KeyChange) -> bool:
+    return bool(change.new == "ordered")
+
+
 def _sends_more(change: KeyChange) -> bool:
     return _PRIVACY_FROM_STRICTEST.index(change.new) > _PRIVACY_FROM_STRICTEST.index(change.old)
 
@@ -175,6 +192,12 @@ LOOSENS_WHEN: dict[str, Callable[[KeyChange], bool]] = {
     "simplicity.tolerance": _margin_rises,
     "simplicity.max_features": _ceiling_rises,
     "simplicity.max_models": _ceiling_rises,
+    "scorecard.points": _frees_the_points,
+    "scorecard.min_bin_share": _floor_falls,
+    "scorecard.max_bins": _ceiling_rises,
+    "scorecard.min_iv": _falls,
+    "scorecard.max_correlation": _ceiling_rises,
+    "scorecard.bins": _frees_bins,
     # What is sent, to whom, and what it may cost.
     "resources.max_cost_usd": _ceiling_rises,
     "resources.cluster": _is_set,

@@ -8,6 +8,7 @@ from runner.data.dataset import Dataset
 from runner.data.layout import Layout, match_column, refers_to
 from runner.errors import ContractError, suggestion
 from runner.evaluation.directions.columns import raw_columns_named
+from runner.evaluation.scorecard_checks import check_scorecard
 from runner.families.registry import FAMILIES, is_installed, usable_families
 from runner.records.recipe import qualified
 from runner.referee.scope import directions
@@ -18,6 +19,7 @@ def check_scope_and_audit(dataset: Dataset, contract: Contract) -> None:
     _check_closed_columns(dataset, contract.scope.forbidden_columns, ("scope", "forbidden_columns"), "forbid")
     _check_closed_columns(dataset, contract.audit.protected or (), ("audit", "protected"), "protect")
     _check_calibration_and_strategy(dataset, contract)
+    check_scorecard(dataset, contract)
     _check_audited_columns(dataset.layout, contract.audit)
     _check_a_family_is_installed(contract.scope)
     _check_directions(dataset, contract.scope)

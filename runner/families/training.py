@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from runner.families.scorecards.rules import CardRules
+
 Floats = NDArray[np.float64]
 Matrix = NDArray[np.float32]
 Mask = NDArray[np.bool_]
@@ -60,6 +62,10 @@ class Training:
     """The power of the deviance to train for, with a logarithmic link. The labels' mean is then 1."""
     device: str = "cpu"
     """Only a family that can use a GPU is given "gpu"."""
+    categories: dict[int, list[str]] = field(default_factory=dict)
+    """For each input that is a category, by its position, the values that the matrix's numbers stand for."""
+    card_rules: CardRules | None = field(default_factory=CardRules)
+    """What the contract asks of a scorecard. None asks for the scorecard of the first edition."""
 
     @property
     def targets(self) -> Floats:

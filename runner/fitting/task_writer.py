@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -136,7 +136,16 @@ class TaskWriter:
             transform=recipe.model.transform,
             device="gpu" if recipe.model.family in self.workers.families_on_the_gpu else "cpu",
             has_floor=self.dataset.layout.edition >= editions.NO_NEGATIVE_AMOUNTS,
+            card_rules=self._card_rules(recipe),
         )
+
+    def _card_rules(self, recipe: Recipe) -> dict[str, Any] | None:
+        """Return a scorecard's terms with positions in place of names, or None if it is to be the first edition's."""
+        if self.dataset.layout.edition < editions.SIGNED_SCORECARDS:
+            return None
+        terms = recipe.model.scorecard
+        rules = terms.model_dump(mode="json", exclude_defaults=True) if terms else {}
+        return rules | {"bins": {str(recipe.inputs.index(name)): bins for name, bins in rules.get("bins", {}).items()}}
 
     def _weighs_by_recency(self, step: Step) -> bool:
         """Return whether this step is taken here, and not by the worker, which is not sent the rows' times."""

@@ -3,14 +3,15 @@
 from runner.contract import editions
 from runner.contract.schema import Contract
 from runner.evaluation.directions.columns import as_input_sees
+from runner.families import scorecard
 from runner.families.registry import FAMILIES, usable_families
 from runner.leaks.visibility import Visibility
-from runner.records.recipe import Model, Recipe
+from runner.records.recipe import Model, Recipe, ScorecardTerms
 from runner.referee import scope
 
 
 def permitted_recipe(recipe: Recipe, visibility: Visibility) -> Recipe:
-    """Return the recipe without hidden columns, with the contract's directions, and with only models that it allows."""
+    """Return the recipe without hidden columns, with the contract's directions and terms, and only models it allows."""
     contract = visibility.contract
     original_members = len(recipe.members)
     recipe = _with_directions(recipe.withholding(visibility.hidden_kinds()), visibility)
@@ -19,8 +20,23 @@ def permitted_recipe(recipe: Recipe, visibility: Visibility) -> Recipe:
         recipe = _with_allowed_members(recipe, original_members, contract, directed)
     is_python_without_inputs = recipe.model.python and not recipe.inputs
     if is_python_without_inputs or not scope.allows_family(recipe.model.family, contract.scope, directed):
-        return recipe.with_model(first_permitted_model(visibility, directed))
-    return recipe
+        recipe = recipe.with_model(first_permitted_model(visibility, directed))
+    return with_scorecard_terms(recipe, visibility)
+
+
+def with_scorecard_terms(recipe: Recipe, visibility: Visibility) -> Recipe:
+    """Return the recipe with the contract's terms in each of its scorecards, and in no other model."""
+    if visibility.contract.edition < editions.SIGNED_SCORECARDS:
+        return recipe
+    terms = _scorecard_terms(recipe, visibility) if scorecard.FAMILY.name in recipe.families else None
+
+    def with_terms(model: Model, inputs: tuple[str, ...]) -> Model:
+        own = terms.on(inputs) if terms and model.family == scorecard.FAMILY.name else None
+        return model.model_copy(update={"scorecard": own})
+
+    members = tuple(one.model_copy(update={"model": with_terms(one.model, one.inputs)}) for one in recipe.members)
+    model = with_terms(recipe.model, members[0].inputs if members else recipe.inputs)
+    return recipe.model_copy(update={"model": model, "members": members})
 
 
 def first_permitted_model(visibility: Visibility, directed: bool) -> Model:
@@ -32,6 +48,17 @@ def first_permitted_model(visibility: Visibility, directed: bool) -> Model:
     families = usable_families(contract.scope.models, directed) or usable_families(contract.scope.models, False)
     training_rows = round(visibility.labelled_rows * (1 - contract.evaluation.holdout))
     return Model(family=families[0], params=FAMILIES[families[0]].defaults(training_rows))
+
+
+def _scorecard_terms(recipe: Recipe, visibility: Visibility) -> ScorecardTerms:
+    """Return the contract's terms, with the bins that name an input of the recipe and suit its kind."""
+    contract = visibility.contract
+    section = contract.scorecard
+    bins = {}
+    for name, kind in visibility.kinds_in(recipe).items():
+        if (stated := section.bins_for(name)) and stated.suits(kind):
+            bins[name] = stated
+    return ScorecardTerms.model_validate(dict(section) | {"bins": bins, "adverse": contract.audit.adverse})
 
 
 def _with_directions(recipe: Recipe, visibility: Visibility) -> Recipe:

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from runner.families import scorecard
 from runner.families.family import Family
 from runner.families.registry import FAMILIES
+from runner.families.scorecards.rules import CardRules
 from runner.families.training import Floats, Mask, Matrix, State, Training
 from runner.metrics.metric import Objective
 from runner.metrics.registry import traits_of
@@ -39,6 +41,8 @@ class ModelSpec:
     has_floor: bool = False
     """Whether no negative amount is predicted unless some label is negative."""
     device: str = "cpu"
+    card_rules: dict[str, Any] | None = field(default_factory=dict)
+    """The fields of `CardRules` that are not at their defaults, or None for the scorecard of the first edition."""
 
 
 class _Rows(NamedTuple):
@@ -88,6 +92,9 @@ def _fit_on_its_scale(spec: ModelSpec, objective: Objective, rows: _Rows) -> tup
     loss = amounts.loss_for(objective, labels, family.is_boosted, any(spec.monotone))
     constant = _best_constant(spec, objective, labels, weights)
     encoding = Encoding.learn(inputs, spec.codes)
+    card_rules = None if spec.card_rules is None else CardRules.from_json(spec.card_rules)
+    if card_rules and family is scorecard.FAMILY:
+        encoding = _for_a_scorecard(encoding, card_rules)
     matrix = encoding.matrix(inputs, len(labels))
     learned = None
     if np.ptp(labels) and any(_varies(column) for column in matrix.T):
@@ -106,10 +113,24 @@ def _fit_on_its_scale(spec: ModelSpec, objective: Objective, rows: _Rows) -> tup
             seed=spec.seed,
             flagged=encoding.flagged,
             device=spec.device,
+            categories={position: encoding.columns[position]["categories"] for position in encoding.categorical},
+            card_rules=card_rules,
             **loss._asdict(),
         )
         learned = _learn(family, training)
     return Fitted(spec.family, [], encoding, learned, constant.tolist(), logarithmic, anchor, finish or None), loss
+
+
+def _for_a_scorecard(encoding: Encoding, rules: CardRules) -> Encoding:
+    """Return the encoding with no filling for blanks, which have a bin, and with every value that a group names."""
+    columns = []
+    for position, column in enumerate(encoding.columns):
+        if "categories" in column:
+            named = [value for group in rules.of_input(position).get("groups", ()) for value in group]
+            columns.append(column | {"categories": list(dict.fromkeys(column["categories"] + named))})
+        else:
+            columns.append(column | {"fill": None})
+    return Encoding(columns)
 
 
 def _is_logarithmic_by_metric(spec: ModelSpec, labels: Floats) -> bool:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from runner.contract.data_section import BASE, FEATURES
 from runner.contract.schema import Direction
+from runner.contract.scorecard_section import ScorecardSection
 from runner.records.statistics import Statistic
 from runner.records.storage import digest
 
@@ -134,6 +135,17 @@ class Step(Value):
     args: dict[str, float | str] = Field(default_factory=dict)
 
 
+class ScorecardTerms(ScorecardSection):
+    """All that the contract says of a scorecard. Its `bins` are those of the model's inputs, as those are spelled."""
+
+    adverse: Literal["higher", "lower"] = "higher"
+
+    def on(self, inputs: Collection[str]) -> "ScorecardTerms | None":
+        """Return the terms for a model of these inputs, or None if they are all at their defaults."""
+        terms = self.model_copy(update={"bins": {name: bins for name, bins in self.bins.items() if name in inputs}})
+        return terms if terms.model_dump(exclude_defaults=True) else None
+
+
 class Model(Value):
     """How one model is fitted: its family and settings, or its Python source, and the cleaning that comes first."""
 
@@ -149,6 +161,8 @@ class Model(Value):
     """The metric whose loss it minimises, if not the contract's."""
     transform: Transform | None = None
     """What is done to amounts before they are learned, and undone in its predictions."""
+    scorecard: ScorecardTerms | None = Field(default=None, exclude_if=lambda terms: terms is None)
+    """The contract's terms for a scorecard, unless they are the defaults. Unset, it is in no key of a stored study."""
 
     def changed(self, **params: Param) -> "Model":
         """Return the model with these settings changed, and its others as they are."""
@@ -163,7 +177,8 @@ class Model(Value):
             if columns:
                 steps.append(step.model_copy(update={"columns": columns}))
         codes = tuple(name for name in self.codes if name in available)
-        return self.model_copy(update={"steps": tuple(steps), "codes": codes})
+        scorecard = self.scorecard and self.scorecard.on(available)
+        return self.model_copy(update={"steps": tuple(steps), "codes": codes, "scorecard": scorecard})
 
 
 class Member(Value):

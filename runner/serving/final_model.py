@@ -24,8 +24,9 @@ from runner.metrics.registry import traits_of
 from runner.records.recipe import Recipe, Value
 from runner.records.storage import write_json, write_whole
 from runner.serving.extras import Extras, ScoredRows, with_extras
+from runner.serving.frozen_bins import frozen_bins
 from runner.serving.manifest import FILES, FORMAT_VERSION, Manifest
-from runner.serving.points import table_of_points
+from runner.serving.points_table import table_of_points
 from runner.serving.reason_book import reason_book
 from runner.serving.surprises import ScoredInput, input_warnings
 from runner.workers.limits import Limits
@@ -53,12 +54,14 @@ class FinalModel(Value):
     """What each member and each fitted feature learned, each input's typical value, and the training profile."""
 
     def save(self, folder: Path) -> None:
-        """Write a JSON file for each field and, if the model is a scorecard, its table of points."""
+        """Write a JSON file for each field and, if the model is a scorecard, its table of points and its bins."""
         for field, value in self.model_dump(mode="json").items():
             write_json(folder / f"{FILES[field]}.json", value)
         points = table_of_points(self.recipe, self.state, self.layout, self.manifest.target)
         if points is not None:
             write_whole(folder / "scorecard.csv", points.write_csv(float_precision=_DECIMALS_OF_POINTS))
+        if bins := frozen_bins(self.recipe, self.state):
+            write_whole(folder / "scorecard-bins.yaml", bins)
 
     @classmethod
     def load(cls, folder: Path) -> "FinalModel":

@@ -1,38 +1,62 @@
-"""A scorecard's points: the table of them, and each row's total."""
+"""A scorecard's points: each row's total, and the points at which a probability lies."""
 
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from runner.data.labels import Target
-from runner.data.layout import Layout
+from runner.data.labels import Floats
+from runner.errors import RunnerError, listed
 from runner.families import scorecard
+from runner.families.training import State
+from runner.fitting.calibration import log_odds
 from runner.fitting.inputs import input_table
 from runner.fitting.scorer import Scorer
-from runner.models.fitted import Fitted
-from runner.records.recipe import Recipe
-from runner.records.text import sheet_text
+
+_DECIMALS_OF_EXACT_POINTS = 6
+"""Rounding to these undoes the error of the way to a probability and back, so whole points come back whole."""
 
 
 def points_of(scorer: Scorer, inputs: Mapping[str, pl.Series], rows: int) -> pl.Series:
     """Return each row's points, or raise a `RunnerError` if the model is not one scorecard."""
-    raise NotImplementedError
+    learned = learned_scorecard(scorer.state)
+    fitted = scorer.fitted[0]
+    if learned is None or fitted is None or scorer.target.outputs > 1:
+        raise RunnerError(f"{_why_there_are_no_points(scorer)} Ask for no points.")
+    table = fitted.cleaned(input_table(inputs[name] for name in scorer.recipe.inputs))
+    return pl.Series(scorecard.total_points(learned, fitted.encoding.matrix(table, rows))[:, 0])
 
 
-def table_of_points(recipe: Recipe, state: Mapping[str, Any], layout: Layout, target: Target) -> pl.DataFrame | None:
-    """Return the points of each input's bins, or None unless the model is one scorecard that learned any."""
-    if recipe.families != (scorecard.FAMILY.name,):
+def points_at(state: Mapping[str, Any], probabilities: Floats) -> Floats | None:
+    """Return the points that stand for uncalibrated probabilities of the positive class, given a final model's state.
+
+    It is None unless the model is one scorecard of two classes.
+    """
+    learned = learned_scorecard(state)
+    if learned is None or learned["problem"] != "binary":
         return None
-    member = state["members"][0]
-    if "cards" not in (member["learned"] or ()):
+    scale = scorecard.scale_of(learned)
+    return np.round(scale["offset"] + scale["factor"] * log_odds(probabilities), _DECIMALS_OF_EXACT_POINTS)
+
+
+def learned_scorecard(state: Mapping[str, Any]) -> State | None:
+    """Return what a final model learned if it is one scorecard of one target, and otherwise None."""
+    members = state["members"]
+    if len(members) != 1 or members[0].get("family") != scorecard.FAMILY.name:
         return None
-    fitted = Fitted.from_json(member)
-    dtypes = [pl.Float64 if "fill" in encoding else pl.String for encoding in member["encoding"]]
-    blank_row = input_table(pl.Series([None], dtype=dtype) for dtype in dtypes)
-    encoded_blanks = fitted.encoding.matrix(fitted.cleaned(blank_row), 1)
-    codes = layout.data.codes_among(recipe.columns)
-    table = scorecard.points_table(member["learned"], recipe.inputs, member["encoding"], encoded_blanks, codes)
-    cells = [(sheet_text(name), bin_name, *points) for name, bin_name, points in table]
-    headings = [f"points for {name}" for name in target.classes] if target.outputs > 1 else ["points"]
-    return pl.DataFrame(cells, ["feature", "bin", *headings], orient="row")
+    learned: State = members[0]["learned"] or {}
+    return learned if "cards" in learned else None
+
+
+def _why_there_are_no_points(scorer: Scorer) -> str:
+    families = scorer.recipe.families
+    if families != (scorecard.FAMILY.name,):
+        model = f"an ensemble of {listed(families)}" if len(families) > 1 else f"of the family {families[0]}"
+        return (
+            f"Only one scorecard has points, and this model is {model}. A run gives one with "
+            "`scope.models: [scorecard]` and `simplicity.max_models: 1`."
+        )
+    if scorer.target.outputs > 1:
+        return "This scorecard predicts several targets or more than two classes, so a row has no one total."
+    return "This scorecard is a constant, since its labels or all its inputs never varied."

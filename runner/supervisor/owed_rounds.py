@@ -80,6 +80,8 @@ def _find_breach(champion: Recipe, contract: Contract, visibility: Visibility) -
         return "scope.models", text
     if changed := [name for name, direction in permitted.monotone.items() if champion.monotone.get(name) != direction]:
         return "scope.monotone", f"{listed(changed)} must now keep a direction."
+    if [model.scorecard for model in permitted.models] != [model.scorecard for model in champion.models]:
+        return "scorecard", "The scorecard's bins, limits or scale have changed."
     return None
 
 
