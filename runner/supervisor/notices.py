@@ -1,8 +1,10 @@
 """What a person should be told about a contract and its data before trusting a score. `start` and `check` share it."""
 
 from runner.contract.agent_section import KEY_VARIABLE
+from runner.contract.data_section import BASE
 from runner.contract.schema import Contract
 from runner.data.code_warnings import about_codes
+from runner.data.layout import match_column
 from runner.errors import counted, listed
 from runner.evaluation.directions.columns import raw_columns_named
 from runner.evaluation.evaluator import Evaluator
@@ -69,6 +71,9 @@ def about_contract(evaluator: Evaluator, contract: Contract) -> list[Warned]:
             "check the spelling."
         )
         warnings.append(Warned(rule="scope.monotone", reason=reason))
+    if unmatched := [name for name in contract.scorecard.bins if not match_column(name, layout.types[BASE])]:
+        reason = f"No column is named {listed(unmatched)}. The bins are for any feature that takes the name."
+        warnings.append(Warned(rule="scorecard.bins", reason=f"{reason} Check the spelling."))
     sandbox = evaluator.workers.sandbox
     if "python" in contract.scope.languages and sandbox.fault:
         risk = "Python runs with all your rights, as `scope.unsafe_python` accepts."
