@@ -11,6 +11,7 @@ from runner.errors import RoundEnded
 from runner.families.registry import STAND_IN, is_installed
 from runner.finishing.comparing import Comparer
 from runner.fitting.jobs import Job
+from runner.leaks.permitted import with_scorecard_terms
 from runner.models.codes import without_codes
 from runner.records.events import Alternative
 from runner.records.recipe import Recipe
@@ -32,6 +33,7 @@ def simpler_models(comparer: Comparer) -> Iterator[Alternative | str]:
         try:
             with contained():
                 recipe = champion.with_model(comparer.evaluator.fitter.default_model(family))
+                recipe = with_scorecard_terms(recipe, comparer.visibility)
                 if kind == MONOTONE_BOOSTER:
                     recipe = _with_every_direction(recipe, comparer)
                 origin = f"The inputs of round {comparer.state.champion.round} that it uses"

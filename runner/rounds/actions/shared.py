@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from runner.errors import RoundEnded, suggestion
-from runner.leaks.permitted import first_permitted_model
+from runner.leaks.permitted import first_permitted_model, with_scorecard_terms
 from runner.records import tools
 from runner.records.proposal import Proposal
 from runner.records.recipe import Model, Recipe
@@ -50,7 +50,9 @@ def model_of_family(family: str | None, parent: Recipe, context: BuildContext) -
     for model in ready_made:
         if model.family == family:
             return model
-    return context.evaluator.fitter.default_model(family).model_copy(update={"steps": parent.model.steps})
+    model = context.evaluator.fitter.default_model(family).model_copy(update={"steps": parent.model.steps})
+    terms = with_scorecard_terms(parent.with_model(model), context.visibility).model.scorecard
+    return model.model_copy(update={"scorecard": terms})
 
 
 def library_tool(proposal: Proposal, context: BuildContext) -> Tool:
