@@ -107,5 +107,5 @@ def test_a_lenders_scorecard_has_points_that_add_up_to_its_score(project):
 
     test, submission = pl.read_csv(project.data / "test.csv"), pl.read_csv(project.folder / "submission.csv")
     for row, chance in zip(test.iter_rows(named=True), submission["bad"], strict=True):
-        points = sum(points for feature, bin_, points in card.iter_rows() if holds(row, feature, bin_))
+        points = sum(points for feature, bin_, points, *_ in card.iter_rows() if holds(row, feature, bin_))
         assert points == pytest.approx(600 + 20 * math.log2((1 - chance) / chance / 50), abs=0.05)
