@@ -77,7 +77,7 @@ def _rows_in_words(card: StoredScorecard, evidence: RunEvidence) -> str:
         words += ", which include the holdout" if contract.evaluation.refit else ", which leave out the holdout"
     words += "."
     if card["periods"]:
-        words += " The others put all labelled rows in the same bins by period, with the PSI against the first."
+        words += " The others put all labelled rows in the same bins by period, with the PSI against those rows."
     if contract.data.weight:
         words += " Shares and outcomes are weighted, and counts of rows and the PSI are not."
     if any(step.tool == "recency_weights" for step in evidence.recipe.model.steps):

@@ -12,11 +12,13 @@ import polars as pl
 import pytest
 import simulated
 import yaml
-from projects import Project, backdate
+from projects import REPOSITORY, Project, backdate
 from scipy.special import expit
 
 import runner
+from runner.contract.schema import Contract
 from runner.export.folder import export
+from runner.records.recipe import Recipe
 from runner.records.workspace import Workspace
 from runner.serving.points import points_at
 
@@ -205,3 +207,24 @@ def test_the_card_of_amounts_has_means_and_no_credit_wording(project):
     section = (project.folder / "model-card.md").read_text().partition("The scorecard")[2].partition("Population")[0]
     assert f"{rows.filter(pl.col('size') <= 0.5)['bad'].mean():.6g}" in section
     assert not re.search("WoE|IV|(?i:bad rate|odds|safer)", section)
+
+
+def test_a_scorecard_that_is_tuned_or_bagged_takes_the_terms_for_its_own_inputs(project):
+    simulated.flat(project, rows=400)
+    terms = {"min_iv": 0.01, "bins": {"X": {"edges": [0]}}}
+    project.amend(evaluation={"folds": 2}, scope={"models": ["linear", "scorecard"]}, scorecard=terms)
+    rounds = project.judge(
+        tuned={"action": "tune", "model": "scorecard", "trials": 1},
+        narrow={"action": "set_model", "model": "scorecard", "features": ["kind"]},
+        bagged={"action": "ensemble", "method": "bag", "bags": 2, "parent": 1},
+    )
+    paths = {name: project.folder / f"rounds/{round_['round']:04d}/recipe.json" for name, round_ in rounds.items()}
+    tuned, narrow, bagged = (Recipe.model_validate_json(path.read_text()) for path in paths.values())
+    assert [model.scorecard.bins["x"].edges for model in (tuned.model, *bagged.models)] == [(0,)] * 3
+    assert (narrow.model.scorecard.min_iv, narrow.model.scorecard.bins) == (0.01, {})
+
+
+def test_the_example_in_the_manual_is_a_valid_contract():
+    example = re.search(r"```yaml\n(.*?)```", (REPOSITORY / "docs/scorecards.md").read_text(), re.DOTALL)[1]
+    needed = {"name": "t", "data": {"train": "t.csv", "target": "bad"}, "evaluation": {"metric": "auc"}}
+    assert Contract.model_validate(needed | yaml.safe_load(example)).scorecard.bins["age"].shape == "valley"
