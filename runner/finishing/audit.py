@@ -53,7 +53,7 @@ def audit_files(
         figures["grades"] = scale.results(labels, audited.predictions[rows, 0], dataset.weights[rows])
         if CALIBRATION_KEY in scorer.state:
             figures["line"] = scorer.state[CALIBRATION_KEY]
-        cut_offs = strategy.cut_offs(audited)
+        cut_offs = strategy.cut_offs(audited, scorer)
         figures["strategy"] = strategy.strategy(audited, cut_offs)
         yield "cut-offs.csv", cut_offs.write_csv()
     yield "audit.json", _as_json(figures)

@@ -6,25 +6,34 @@ import polars as pl
 from runner.data.labels import Floats, Rows
 from runner.data.layout import match_column
 from runner.finishing.audited_rows import AuditedRows
+from runner.fitting.calibration import CALIBRATION_KEY, uncalibrated
+from runner.fitting.scorer import Scorer
 from runner.records.stored_figures import StoredStrategy, StoredSwap
+from runner.serving.points import points_at
 
 _APPROVAL_RATES_SHOWN = np.arange(1, 21) / 20
 _ROUNDING = 1e-9
 
 
-def cut_offs(audited: AuditedRows) -> pl.DataFrame:
+def cut_offs(audited: AuditedRows, scorer: Scorer) -> pl.DataFrame:
     """Return a row for every probability that an audited row has: what comes of approving those up to it."""
     rows = audited.rows
     weights = audited.evaluator.dataset.weights[rows]
     is_bad = audited.is_bad(rows)
-    risks, level_of_row = np.unique(audited.risks(audited.predictions[rows]), return_inverse=True)
+    risks = audited.risks(audited.predictions[rows])
+    points = points_at(scorer.state, uncalibrated(audited.predictions[rows, 0], scorer.state.get(CALIBRATION_KEY)))
+    # Rows of equal points may differ in a probability's last digit.
+    _, level_of_row = np.unique(risks if points is None else -points, return_inverse=True)
+    riskiest_first = np.argsort(-risks, kind="stable")
+    riskiest_of_level = riskiest_first[np.unique(level_of_row[riskiest_first], return_index=True)[1]]
 
     def total_up_to_each(amounts: Floats) -> Floats:
         return np.cumsum(np.bincount(level_of_row, amounts))
 
     approved = total_up_to_each(weights)
     columns = {
-        "cut_off": risks,
+        "cut_off": risks[riskiest_of_level],
+        **({} if points is None else {"points": points[riskiest_of_level]}),
         "rows": np.cumsum(np.bincount(level_of_row)),
         "approval_rate": approved / approved[-1],
         "bad_rate": total_up_to_each(weights * is_bad) / approved,

@@ -37,6 +37,13 @@ def calibrated(probabilities: Floats, line: CalibrationLine | None) -> Floats:
     return predictions_of("binary", line["intercept"] + line["slope"] * log_odds(probabilities))
 
 
+def uncalibrated(probabilities: Floats, line: CalibrationLine | None) -> Floats:
+    """Return the probabilities that the line has corrected to these."""
+    if line is None:
+        return probabilities
+    return predictions_of("binary", (log_odds(probabilities) - line["intercept"]) / line["slope"])
+
+
 def fit_line(probabilities: Floats, labels: Floats, weights: Floats, wanted_mean: float | None) -> CalibrationLine:
     """Return the likeliest line for predictions of a model that did not see these rows.
 
