@@ -17,6 +17,7 @@ _MODULES = (
     "catboost_trees",
     "wide",
     "tabm_networks",
+    "additive",
 )
 _DECLARED: list[Family] = [import_module(f"{__package__}.{module}").FAMILY for module in _MODULES]
 FAMILIES = {family.name: family for family in _DECLARED}
