@@ -12,6 +12,7 @@ from pathlib import Path
 
 from runner.commands.run_models import model_warnings, stored_model
 from runner.contract.data_section import BASE
+from runner.contract.schema import Contract
 from runner.data.statistical_files import STATISTICAL_FORMATS
 from runner.errors import RunnerError, listed
 from runner.export.disclosure import disclosures
@@ -24,6 +25,7 @@ from runner.features.new_rows import columns_read
 from runner.journal.replay import load_state
 from runner.metrics.registry import METRICS
 from runner.records.recipe import Recipe
+from runner.records.state import RunState
 from runner.records.storage import digest, write_whole
 from runner.records.workspace import RunPaths
 from runner.serving.final_model import FinalModel
@@ -31,6 +33,7 @@ from runner.serving.reason_book import reason_book
 
 _SCRIPT_MODULE = "runner.export.score"
 _SCRIPT_PATH = "export/score.py"
+_FRAME_SCORING_MODULE = "runner.export.frame_scoring"
 _PYTHON_CALLER_MODULE = "runner.workers.sandbox.guest"
 """The script imports it only to run an agent's Python."""
 _CHECKSUMS_FILE = "checksums.json"
@@ -41,21 +44,21 @@ _LONGEST_SET_NAME = 60
 def export(paths: RunPaths, out: Path) -> tuple[FinalModel, list[str]]:
     """Write a run's final model as a folder that scores by itself, and return the model and any warnings about it."""
     state = load_state(paths)
+    model = exportable_model(paths, state)
+    check_replaceable(out)
+    data_dir = (paths.workspace.root / state.opened.data_dir).resolve()
+    write_folder(out, model, folder_contents(model, state.contract, data_dir))
+    return model, disclosures(model) + model_warnings(model, state)
+
+
+def exportable_model(paths: RunPaths, state: RunState) -> FinalModel:
+    """Return a run's final model, or refuse one that no export can hold."""
     model = stored_model(paths, state)
     if embedded := model.layout.data.embedded.keys() & columns_read(model.layout, model.recipe)[BASE]:
         raise RunnerError(
             f"{listed(embedded)} needs a pretrained backbone, which an export cannot hold. Use `predict`."
         )
-    _check_replaceable(out)
-    contents = _contents(model, (paths.workspace.root / state.opened.data_dir).resolve())
-    contents["model/reasons.json"] = reason_book(model.recipe, model.layout, state.contract).model_dump_json(indent=1)
-    try:
-        _write_folder(out, model, contents)
-    except OSError as error:
-        raise RunnerError(
-            f"{out}: the export cannot be written here ({error.strerror}). Choose another --out."
-        ) from None
-    return model, disclosures(model) + model_warnings(model, state)
+    return model
 
 
 def copy_runtime(families: Collection[str], has_python: bool) -> RuntimeCopier:
@@ -74,7 +77,7 @@ def copy_runtime(families: Collection[str], has_python: bool) -> RuntimeCopier:
     return runtime
 
 
-def _check_replaceable(out: Path) -> None:
+def check_replaceable(out: Path) -> None:
     """Allow a new or empty folder, and an earlier export in which nothing was added or edited."""
     if not out.exists():
         return
@@ -88,12 +91,22 @@ def _check_replaceable(out: Path) -> None:
 def _checksums_json(folder: Path) -> str:
     checksums = {}
     for path in sorted(folder.rglob("*")):
-        if path.is_file() and "__pycache__" not in path.parts and path.name != _CHECKSUMS_FILE:
+        if path.is_file() and "__pycache__" not in path.parts and path != folder / _CHECKSUMS_FILE:
             checksums[path.relative_to(folder).as_posix()] = digest(path.read_bytes())
     return json.dumps(checksums, indent=1)
 
 
-def _write_folder(out: Path, model: FinalModel, contents: dict[str, str]) -> None:
+def write_folder(out: Path, model: FinalModel, contents: dict[str, str]) -> None:
+    """Write a model and these other files of its export, or raise a `RunnerError` and leave `out` as it was."""
+    try:
+        _write_and_move_in(out, model, contents)
+    except OSError as error:
+        raise RunnerError(
+            f"{out}: the export cannot be written here ({error.strerror}). Choose another --out."
+        ) from None
+
+
+def _write_and_move_in(out: Path, model: FinalModel, contents: dict[str, str]) -> None:
     """Write the export beside its place and then move it in, so that a failure leaves no half of one."""
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export-", dir=out.parent) as scratch:
@@ -107,12 +120,16 @@ def _write_folder(out: Path, model: FinalModel, contents: dict[str, str]) -> Non
         new.replace(out)
 
 
-def _contents(model: FinalModel, data_dir: Path) -> dict[str, str]:
+def folder_contents(
+    model: FinalModel, contract: Contract, data_dir: Path, is_for_mlflow: bool = False
+) -> dict[str, str]:
     """Return the text of each file of the export by its path, but for the files that the model saves itself."""
     recipe = model.recipe
     plan = _plan(recipe, data_dir)
     agent_python = _agent_python(recipe, plan)
     runtime = copy_runtime(recipe.families, has_python=bool(agent_python))
+    if is_for_mlflow:
+        runtime.take(_FRAME_SCORING_MODULE, "FrameScorer")
     # Time zones are looked up in tzdata, which no code imports.
     libraries = runtime.libraries | {"tzdata"}
     table_paths = [table.path.lower() for table in model.layout.data.tables.values()]
@@ -121,15 +138,16 @@ def _contents(model: FinalModel, data_dir: Path) -> dict[str, str]:
     for source in agent_python.values():
         libraries |= _imported_libraries(source)
 
-    contents = agent_python | _runtime_files(runtime)
+    contents = agent_python | _runtime_files(runtime, is_script_imported=is_for_mlflow)
     for name, feature_set in zip(plan["features"], recipe.sets, strict=True):
         if feature_set.statistics:
             contents[f"{name}.txt"] = feature_set.code + "\n"
         else:
             contents[f"{name}.sql"] = feature_script(feature_set, model.layout)
     contents["model/plan.json"] = json.dumps(plan, indent=1)
+    contents["model/reasons.json"] = reason_book(recipe, model.layout, contract).model_dump_json(indent=1)
     contents["requirements.txt"] = _requirements(libraries)
-    contents["README.md"] = readme(model, plan["features"])
+    contents["README.md"] = readme(model, plan["features"], is_for_mlflow)
     return contents
 
 
@@ -156,13 +174,15 @@ def _agent_python(recipe: Recipe, plan: ExportPlan) -> dict[str, str]:
     return sources
 
 
-def _runtime_files(runtime: RuntimeCopier) -> dict[str, str]:
+def _runtime_files(runtime: RuntimeCopier, is_script_imported: bool) -> dict[str, str]:
     """Return the script, at the top of the export, and the package of copies that it imports."""
-    sources = runtime.sources()
     contents = {
-        "score.py": sources.pop(_SCRIPT_PATH) + '\n\nif __name__ == "__main__":\n    main()\n',
+        "score.py": runtime.sources()[_SCRIPT_PATH] + '\n\nif __name__ == "__main__":\n    main()\n',
         f"{RUNTIME_PACKAGE}/__init__.py": "",
     }
+    sources = runtime.relative_sources()
+    if not is_script_imported:
+        del sources[_SCRIPT_PATH]
     return contents | {f"{RUNTIME_PACKAGE}/{path}": text for path, text in sources.items()}
 
 

@@ -33,5 +33,11 @@ def for_the_script(error: Exception) -> str:
     return " ".join([cause, *(sentence for sentence in later_sentences if sentence not in about_the_contract), advice])
 
 
+def for_mlflow(message: str) -> str:
+    """Return a message of the script with the model's config in place of the script's flags."""
+    message = re.sub(r"--table (\S+)=FILE", r'"\1" under `tables` in the model config', message)
+    return message.replace("--data DIR", "`data` in the model config")
+
+
 def _name_of_table(key: re.Match[str]) -> str:
     return f'Table "{key[1]}": ' if key[1] else ""

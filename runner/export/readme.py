@@ -1,5 +1,7 @@
 """The README of an export: how to score with it, what it holds of the data, and how to run its SQL alone."""
 
+import json
+import shlex
 from collections.abc import Iterator, Sequence
 
 from runner.contract.addresses import label_of
@@ -16,14 +18,14 @@ from runner.serving.final_model import FinalModel
 
 _SCORING = """\
 # The model of run {run}, round {round}
-
+{mlflow}
 ```sh
 pip install -r requirements.txt
 python score.py --input new.csv --out scores.csv{tables}
 ```
 
 It needs Python 3.11 or later, and not `runner`. A related table that is not passed with `--table` is read from
-`--data DIR`, by default the folder that the run read. One that the run had from SQLite, from a server or as a frame
+`--data DIR`, by default {data_dir}. One that the run had from SQLite, from a server or as a frame
 must be passed, as a file.
 
 `--reasons N`, `--points` and `--grades` add the same columns as they do to `runner predict`.
@@ -46,6 +48,25 @@ Python features run with your rights: read them first.
 
 Like any model, it also holds figures that were learned from the data, such as thresholds, and each column's lowest and
 highest value. A feature's code may quote values too.
+"""
+_MLFLOW = """
+## With MLflow
+
+```sh
+pip install -r requirements.txt
+export MLFLOW_DISABLE_TELEMETRY=true DO_NOT_TRACK=true
+{config}mlflow models serve --model-uri . --env-manager local --host 127.0.0.1
+```
+
+In Python it is `mlflow.pyfunc.load_model(FOLDER).predict(frame)`. `MLmodel` lists the columns that it takes. `params`
+may hold `reasons` (a number), `points`, `grades`, and `strict`, which turns a logged warning into an error.
+{tables}
+## With the script
+"""
+_RELATED_TABLES_IN_MLFLOW = """
+The model holds no related table. Whoever loads it names their files under `tables` in the model config, or under
+`data` a folder that holds them under the names that they had in training. `load_model` takes the same as
+`model_config`. The files are read again for each request, and no request can name one.
 """
 _NOTHING_TO_DISCLOSE = "It holds no row and no label of the data that it learned from."
 _SQL = """
@@ -82,7 +103,7 @@ such as `NA` are NULL in all but text. `_runner_key` and `_runner_to_NAME` are a
 """
 
 
-def readme(model: FinalModel, feature_paths: Sequence[str]) -> str:
+def readme(model: FinalModel, feature_paths: Sequence[str], is_for_mlflow: bool = False) -> str:
     """Return the text of the README. `feature_paths` are those of the sets of features, without a suffix."""
     layout = model.layout
     reads = columns_read(layout, model.recipe)
@@ -91,7 +112,12 @@ def readme(model: FinalModel, feature_paths: Sequence[str]) -> str:
     held = "\n".join(f"- {advice(sentence)}" for sentence in disclosures(model))
     manifest = model.manifest
     text = _SCORING.format(
-        run=manifest.run, round=manifest.round, tables=tables, disclosures=held or _NOTHING_TO_DISCLOSE
+        run=manifest.run,
+        round=manifest.round,
+        mlflow=_with_mlflow([name for name in reads if name != BASE]) if is_for_mlflow else "",
+        tables=tables,
+        data_dir="the current folder" if is_for_mlflow else "the folder that the run read",
+        disclosures=held or _NOTHING_TO_DISCLOSE,
     )
     sets = dict(zip(feature_paths, model.recipe.sets, strict=True))
     scripts = [path for path, feature_set in sets.items() if not feature_set.statistics]
@@ -103,6 +129,15 @@ def readme(model: FinalModel, feature_paths: Sequence[str]) -> str:
         steps.append(f"- `{ROWS if table == BASE else WHOLE_TABLE_PREFIX + table}`")
         steps += [f"  - {step}" for step in _steps_of_preparing(table, layout)]
     return text + _SQL.format(tables=tables, script=(sql_paths or scripts)[0], steps="\n".join(steps))
+
+
+def _with_mlflow(related_tables: Sequence[str]) -> str:
+    if not related_tables:
+        return _MLFLOW.format(config="", tables="")
+    config = json.dumps({"tables": dict.fromkeys(related_tables, "FILE")})
+    return _MLFLOW.format(
+        config=f"export MLFLOW_PYFUNC_INFERENCE_CONFIG={shlex.quote(config)}\n", tables=_RELATED_TABLES_IN_MLFLOW
+    )
 
 
 def _steps_of_preparing(table: str, layout: Layout) -> Iterator[str]:

@@ -75,6 +75,11 @@ class RuntimeCopier:
         """Return the text of each copy, by its path in the package."""
         return {module.path: self._copy_of(module) for module in self._modules.values()}
 
+    def relative_sources(self) -> dict[str, str]:
+        """Return the same with relative imports, so that the package can be imported under any name."""
+        own_import = re.compile(rf"from {RUNTIME_PACKAGE}(?:\.|(?= import ))")
+        return {path: own_import.sub("from ." + "." * path.count("/"), text) for path, text in self.sources().items()}
+
     def _take_references(self, module: _Module, nodes: Iterable[ast.AST], is_inspected: bool) -> None:
         for node in nodes:
             if isinstance(node, ast.Name):

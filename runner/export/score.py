@@ -30,7 +30,7 @@ from runner.data.whole_tables import WholeTables
 from runner.errors import RoundEnded, RunnerError, suggestion
 from runner.export.messages import for_the_script
 from runner.features.confined import connect, in_feature_types
-from runner.features.large_input import InputBatches, open_given_file
+from runner.features.large_input import InputBatches, Scored, open_given_file
 from runner.features.new_rows import NewRows, files_by_table
 from runner.features.outputs import aligned_with_rows
 from runner.features.python_calls import conformed
@@ -54,6 +54,7 @@ FEATURES_SO_FAR = "_runner_features"
 """The SQL's name for the features that earlier sets gave the rows."""
 WHOLE_TABLE_PREFIX = "_runner_whole_"
 """The SQL's name for a related table, before it is cut in time, begins with this."""
+WARNING_PREFIX = "Warning: "
 
 
 class ExportPlan(TypedDict):
@@ -78,15 +79,16 @@ class PreparedRows(NamedTuple):
 
 
 class ExportedModel:
-    """The model in this folder."""
+    """The model in an export's folder."""
 
-    def __init__(self) -> None:
-        self.manifest = Manifest(**read_json("manifest"))
-        self.recipe = Recipe(**read_json("recipe"))
-        self.layout = Layout(**read_json("schema"))
-        self.book = ReasonBook(**read_json("reasons"))
-        self.state = read_json("state")
-        self.plan: ExportPlan = read_json("plan")
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.manifest = Manifest(**read_json(folder, "manifest"))
+        self.recipe = Recipe(**read_json(folder, "recipe"))
+        self.layout = Layout(**read_json(folder, "schema"))
+        self.book = ReasonBook(**read_json(folder, "reasons"))
+        self.state = read_json(folder, "state")
+        self.plan: ExportPlan = read_json(folder, "plan")
 
     def score(
         self,
@@ -100,11 +102,17 @@ class ExportedModel:
 
         Warnings about the input are printed on standard error or, if `strict`, raised as one `RunnerError`.
         """
-        with tempfile.TemporaryDirectory() as scratch:
-            batches, new_rows_of = self._open(input_file, table_files, data_dir, Path(scratch))
-            scores, warnings = batches.score(new_rows_of, lambda rows: self._score_batch(rows, extras or Extras()))
+        scores, warnings = self.scores_and_warnings(input_file, table_files, data_dir, extras or Extras())
         tell_of(warnings, strict)
         return scores
+
+    def scores_and_warnings(
+        self, rows: str | RawTable, table_files: dict[str, str], data_dir: Path, extras: Extras
+    ) -> Scored:
+        """Score a file's rows, or cells that have been read, and return the scores and the warnings about the input."""
+        with tempfile.TemporaryDirectory() as scratch:
+            batches, new_rows_of = self._open(rows, table_files, data_dir, Path(scratch))
+            return batches.score(new_rows_of, lambda batch: self._score_batch(batch, extras))
 
     def prepare(self, input_file: str, table_files: dict[str, str], data_dir: Path, strict: bool) -> PreparedRows:
         """Read all a file's rows and their tables, compute their features, and warn of what is unlike training."""
@@ -116,7 +124,7 @@ class ExportedModel:
         return prepared
 
     def _open(
-        self, input_file: str, table_files: dict[str, str], data_dir: Path, scratch: Path
+        self, rows: str | RawTable, table_files: dict[str, str], data_dir: Path, scratch: Path
     ) -> tuple[InputBatches, Callable[[RawTable], NewRows]]:
         """Open the rows to score and the related tables that were given, and say what else goes with any rows."""
         data = self.layout.data
@@ -130,7 +138,7 @@ class ExportedModel:
                 given[name] = open_given_file(file, data, name)
             if name in data.tensors:
                 tensors[name] = Path(file)
-        given[BASE] = open_given_file(input_file, data, BASE)
+        given[BASE] = open_given_file(rows, data, BASE) if isinstance(rows, str) else rows
         batches = InputBatches(given, self.layout, self.recipe, TableStore(scratch))
         return batches, lambda raw: NewRows(raw, {}, tensors, stand_in_for_media(data, data_dir))
 
@@ -169,7 +177,7 @@ class ExportedModel:
                 results = []
                 for batch, so_far in zip(rows.iter_slices(batch_size), features.iter_slices(batch_size), strict=True):
                     tables = whole_tables | {ROWS: batch.to_arrow(), FEATURES_SO_FAR: so_far.to_arrow()}
-                    results.append(compute_set(path, feature_set, tables, fitted_state))
+                    results.append(compute_set(self.folder, path, feature_set, tables, fitted_state))
                 values = pl.concat(results, how="vertical_relaxed")
             features = features.with_columns(
                 values[feature.output].alias(feature.name) for feature in feature_set.features
@@ -195,15 +203,15 @@ class ExportedModel:
         def run_python_model(member: Recipe, member_inputs: pa.Table, fitted_state: Any) -> Floats:
             path = self.plan["models"][recipe.parts().index(member)]
             tables = {INPUTS: named_inputs(member, member_inputs, self.layout.data)}
-            result = call_python(path, "predict", tables, fitted_state)
+            result = call_python(self.folder, path, "predict", tables, fitted_state)
             return np.asarray(checked_predictions(result, member_inputs.num_rows, target, objective))
 
         return Scorer(recipe, self.state, target, objective, run_python_model)
 
 
-def read_json(name: str) -> Any:
-    """Return what one of the JSON files in `model/` holds."""
-    return json.loads((HERE / "model" / f"{name}.json").read_bytes())
+def read_json(folder: Path, name: str) -> Any:
+    """Return what one of the JSON files in an export's `model/` holds."""
+    return json.loads((folder / "model" / f"{name}.json").read_bytes())
 
 
 def tell_of(warnings: list[str], strict: bool) -> None:
@@ -211,7 +219,7 @@ def tell_of(warnings: list[str], strict: bool) -> None:
     if strict:
         refuse_if_warned(warnings, "--strict")
     for warning in warnings:
-        print(f"Warning: {printable(warning)}", file=sys.stderr)
+        print(f"{WARNING_PREFIX}{printable(warning)}", file=sys.stderr)
 
 
 def stand_in_for_media(data: Data, data_dir: Path) -> Any:
@@ -224,7 +232,9 @@ def stand_in_for_media(data: Data, data_dir: Path) -> Any:
     return SimpleNamespace(data=data, folder=data_dir, tensor=read_stored_tensor)
 
 
-def compute_set(path: str, feature_set: FeatureSet, tables: dict[str, pa.Table], fitted_state: Any) -> pl.DataFrame:
+def compute_set(
+    folder: Path, path: str, feature_set: FeatureSet, tables: dict[str, pa.Table], fitted_state: Any
+) -> pl.DataFrame:
     """Compute one set of features for some rows.
 
     The set's SQL file cuts each table at each row's decision time. It ends with the set's query, or else the set's
@@ -232,20 +242,20 @@ def compute_set(path: str, feature_set: FeatureSet, tables: dict[str, pa.Table],
     """
     row_numbers = tables[ROWS][ROW].to_numpy()
     with connect(tables, None, read_only=False) as database:
-        result = database.sql((HERE / f"{path}.sql").read_text(encoding="utf-8"))
+        result = database.sql((folder / f"{path}.sql").read_text(encoding="utf-8"))
         if feature_set.sql:
             return aligned_with_rows(pl.DataFrame(in_feature_types(result, len(row_numbers) + 1)), row_numbers, "sql")
         cut_tables = {name: database.sql(f"FROM {sql_name(name)}").to_arrow_table() for name in feature_set.reads}
     function = "transform" if feature_set.learns else "build"
-    values = call_python(f"{path}.py", function, cut_tables, fitted_state)
+    values = call_python(folder, f"{path}.py", function, cut_tables, fitted_state)
     return aligned_with_rows(conformed(values, feature_set), row_numbers, "python")
 
 
-def call_python(path: str, function: str, tables: dict[str, pa.Table], fitted_state: Any) -> pl.DataFrame:
+def call_python(folder: Path, path: str, function: str, tables: dict[str, pa.Table], fitted_state: Any) -> pl.DataFrame:
     """Call a function in the Python of a set of features or of a model. It runs in this process, unconfined."""
     from runner.workers.sandbox.guest import answer
 
-    source = (HERE / path).read_text(encoding="utf-8")
+    source = (folder / path).read_text(encoding="utf-8")
     reply = answer(Message({"source": source, "calls": [function], "state": fitted_state}, tables))
     if "error" in reply.values:
         raise RunnerError(f"{path} failed on these rows.")
@@ -267,7 +277,7 @@ def write_output(options: argparse.Namespace) -> None:
     table_files = files_by_table(options.table)
     extras = Extras(options.reasons, options.points, options.grades)
     extras.check()
-    model = ExportedModel()
+    model = ExportedModel(HERE)
     refuse_overwriting_inputs(options.out, [options.input, *table_files.values()], Path())
     refuse_overwriting_inputs(options.out, model.layout.data.files, options.data)
     refuse_overwriting_inputs(options.out, ["score.py", "model/*", "features/*"], HERE)
@@ -287,22 +297,26 @@ def write_output(options: argparse.Namespace) -> None:
         raise RunnerError(f"{options.out}: it cannot be written ({error.strerror}). Choose another --out.") from None
 
 
+def has_python(recipe: Recipe) -> bool:
+    """Return whether a set of features or a model is written in Python."""
+    return any(part.python for part in recipe.sets) or any(model.python for model in recipe.models)
+
+
 def rerun_as_in_training() -> None:
     """If the model has Python, hand over to an interpreter with the seed of hashes and the zone that it had then."""
-    recipe = Recipe(**read_json("recipe"))
-    has_python = any(part.python for part in recipe.sets) or any(model.python for model in recipe.models)
     environment = dict(os.environ) | SETTINGS_THAT_MOVE_VALUES
-    if has_python and environment != dict(os.environ):
+    if has_python(Recipe(**read_json(HERE, "recipe"))) and environment != dict(os.environ):
         sys.exit(subprocess.run([sys.executable, __file__, *sys.argv[1:]], env=environment, check=False).returncode)
 
 
 def main() -> None:
     """Score the file that the command line names. A fault in the input ends it with status 2."""
+    run_data_dir = read_json(HERE, "plan")["data"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--input", required=True, metavar="FILE", help="the rows to score")
     parser.add_argument("--out", required=True, type=Path, metavar="FILE", help="CSV, or .parquet")
     parser.add_argument("--table", action="append", default=[], metavar="NAME=FILE", help="a related table")
-    parser.add_argument("--data", type=Path, default=read_json("plan")["data"], metavar="DIR", help="holds the others")
+    parser.add_argument("--data", type=Path, default=run_data_dir, metavar="DIR", help="holds the others")
     parser.add_argument("--reasons", type=int, default=0, metavar="N", help="add each row's main adverse reasons")
     parser.add_argument("--points", action="store_true", help="add each row's points on a scorecard")
     parser.add_argument("--grades", action="store_true", help="add each row's grade on the master scale")
