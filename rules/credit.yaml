@@ -38,7 +38,7 @@ data:
 scope:                                # what a proposal may do
   actions: [add_features, drop_features, clean, set_model, tune, ensemble]
   languages: [sql, python]            # Python runs in a sandbox
-  models: [lightgbm, linear, scorecard]      # left out, every installed family
+  models: [lightgbm, linear, scorecard, additive]   # left out, every installed family
   forbidden_columns: [sex]            # absent from all that agents and models see
   monotone: {bureau_score: decreasing}       # a better score never raises the predicted risk
 
