@@ -48,7 +48,7 @@ FAMILY = Family(
         nudged_by=r"glass[ -]?box(es)?|additive|gams?|ebms?|explainable boost\w*",
     ),
     explains_itself=True,
-    cost=2.0,
+    cost=2.5,
 )
 
 

@@ -2,6 +2,9 @@
 
 There are two stages. In the first no tree may use more than one input, and in the second no branch more than one of
 the chosen pairs. LightGBM is given each row's bins, so the tables are exactly what its trees predict.
+
+The second stage is free of directions, since a pair must be able to take back some of a shape's rise. If a direction
+bears on a pair, the pair is held to it afterwards, and the shapes are boosted again around it.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,7 +15,7 @@ import numpy as np
 
 from runner.families.additive_axes import coarse_axis, coarse_bin_of_each, fine_axis
 from runner.families.additive_pairs import strongest_pairs
-from runner.families.additive_terms import Term
+from runner.families.additive_terms import Term, held_to_directions
 from runner.families.bins import InputBins, bins_of, blank_bin, count_bins
 from runner.families.family import rounded_within
 from runner.families.training import Floats, Matrix, Training, margins_of, predictions_of
@@ -77,7 +80,9 @@ class _Stage:
             self._columns[position] = range(self._width, self._width + 1 + len(flagged))
             self._width += 1 + len(flagged)
         self._matrix = self._matrix_of(bins)
+        self._categorical = [self._columns[position][0] for position, axis in axes.items() if "levels" in axis]
         self._params = self._library_params()
+        self._binning = self._dataset_of_every_bin()
 
     def pilot(self, start: Floats, held_out: np.ndarray) -> _Pilot:
         """Boost from the margins `start` until the rows that are held out gain no more."""
@@ -85,12 +90,11 @@ class _Stage:
 
         rate = self._training.params["learning_rate"]
         patience = max(round(_PATIENCE_AS_A_DISTANCE / rate), _LEAST_PATIENCE_IN_TREES)
-        learned_from = self._dataset(~held_out, start)
         booster = lightgbm.train(
             self._params,
-            learned_from,
+            self._dataset(~held_out, start),
             self._training.params["num_iterations"],
-            valid_sets=[self._dataset(held_out, start, learned_from)],
+            valid_sets=[self._dataset(held_out, start)],
             callbacks=[lightgbm.early_stopping(patience, verbose=False)],
         )
         return _Pilot(booster.best_iteration, start + self._margins(booster, self._matrix))
@@ -125,7 +129,7 @@ class _Stage:
             matrix[:, flags] = bins[position][:, None] == self._flagged_bins[position]
         return matrix
 
-    def _dataset(self, rows: np.ndarray, start: Floats, like: "lightgbm.Dataset | None" = None) -> "lightgbm.Dataset":
+    def _dataset(self, rows: np.ndarray, start: Floats) -> "lightgbm.Dataset":
         import lightgbm
 
         training = self._training
@@ -133,11 +137,27 @@ class _Stage:
         return lightgbm.Dataset(
             self._matrix[rows],
             (training.labels[rows] - targets.centre) / targets.scale,
-            reference=like,
+            reference=self._binning,
             weight=training.weights[rows],
             init_score=start[rows] if training.outputs > 1 else start[rows, 0],
-            categorical_feature=[self._columns[place][0] for place, axis in self._axes.items() if "levels" in axis],
+            categorical_feature=self._categorical,
         )
+
+    def _dataset_of_every_bin(self) -> "lightgbm.Dataset":
+        """Return made-up rows from which LightGBM learns to keep all our bins apart.
+
+        Its random cuts never fall below a column's highest bin, so each number gets one more, which no real row is in.
+        """
+        import lightgbm
+
+        steps = np.arange(max(map(count_bins, self._axes.values())))
+        matrix = self._matrix_of({position: steps % count_bins(axis) for position, axis in self._axes.items()})
+        above_all = np.zeros(self._width, np.float32)
+        for position, axis in self._axes.items():
+            if "edges" in axis:
+                above_all[self._columns[position][0]] = blank_bin(axis)
+        rows = np.vstack([matrix, above_all])
+        return lightgbm.Dataset(rows, categorical_feature=self._categorical, params=self._params)
 
     def _library_params(self) -> dict[str, Any]:
         training = self._training
@@ -168,7 +188,7 @@ class _Stage:
         if any(len(group) == 2 for group in self._groups):
             rate = _RELATIVE_RATE_OF_PAIRS * training.params["learning_rate"]
             params |= {"num_leaves": _LEAVES_FOR_PAIRS, "feature_fraction": 1, "learning_rate": rate}
-        if any(directions):
+        elif any(directions):
             params["monotone_constraints"] = directions
         return params
 
@@ -181,11 +201,19 @@ def boost_terms(training: Training) -> BoostedTerms:
     intercept = _starting_margin(training)
     start = np.tile(intercept, (len(training.matrix), 1))
     pilots = [stage.pilot(start, held_out) for held_out in training.validation_sets]
-    constant, shapes, _ = stage.boost(start, _trees_for_all_rows(training, pilots, _LEAST_DISTANCE_OF_SHAPES))
+    trees = _trees_for_all_rows(training, pilots, _LEAST_DISTANCE_OF_SHAPES)
+    constant, shapes, _ = stage.boost(start, trees)
     of_shapes = BoostedTerms(intercept + constant, shapes, [])
     if not training.params["pairs"]:
         return of_shapes
-    return _with_pairs(training, of_shapes, [pilot.margins for pilot in pilots])
+    model = _with_pairs(training, of_shapes, [pilot.margins for pilot in pilots])
+    if not any(training.monotone[position] for pair in model.pairs for position in pair.positions):
+        return model
+    pairs = held_to_directions(training, shapes, model.pairs)
+    of_pairs = np.sum([pair.of_rows(training.matrix) for pair in pairs], axis=0)
+    mean_of_pairs = np.average(of_pairs, axis=0, weights=training.weights)
+    constant, shapes, _ = stage.boost(start + of_pairs - mean_of_pairs, trees)
+    return BoostedTerms(intercept - mean_of_pairs + constant, shapes, pairs)
 
 
 def _with_pairs(training: Training, model: BoostedTerms, pilot_margins: list[Floats]) -> BoostedTerms:

@@ -38,7 +38,7 @@ def strongest_pairs(
 def _totals(cells: np.ndarray, amounts: Floats, shape: tuple[int, int]) -> Floats:
     """Return the sum of the rows' amounts in each cell of a table, for each output."""
     sums = [np.bincount(cells, of_output, shape[0] * shape[1]) for of_output in amounts.T]
-    return np.column_stack(sums).reshape(*shape, -1)
+    return np.asarray(np.column_stack(sums), float).reshape(*shape, -1)
 
 
 def _best_gain(errors: Floats, curvatures: Floats, prior: Floats) -> float:

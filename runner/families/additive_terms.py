@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from runner.families.additive_axes import coarse_bin_of_each
-from runner.families.bins import InputBins, bins_of, blank_bin
+from runner.families.bins import InputBins, bins_of, blank_bin, count_bins
 from runner.families.training import Floats, Matrix, Training
 
 _SWEEPS_TO_PURIFY = 200
@@ -27,6 +27,10 @@ class Term:
     axes: list[InputBins]
     worth: Floats
     """It has a dimension for each axis, and a last one for the outputs."""
+
+    def of_rows(self, matrix: Matrix) -> Floats:
+        """Return what it adds to the margin, as rows × outputs."""
+        return np.asarray(self.worth[_cells(self.positions, self.axes, matrix)])
 
     def shares(self, training: Training) -> Floats:
         """Return the share of the training rows' weight in each cell."""
@@ -53,7 +57,7 @@ def tidied(training: Training, intercept: Floats, shapes: list[Term], pairs: lis
     worth_of_shapes = [shape.worth.copy() for shape in shapes]
     interactions = []
     for pair in pairs:
-        interaction, parts_alone = _purified(pair, training)
+        interaction, parts_alone = _purified(pair, training, training.monotone)
         interactions.append(interaction)
         for position, axis, part in zip(pair.positions, pair.axes, parts_alone, strict=True):
             worth_of_shapes[position] += part[coarse_bin_of_each(shapes[position].axes[0], axis)]
@@ -69,11 +73,55 @@ def tidied(training: Training, intercept: Floats, shapes: list[Term], pairs: lis
     return targets.centre + targets.scale * intercept, terms
 
 
+def held_to_directions(training: Training, shapes: list[Term], pairs: list[Term]) -> list[Term]:
+    """Return pairs that were learned freely as pairs that keep their directions. Shapes must then be learned anew.
+
+    A pair borrows a part of each directed input's shape, by its variance among that input's pairs. Whatever still goes
+    against the direction is levelled out, and the pair gives back all that it does not need.
+    """
+    interactions = [_purified(pair, training, [0] * len(shapes))[0] for pair in pairs]
+    variances = [max(pair.variance(training), _ROUNDING_ERROR**2) for pair in interactions]
+    variance_by_input = np.zeros(len(shapes))
+    for pair, variance in zip(interactions, variances, strict=True):
+        variance_by_input[pair.positions] += variance
+    held = []
+    for pair, variance in zip(interactions, variances, strict=True):
+        worth = pair.worth.copy()
+        shares = pair.shares(training)
+        for side, (position, axis) in enumerate(zip(pair.positions, pair.axes, strict=True)):
+            if direction := training.monotone[position]:
+                facing = worth.swapaxes(0, side)[: blank_bin(axis)]
+                of_shape = _on_coarse_axis(shapes[position], axis, training)[: len(facing), None]
+                facing += variance / variance_by_input[position] * of_shape
+                facing[:] = _levelled(facing, shares.swapaxes(0, side)[: len(facing)], direction)
+        held.append(_purified(replace(pair, worth=worth), training, training.monotone)[0])
+    return held
+
+
+def _on_coarse_axis(shape: Term, coarse: InputBins, training: Training) -> Floats:
+    """Return a shape's mean in each bin of a coarser axis, as bins × outputs."""
+    is_inside = coarse_bin_of_each(shape.axes[0], coarse) == np.arange(count_bins(coarse))[:, None]
+    weights = is_inside * (shape.shares(training) + _ROUNDING_ERROR)
+    return np.asarray(weights @ shape.worth / weights.sum(axis=1, keepdims=True))
+
+
+def _levelled(worth: Floats, shares: Floats, direction: int) -> Floats:
+    """Return the nearest table that keeps a direction along its first axis, by isotonic regression."""
+    from scipy.optimize import isotonic_regression
+
+    levelled = np.empty(worth.shape)
+    for column, output in np.ndindex(worth.shape[1:]):
+        weights = shares[:, column] + _ROUNDING_ERROR
+        fitted = isotonic_regression(worth[:, column, output], weights=weights, increasing=direction > 0)
+        levelled[:, column, output] = fitted.x
+    return levelled
+
+
 def _cells(positions: Sequence[int], axes: Sequence[InputBins], matrix: Matrix) -> tuple[np.ndarray, ...]:
     return tuple(bins_of(axis, matrix, position) for position, axis in zip(positions, axes, strict=True))
 
 
-def _purified(pair: Term, training: Training) -> tuple[Term, list[Floats]]:
+def _purified(pair: Term, training: Training, monotone: Sequence[int]) -> tuple[Term, list[Floats]]:
     """Return a pair without what either input does alone, and those two parts, each as bins × outputs.
 
     The parts are taken out in turn until none is left, since taking out one input's changes the other's.
@@ -85,7 +133,7 @@ def _purified(pair: Term, training: Training) -> tuple[Term, list[Floats]]:
         largest_change = 0.0
         for side, position in enumerate(pair.positions):
             facing = worth.swapaxes(0, side)
-            part = _part_alone(facing, shares.swapaxes(0, side), pair.axes[side], training.monotone[position])
+            part = _part_alone(facing, shares.swapaxes(0, side), pair.axes[side], monotone[position])
             facing -= part[:, None]
             parts[side] += part
             largest_change = max(largest_change, np.abs(part).max())
@@ -116,7 +164,7 @@ def _centred(term: Term, training: Training) -> tuple[Term, Floats]:
     mean = np.tensordot(shares, term.worth, shares.ndim)
     worth = term.worth - mean
     for side, axis in enumerate(term.axes):
-        is_empty = ~shares.swapaxes(0, side).reshape(shares.shape[side], -1).any(axis=1)
+        is_empty = shares.swapaxes(0, side).reshape(shares.shape[side], -1).sum(axis=1) == 0
         if "edges" in axis:
             is_empty[: blank_bin(axis)] = False
         worth.swapaxes(0, side)[is_empty] = 0
