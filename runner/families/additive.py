@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from runner.families.additive_boosting import boost_terms
-from runner.families.additive_terms import Term, tidied, worth_of_rows
+from runner.families.additive_terms import AdditiveTerm, tidied, worth_of_rows
 from runner.families.family import LEARNING_RATE, NUMBER_OF_TREES, Family, SearchHints, Setting, rounded_within
 from runner.families.training import Floats, Matrix, State, Training, predictions_of
 
@@ -86,7 +86,7 @@ def contributions(state: State, matrix: Matrix) -> Floats:
     return by_column
 
 
-def _as_json(term: Term, training: Training) -> dict[str, Any]:
+def _as_json(term: AdditiveTerm, training: Training) -> dict[str, Any]:
     """Return a term as the state holds it. Its `shares` are those of the training rows' weight in each cell."""
     return {
         "positions": term.positions,

@@ -15,7 +15,7 @@ import numpy as np
 
 from runner.families.additive_axes import coarse_axis, coarse_bin_of_each, fine_axis
 from runner.families.additive_pairs import strongest_pairs
-from runner.families.additive_terms import Term, held_to_directions
+from runner.families.additive_terms import AdditiveTerm, held_to_directions
 from runner.families.bins import InputBins, bins_of, blank_bin, count_bins
 from runner.families.family import rounded_within
 from runner.families.training import Floats, Matrix, Training, margins_of, predictions_of
@@ -48,8 +48,8 @@ class BoostedTerms(NamedTuple):
     """A model of the standardised targets, with its terms as the trees left them."""
 
     intercept: Floats
-    shapes: list[Term]
-    pairs: list[Term]
+    shapes: list[AdditiveTerm]
+    pairs: list[AdditiveTerm]
 
 
 class _Pilot(NamedTuple):
@@ -99,7 +99,7 @@ class _Stage:
         )
         return _Pilot(booster.best_iteration, start + self._margins(booster, self._matrix))
 
-    def boost(self, start: Floats, trees: int) -> tuple[Floats, list[Term], list[Term]]:
+    def boost(self, start: Floats, trees: int) -> tuple[Floats, list[AdditiveTerm], list[AdditiveTerm]]:
         """Boost on all the rows from the margins `start`, and return what that adds: a constant, shapes and pairs."""
         import lightgbm
 
@@ -109,8 +109,12 @@ class _Stage:
         pairs = []
         for first, second in (group for group in self._groups if len(group) == 2):
             together = self._table(booster, [first, second]) - constant - alone[first][:, None] - alone[second]
-            pairs.append(Term([first, second], [self._axes[first], self._axes[second]], together))
-        return constant, [Term([position], [self._axes[position]], alone[position]) for position in alone], pairs
+            pairs.append(AdditiveTerm([first, second], [self._axes[first], self._axes[second]], together))
+        return (
+            constant,
+            [AdditiveTerm([position], [self._axes[position]], alone[position]) for position in alone],
+            pairs,
+        )
 
     def _table(self, booster: "lightgbm.Booster", positions: list[int]) -> Floats:
         """Return the margin in each cell of these inputs' bins, with every other input in its first bin."""
@@ -248,7 +252,7 @@ def _with_pairs(training: Training, model: BoostedTerms, pilot_margins: list[Flo
     return BoostedTerms(model.intercept + constant, shapes, pairs)
 
 
-def _places_of_rows(shape: Term, coarse: InputBins, fine_bins: np.ndarray) -> np.ndarray:
+def _places_of_rows(shape: AdditiveTerm, coarse: InputBins, fine_bins: np.ndarray) -> np.ndarray:
     """Return each row's coarse bin. Categories have no order of their own, so they take that of their shape."""
     coarse_bins: np.ndarray = coarse_bin_of_each(shape.axes[0], coarse)[fine_bins]
     if "levels" not in coarse:

@@ -20,7 +20,7 @@ _ROUNDING_ERROR = 1e-9
 
 
 @dataclass(frozen=True)
-class Term:
+class AdditiveTerm:
     """What one input, or a pair of them, adds to the margin."""
 
     positions: list[int]
@@ -49,7 +49,9 @@ def worth_of_rows(stored_term: Mapping[str, Any], matrix: Matrix) -> Floats:
     return np.asarray(np.array(stored_term["worth"])[_cells(stored_term["positions"], stored_term["axes"], matrix)])
 
 
-def tidied(training: Training, intercept: Floats, shapes: list[Term], pairs: list[Term]) -> tuple[Floats, list[Term]]:
+def tidied(
+    training: Training, intercept: Floats, shapes: list[AdditiveTerm], pairs: list[AdditiveTerm]
+) -> tuple[Floats, list[AdditiveTerm]]:
     """Return the intercept and the terms that matter, in their one form and on the scale of the labels.
 
     `shapes` has a term for each input, in order. All were learned from the standardised targets.
@@ -73,7 +75,7 @@ def tidied(training: Training, intercept: Floats, shapes: list[Term], pairs: lis
     return targets.centre + targets.scale * intercept, terms
 
 
-def held_to_directions(training: Training, shapes: list[Term], pairs: list[Term]) -> list[Term]:
+def held_to_directions(training: Training, shapes: list[AdditiveTerm], pairs: list[AdditiveTerm]) -> list[AdditiveTerm]:
     """Return pairs that were learned freely as pairs that keep their directions. Shapes must then be learned anew.
 
     A pair borrows a part of each directed input's shape, by its variance among that input's pairs. Whatever still goes
@@ -98,7 +100,7 @@ def held_to_directions(training: Training, shapes: list[Term], pairs: list[Term]
     return held
 
 
-def _on_coarse_axis(shape: Term, coarse: InputBins, training: Training) -> Floats:
+def _on_coarse_axis(shape: AdditiveTerm, coarse: InputBins, training: Training) -> Floats:
     """Return a shape's mean in each bin of a coarser axis, as bins × outputs."""
     is_inside = coarse_bin_of_each(shape.axes[0], coarse) == np.arange(count_bins(coarse))[:, None]
     weights = is_inside * (shape.shares(training) + _ROUNDING_ERROR)
@@ -121,7 +123,7 @@ def _cells(positions: Sequence[int], axes: Sequence[InputBins], matrix: Matrix) 
     return tuple(bins_of(axis, matrix, position) for position, axis in zip(positions, axes, strict=True))
 
 
-def _purified(pair: Term, training: Training, monotone: Sequence[int]) -> tuple[Term, list[Floats]]:
+def _purified(pair: AdditiveTerm, training: Training, monotone: Sequence[int]) -> tuple[AdditiveTerm, list[Floats]]:
     """Return a pair without what either input does alone, and those two parts, each as bins × outputs.
 
     The parts are taken out in turn until none is left, since taking out one input's changes the other's.
@@ -158,7 +160,7 @@ def _part_alone(worth: Floats, shares: Floats, axis: InputBins, direction: int) 
     return np.asarray(means)
 
 
-def _centred(term: Term, training: Training) -> tuple[Term, Floats]:
+def _centred(term: AdditiveTerm, training: Training) -> tuple[AdditiveTerm, Floats]:
     """Return a term less its mean, and that mean. Blanks and categories that no training row had are worth nothing."""
     shares = term.shares(training)
     mean = np.tensordot(shares, term.worth, shares.ndim)
@@ -171,7 +173,7 @@ def _centred(term: Term, training: Training) -> tuple[Term, Floats]:
     return replace(term, worth=worth), mean
 
 
-def _without_slips(term: Term, monotone: Sequence[int]) -> Floats:
+def _without_slips(term: AdditiveTerm, monotone: Sequence[int]) -> Floats:
     """Return a term's worth without the steps against a direction that rounding has left in its last digits."""
     worth = term.worth.copy()
     for side, (position, axis) in enumerate(zip(term.positions, term.axes, strict=True)):
