@@ -60,7 +60,8 @@ def _introduction(figures: StoredShapes) -> str:
         f"The model adds {counted(len(figures['shapes']), 'shape')} and {counted(len(figures['pairs']), 'pair')} to "
         f"{listed(starts, _MOST_SERIES)}, on the scale of {figures['scale']}.{calibration} Each averages zero over the "
         "training rows, and its size is its mean distance from zero. The table gives what a number adds at the 5th, "
-        "25th, 50th, 75th and 95th percentile, and what the commonest categories add."
+        "25th, 50th, 75th and 95th percentile, and what the commonest categories add. In a chart, a value that "
+        "lies exactly at a step belongs to the range on its left."
     )
 
 
