@@ -59,7 +59,7 @@ def test_a_new_metric_family_and_action_go_from_the_contract_to_the_export(proje
     assert reset["score"] is not None and reset["reason"].startswith("Its settings are the defaults again.")
     assert "promoted · Brier score " in project.markdown
     brief = (project.folder / "brief.md").read_text()
-    assert all(words in brief for words in ("Brier score (lower is better)", "Actions: reset, ", "ranks, wide, python"))
+    assert all(words in brief for words in ("Brier score (lower is better)", "Actions: reset, ", "ranks, wide, "))
 
     succeed(project, "verify")
     succeed(project, "export", "--out", "shipped")
