@@ -1,6 +1,7 @@
 """A fitted model with all that scoring new rows needs, stored as JSON."""
 
 import json
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -82,8 +83,17 @@ class FinalModel(Value):
 
         return Scorer(self.recipe, self.state, target, objective, run_python)
 
-    def predict(self, new: NewRows, sandbox: Sandbox, extras: Extras) -> FinalPredictions:
-        """Read new rows, compute their features and score them, with the `extras` beside the predictions."""
+    def predict(
+        self,
+        new: NewRows,
+        sandbox: Sandbox,
+        extras: Extras,
+        inspect: Callable[[ScoredInput, Floats], list[str]] | None = None,
+    ) -> FinalPredictions:
+        """Read new rows, compute their features and score them, with the `extras` beside the predictions.
+
+        `inspect` is shown the input and its predictions, and returns the warnings in place of the usual ones.
+        """
         scorer = self.scorer(sandbox)
         warnings: list[str] = []
         rows, frames = new.read(self.layout, self.recipe, self.manifest.target, warnings)
@@ -99,7 +109,8 @@ class FinalModel(Value):
                 frame = with_extras(frame, extras, scorer, ScoredRows(values, inputs, predictions), book, self.layout)
             except RoundEnded as ended:
                 raise RunnerError(f"{new.raw.label}: these rows cannot be scored. {ended.log or ended}") from None
-            warnings += input_warnings(scorer, ScoredInput(rows, related, inputs, new.cells_of))
+            given = ScoredInput(rows, related, inputs, new.cells_of)
+            warnings += inspect(given, predictions) if inspect else input_warnings(scorer, given)
         return FinalPredictions(frame, list(dict.fromkeys(warnings)))
 
     def _input_values(self, engine: FeatureEngine, ids: pl.Series | None) -> dict[str, pl.Series]:
