@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Mapping
 from contextlib import nullcontext
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from runner.data.layout import match_column
 from runner.errors import RunnerError
 from runner.journal.replay import load_contract_in, load_state
 from runner.journal.store import read_chain
+from runner.monitoring.monitor import monitor
 from runner.records.clock import awake_time
 from runner.records.workspace import RunPaths, Workspace
 from runner.reports.notebook_view import notebook_view
@@ -82,9 +84,7 @@ class Run:
         `tables` replaces related tables, and gives tensors, by name. The others are read from where the run read them.
         With `strict`, input that would get a warning raises `RunnerError`.
         """
-        given_tables: dict[str, GivenTable] = {}
-        for name, table in (tables or {}).items():
-            given_tables[name] = table if isinstance(table, np.ndarray) else GivenFrame(table, f'tables["{name}"]')
+        given_tables = _given_tables(tables)
         strict_option = "strict=True" if strict else None
         rows = GivenFrame(frame, "frame")
         predicted = predict(
@@ -99,6 +99,20 @@ class Run:
         if isinstance(frame, pd.DataFrame):
             return result.set_axis(frame.index)
         return result
+
+    def monitor(
+        self,
+        frame: pd.DataFrame | pl.DataFrame,
+        tables: Mapping[str, pd.DataFrame | pl.DataFrame | np.ndarray] | None = None,
+        *,
+        as_of: date | str | None = None,
+        max_psi: float | None = None,
+    ) -> dict[str, Any]:
+        """Do what `runner monitor` does with these later rows, and return what its `--json` prints.
+
+        `tables` is as for `predict`. Outcomes that were not due by `as_of`, which is today by default, are left out.
+        """
+        return monitor(self._paths, GivenFrame(frame, "frame"), _given_tables(tables), as_of, max_psi).as_json()
 
 
 def start(
@@ -136,6 +150,13 @@ def load_run(run: str | None = None, *, workspace: _PathLike = ".") -> Run:
     """Return an existing run. Its name may be left out where the workspace has only one."""
     name = None if run is None else str(run)
     return Run(Workspace(Path(workspace).absolute()).find(name))
+
+
+def _given_tables(tables: Mapping[str, pd.DataFrame | pl.DataFrame | np.ndarray] | None) -> dict[str, GivenTable]:
+    return {
+        name: table if isinstance(table, np.ndarray) else GivenFrame(table, f'tables["{name}"]')
+        for name, table in (tables or {}).items()
+    }
 
 
 def _restore_label_types(result: pd.DataFrame, model: FinalModel) -> None:

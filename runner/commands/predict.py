@@ -1,8 +1,9 @@
 """`runner predict`: scores new rows with a run's final model, or with the recipe of any round that was measured."""
 
-from collections.abc import Callable, Collection, Mapping
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -18,10 +19,11 @@ from runner.data.large.store import MOST_THREADS, TableStore, say_nothing
 from runner.data.layout import Layout
 from runner.data.snapshots import scratch_folder
 from runner.errors import RunnerError, suggestion
-from runner.features.large_input import InputBatches, RunTables
+from runner.features.large_input import InputBatches, RunTables, Scored
 from runner.features.media import Media
 from runner.features.new_rows import NewRows, columns_read
 from runner.journal.replay import load_state, recorded_snapshots
+from runner.records.state import RunState
 from runner.records.workspace import RunPaths
 from runner.serving.extras import Extras
 from runner.serving.final_model import FinalModel
@@ -53,6 +55,19 @@ class PredictedRows:
     warnings: list[str]
 
 
+@dataclass(frozen=True)
+class OpenInput:
+    """Rows that are ready to be scored, with the model that is to score them."""
+
+    state: RunState
+    model: FinalModel
+    sandbox: Sandbox
+    score: Callable[[Callable[[NewRows], Scored]], Scored]
+    """Hands each batch of the rows to a function that scores it, and joins the results."""
+    warnings: list[str]
+    """Those that came from opening the tables."""
+
+
 def predict(
     paths: RunPaths,
     rows: FrameReader | str,
@@ -69,6 +84,26 @@ def predict(
     A related table that is in a database is read as it is now. A round's model makes do with the run's snapshot.
     """
     extras.check()
+    with open_input(paths, rows, tables, round_number, report) as opened:
+        model = opened.model
+        predictions, input_warnings = opened.score(lambda new: model.predict(new, opened.sandbox, extras))
+    warnings = opened.warnings + input_warnings
+    if strict_option:
+        refuse_if_warned(warnings, strict_option)
+    warnings += model_warnings(model, opened.state, is_final=round_number is None)
+    return PredictedRows(predictions, model, warnings)
+
+
+@contextmanager
+def open_input(
+    paths: RunPaths,
+    rows: FrameReader | str,
+    tables: Mapping[str, GivenTable],
+    round_number: int | None = None,
+    report: Callable[[str], None] = say_nothing,
+    with_outcomes: bool = False,
+) -> Iterator[OpenInput]:
+    """Open what `predict` is given, and the model. A frame keeps its labels and weights only `with_outcomes`."""
     state = load_state(paths)
     data = state.contract.data
     related, tensors = _tables_and_tensors(tables, data, paths.name)
@@ -97,17 +132,14 @@ def predict(
         if frames:
             profile = profile_of(model.scorer(sandbox), model.layout)
             ids = [name for name in (model.layout.data.id, model.manifest.form.id) if name]
+            if with_outcomes:
+                ids += model.layout.data.unseen
             cells |= {name: frame.read(name, model.layout, profile, ids, warnings) for name, frame in frames.items()}
         threads = min(state.contract.resources.worker_count, MOST_THREADS)
         of_the_run = RunTables(paths.workspace.large_tables, state.started.data)
         batches = InputBatches(cells, model.layout, model.recipe, TableStore(scratch, threads, report), of_the_run)
-        predictions, input_warnings = batches.score(
-            lambda raw: NewRows(raw, {}, tensors, media), lambda new: model.predict(new, sandbox, extras)
-        )
-    warnings += input_warnings
-    if strict_option:
-        refuse_if_warned(warnings, strict_option)
-    return PredictedRows(predictions, model, warnings + model_warnings(model, state, is_final=round_number is None))
+        score = partial(batches.score, lambda raw: NewRows(raw, {}, tensors, media))
+        yield OpenInput(state, model, sandbox, score, warnings)
 
 
 def _how_to_pass_snapshots(tables: Collection[str], data: Data, snapshots: Mapping[str, Snapshot]) -> str:

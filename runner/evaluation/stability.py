@@ -15,9 +15,10 @@ NEGLIGIBLE_CHANCE = 0.001
 _TENTHS = 10
 _DECILES = np.arange(1, _TENTHS) / _TENTHS
 _COMMONEST_VALUES = 20
-_BIN_OF_RARE_VALUES = _COMMONEST_VALUES
-_BIN_OF_BLANKS = _COMMONEST_VALUES + 1
-_BIN_OF_THE_FIRST_CODE = _BIN_OF_BLANKS + 1
+BIN_OF_RARE_VALUES = _COMMONEST_VALUES
+BIN_OF_BLANKS = _COMMONEST_VALUES + 1
+BIN_OF_THE_FIRST_CODE = BIN_OF_BLANKS + 1
+BIN_COUNT = BIN_OF_THE_FIRST_CODE + MOST_CODES
 _LEAST_SHARE_OF_A_BIN = 1e-4
 """An empty bin would make the PSI infinite."""
 _FEWEST_ROWS_EXPECTED = 5
@@ -40,15 +41,18 @@ class StabilityBins(Value):
 
     def counts(self, column: pl.Series) -> Rows:
         """Return how many of a column's rows fall in each bin."""
+        return np.bincount(self.places(column), minlength=BIN_COUNT)
+
+    def places(self, column: pl.Series) -> Rows:
+        """Return the bin of each of a column's rows."""
         if column.dtype == pl.String:
             levels = pl.Series(self.levels, dtype=pl.String)
-            bins = column.replace_strict(levels, range(len(levels)), default=_BIN_OF_RARE_VALUES).to_numpy()
+            bins = column.replace_strict(levels, range(len(levels)), default=BIN_OF_RARE_VALUES).to_numpy()
         else:
             bins = np.searchsorted(np.array(self.edges), column.to_numpy())
         codes = code_numbers(column.to_arrow())
-        bins = np.where(column.is_null(), _BIN_OF_BLANKS, bins)
-        bins = np.where(codes == NO_CODE, bins, _BIN_OF_THE_FIRST_CODE + codes)
-        return np.bincount(bins, minlength=_BIN_OF_THE_FIRST_CODE + MOST_CODES)
+        bins = np.where(column.is_null(), BIN_OF_BLANKS, bins)
+        return np.where(codes == NO_CODE, bins, BIN_OF_THE_FIRST_CODE + codes)
 
 
 class Shift(NamedTuple):
@@ -79,10 +83,22 @@ def shift(expected: pl.Series, actual: pl.Series) -> Shift:
 
 def shift_of_counts(expected: Rows, actual: Rows) -> Shift:
     """Return how far two samples lie apart, given their rows in each bin. Neither may be empty."""
+    return Shift(psi_of_counts(expected, actual), _chance_of(np.stack([expected, actual])))
+
+
+def psi_of_counts(expected: Rows | Floats, actual: Rows | Floats) -> float:
+    """Return the population stability index of two samples, given their rows in each bin. Neither may be empty."""
     expected_shares = np.maximum(expected / expected.sum(), _LEAST_SHARE_OF_A_BIN)
     actual_shares = np.maximum(actual / actual.sum(), _LEAST_SHARE_OF_A_BIN)
-    index = float((actual_shares - expected_shares) @ np.log(actual_shares / expected_shares))
-    return Shift(index, _chance_of(np.stack([expected, actual])))
+    return float((actual_shares - expected_shares) @ np.log(actual_shares / expected_shares))
+
+
+def with_small_bins_pooled(counts: Rows | Floats) -> Rows | Floats:
+    """Return two samples, which are the rows of `counts`, with one bin for all in which either expects too few."""
+    sample_shares = counts.sum(axis=1) / counts.sum()
+    is_small = counts.sum(axis=0) * sample_shares.min() < _FEWEST_ROWS_EXPECTED
+    pooled = np.column_stack([counts[:, ~is_small], counts[:, is_small].sum(axis=1)])
+    return pooled[:, pooled.any(axis=0)]
 
 
 def commonest_values(column: pl.Series, most: int) -> pl.Series:
@@ -95,13 +111,10 @@ def _chance_of(counts: Rows) -> float:
     """Return the p-value of Pearson's test that two samples, which are the rows of `counts`, have one distribution."""
     from scipy.special import chdtrc
 
-    sample_shares = counts.sum(axis=1) / counts.sum()
-    is_small = counts.sum(axis=0) * sample_shares.min() < _FEWEST_ROWS_EXPECTED
-    pooled = np.column_stack([counts[:, ~is_small], counts[:, is_small].sum(axis=1)])
-    pooled = pooled[:, pooled.any(axis=0)]
+    pooled = with_small_bins_pooled(counts)
     if pooled.shape[1] < 2:
         return 1.0
-    expected = np.outer(sample_shares, pooled.sum(axis=0))
+    expected = np.outer(counts.sum(axis=1) / counts.sum(), pooled.sum(axis=0))
     return float(chdtrc(pooled.shape[1] - 1, ((pooled - expected) ** 2 / expected).sum()))
 
 

@@ -25,6 +25,7 @@ from runner.records.workspace import RunPaths, Workspace
 from runner.referee import scope
 from runner.serving.final_model import FinalModel
 from runner.serving.ranges import days_since_1970
+from runner.serving.row_hashes import RowHashes
 from runner.serving.training_profile import PROFILE_KEY
 from runner.workers.limits import Limits
 
@@ -64,12 +65,19 @@ def _out_of_scope(recipe: Recipe, contract: Contract) -> list[str]:
 
 
 def keep_training_rows(folder: Path, dataset: Dataset, recipe: Recipe, rows: Rows) -> None:
-    """Store with a final model a hash of each row that it trained on, so that a refit can tell which are new to it."""
+    """Store with a final model hashes of the rows that it trained on, by which a refit and a monitor tell new ones."""
+    known_rows(dataset, recipe, rows).save(folder)
     hashes = _row_hashes(dataset, recipe)
     if hashes is not None:
         content = io.BytesIO()
         np.save(content, np.sort(hashes[rows]), allow_pickle=False)
         write_whole(folder / _TRAINED_ON, content.getvalue())
+
+
+def known_rows(dataset: Dataset, recipe: Recipe, rows: Rows) -> RowHashes:
+    """Return the hashes by which these labelled rows are known when they come again in later input."""
+    ids = pl.Series(dataset.identities).gather(rows) if dataset.layout.data.id else None
+    return RowHashes.of(dataset.rows[rows], ids, dataset.layout, recipe)
 
 
 def _row_hashes(dataset: Dataset, recipe: Recipe) -> Hashes | None:

@@ -162,6 +162,15 @@ class RunPaths:
         """The report as a web page. Its markdown and the model card lie beside it."""
         return self.folder / "report.html"
 
+    @property
+    def monitoring_page(self) -> Path:
+        """The page of the rows that `runner monitor` was last given."""
+        return self.folder / "monitoring.html"
+
+    def monitoring(self, model: int) -> Path:
+        """Return the folder with the history of a final model's monitoring, and a page for each input."""
+        return self._monitoring_folder / str(model)
+
     def round(self, number: int) -> Path:
         """Return the folder of a round's proposal, log, recipe and predictions."""
         return self._rounds_folder / f"{number:04d}"
@@ -177,6 +186,10 @@ class RunPaths:
     @property
     def _models_folder(self) -> Path:
         return self.folder / "models"
+
+    @property
+    def _monitoring_folder(self) -> Path:
+        return self.folder / "monitoring"
 
     def has_results(self) -> bool:
         """Return whether the run's folder holds any round or final model."""
@@ -199,12 +212,13 @@ class RunPaths:
                 raise RunnerError(f"{path}: it is missing, or not what the journal records. Restore it from a copy.")
 
     def is_record(self, path: Path) -> bool:
-        """Return whether a path is among a run's records, where only a supervisor may write."""
+        """Return whether a path is among a run's records, which no `--out` may name."""
         records = (
             self.journal.parent,
             self.cache.parent,
             self._rounds_folder,
             self._models_folder,
+            self._monitoring_folder,
             self.spare_recipes,
             self.alternatives,
             self.snapshots,

@@ -61,7 +61,7 @@ def seen_tables(
         sample = rows.sample(min(sample_size, rows.height), seed=0)
         events = _events_seen(table, rows, sample, related)
         parent = seen[layout.data.parent_of(table)]
-        linkage = _linkage(table, parent, sample, related, _oldest_event_read(table, recipe))
+        linkage = _linkage(table, parent, sample, related, oldest_event_read(table, recipe))
         seen[table] = SeenTable(events, columns[table], events[KEY].n_unique(), linkage)
     features = _features_to_compare(recipe, layout)
     seen[FEATURES] = SeenTable(pl.DataFrame({name: inputs[name] for name in features}), features, rows.height)
@@ -150,7 +150,7 @@ def _count_keys(links: pl.Series) -> int:
     return links.drop_nulls().n_unique() + links.null_count()
 
 
-def _oldest_event_read(table: str, recipe: Recipe) -> float | None:
+def oldest_event_read(table: str, recipe: Recipe) -> float | None:
     """Return the age in days beyond which no feature looks at the table's events, if there is one."""
     windows = [feature_set.oldest for feature_set in recipe.sets if table in feature_set.reads]
     if None in windows:

@@ -114,7 +114,7 @@ def _usual_column(table: str, name: str, seen: SeenTable, layout: Layout) -> Usu
     )
     if column.dtype.is_temporal():
         return usual.model_copy(update={"dates": DateRange.learn(column), "time_detail": TimeDetail.learn(column)})
-    if _names_rows(table, name, layout):
+    if names_rows(table, name, layout):
         return usual
     if column.dtype == pl.String:
         return usual.model_copy(update={"vocabulary": Vocabulary.learn(column)})
@@ -125,7 +125,7 @@ def _usual_column(table: str, name: str, seen: SeenTable, layout: Layout) -> Usu
     return usual
 
 
-def _names_rows(table: str, name: str, layout: Layout) -> bool:
+def names_rows(table: str, name: str, layout: Layout) -> bool:
     """Return whether a column is a key or an id, in which new values are to be expected."""
     if table == FEATURES:
         return False
