@@ -25,7 +25,7 @@ from runner.serving.watched import output_names
 
 CALIBRATION = "calibration"
 
-_LEVEL = 0.003
+_LEVEL = 0.001
 """The share of honest inputs that each of the metrics, the calibration and the grades may flag."""
 _FEWEST_CASES = 10
 """With fewer rows, or fewer of the rarer of two classes, a metric's standard error is not to be trusted."""
