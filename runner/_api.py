@@ -23,6 +23,7 @@ from runner.errors import RunnerError
 from runner.journal.replay import load_contract_in, load_state
 from runner.journal.store import read_chain
 from runner.monitoring.monitor import monitor
+from runner.monitoring.options import MonitorOptions
 from runner.records.clock import awake_time
 from runner.records.workspace import RunPaths, Workspace
 from runner.reports.notebook_view import notebook_view
@@ -106,13 +107,16 @@ class Run:
         tables: Mapping[str, pd.DataFrame | pl.DataFrame | np.ndarray] | None = None,
         *,
         as_of: date | str | None = None,
+        since: date | str | None = None,
         max_psi: float | None = None,
     ) -> dict[str, Any]:
         """Do what `runner monitor` does with these later rows, and return what its `--json` prints.
 
         `tables` is as for `predict`. Outcomes that were not due by `as_of`, which is today by default, are left out.
+        So are the rows from before `since`.
         """
-        return monitor(self._paths, GivenFrame(frame, "frame"), _given_tables(tables), as_of, max_psi).as_json()
+        options = MonitorOptions(as_of, since, max_psi)
+        return monitor(self._paths, GivenFrame(frame, "frame"), _given_tables(tables), options).as_json()
 
 
 def start(

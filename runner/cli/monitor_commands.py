@@ -27,6 +27,7 @@ def monitor_command(
     as_of: Annotated[
         str | None, typer.Option(metavar="DATE", help="The day on which outcomes were extracted. By default, today.")
     ] = None,
+    since: Annotated[str | None, typer.Option(metavar="DATE", help="Compare only the rows from this day on.")] = None,
     max_psi: Annotated[
         float | None, typer.Option(metavar="X", help="The PSI from which a shift is flagged. By default 0.1.")
     ] = None,
@@ -44,16 +45,18 @@ def monitor_command(
     from runner.commands.progress import showing_steps
     from runner.features.new_rows import files_by_table
     from runner.monitoring.monitor import monitor
+    from runner.monitoring.options import MonitorOptions
 
     checked_address(input_file, "--input")
     table_files = files_by_table(table_options or [])
     for file in table_files.values():
         checked_address(file, "--table")
+    options = MonitorOptions(as_of, since, max_psi)
     if as_json:
-        monitored = monitor(paths, input_file, table_files, as_of, max_psi)
+        monitored = monitor(paths, input_file, table_files, options)
     else:
         with showing_steps() as show:
-            monitored = monitor(paths, input_file, table_files, as_of, max_psi, show)
+            monitored = monitor(paths, input_file, table_files, options, show)
 
     findings = monitored.findings
     print_warnings(findings.warnings)

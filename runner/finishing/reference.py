@@ -193,9 +193,9 @@ class _Describer:
         """Return what time may do to a subject. A trend in a plain column is drift, and gets no room."""
         recipe = self._scorer.recipe
         if _is_of_the_calendar(subject, recipe, self._layout):
-            return TimeHabit(follows_calendar=True)
+            return TimeHabit(follows_calendar=True, trend=1)
         habit = self._measured_habit(watched, sample)
-        return habit if _may_age(subject, recipe, self._layout) else TimeHabit(follows_calendar=habit.follows_calendar)
+        return habit if habit.follows_calendar or _may_age(subject, recipe, self._layout) else TimeHabit()
 
     def _measured_habit(self, watched: WatchedValues, sample: ReferenceSample) -> TimeHabit:
         time = self._layout.data.time

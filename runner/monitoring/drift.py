@@ -24,8 +24,6 @@ from runner.serving.stored_reference import ReferenceSample, UsualValues
 from runner.serving.tallies import Tally, ranks_of_bins
 from runner.serving.watched import Subject
 
-DEFAULT_PSI_LIMIT = 0.1
-"""The usual line between no change and a moderate one. Half a standard deviation gives about 0.24."""
 FALSE_ALARM_RATE = 0.01
 """At most this share of the inputs without drift get a flag of drift. The tests share it equally (Bonferroni)."""
 
@@ -117,7 +115,9 @@ class _Judge:
         pairs = self._pairs(usual)
         if not pairs:
             return result
-        limit = usual.habit.raised(self.psi_limit * multiple, self.remoteness)
+        limit = self.psi_limit * multiple
+        if not usual.habit.follows_calendar:
+            result["limit"] = limit = usual.habit.raised(limit, self.remoteness)
         nearest = min(pairs, key=lambda pair: pair.psi)
         flags = list(self._flags_of_column(usual, pairs, limit))
         status: DriftStatus = "stable"
@@ -137,7 +137,6 @@ class _Judge:
         return result | {
             "status": status,
             "psi": nearest.psi,
-            "limit": limit,
             "p_value": max(pair.chance for pair in pairs),
             "against": nearest.sample.rows,
             "blank_share": nearest.later.blank_share,
@@ -209,13 +208,13 @@ class _Judge:
                 f"It is blank in {first.later.blank_share:.1%} of the rows, against {first.usual.blank_share:.1%}."
             )
             yield RaisedFlag(name=name, kind="blanks", message=message)
-        if of_the_calendar:
+        if of_the_calendar and (usual.habit.grows or not first.sample.bins.edges):
             return
         if self._has_risen(first, first.usual.unseen_share, first.later.unseen_share, limit, least_rise):
             what = "a number far outside the training range" if first.sample.bins.edges else "an unseen value"
             message = f"{first.later.unseen_share:.1%} of the rows hold {what}, against {first.usual.unseen_share:.1%}."
             yield RaisedFlag(name=name, kind="unseen", message=message)
-        if self._has_shifted(pairs, limit):
+        if not of_the_calendar and self._has_shifted(pairs, limit):
             whose = f'The PSI of its output "{subject.part}"' if subject.kind == "score" and subject.part else "Its PSI"
             message = f"{whose} is {min(pair.psi for pair in pairs):.2f}, and the limit is {limit:.2g}."
             yield RaisedFlag(name=name, kind="distribution", message=message)

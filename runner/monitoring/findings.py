@@ -74,9 +74,11 @@ class MonitorFindings:
         counts = self.counts
         span = f", from {self.period[0]} to {self.period[1]}" if self.period else ""
         sentences = [f"Compared {counted(counts['compared'], 'row')} of {self.input}{span}."]
+        if counts["earlier"]:
+            sentences.append(f"Left out {counted(counts['earlier'], 'earlier row')}.")
         if counts["outside_where"]:
             sentences.append(f"Left out {counted(counts['outside_where'], 'row')} outside `data.where`.")
-        if counts["trained_on"] and counts["trained_on"] + counts["outside_where"] < counts["read"]:
+        if counts["trained_on"] and counts["earlier"] + counts["outside_where"] + counts["trained_on"] < counts["read"]:
             sentences.append(f"Left out {counted(counts['trained_on'], 'row')} that the model was trained on.")
         if counts["compared"] < FEWEST_ROWS_FOR_PSI:
             sentences.append("With so few, only a large change can show.")

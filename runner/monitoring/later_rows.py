@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from datetime import date
 from functools import partial
 
 import numpy as np
@@ -17,6 +16,7 @@ from runner.data.ties import first_row_with_value
 from runner.features.large_input import Scored
 from runner.features.new_rows import NewRows
 from runner.models.codes import without_codes
+from runner.monitoring.options import MonitoredDays
 from runner.monitoring.outcome_cells import are_due, read_labels, read_weights
 from runner.monitoring.population import admitted_rows
 from runner.monitoring.references import Yardstick
@@ -31,7 +31,7 @@ from runner.serving.tallies import Tally, count_unseen
 from runner.serving.watched import Subject, WatchedValues, watched_inputs, watched_scores
 from runner.workers.sandbox.host import Sandbox
 
-ROW_COUNTS = ("read", "outside_where", "trained_on", "compared", "immature", "unlabelled", "with_outcome")
+ROW_COUNTS = ("read", "earlier", "outside_where", "trained_on", "compared", "immature", "unlabelled", "with_outcome")
 """The last three add up to the compared rows, unless those are training rows."""
 
 
@@ -76,14 +76,14 @@ class RowGatherer:
     """Scores batches of later rows, and adds what it finds to `gathered`."""
 
     def __init__(
-        self, model: FinalModel, sandbox: Sandbox, yardstick: Yardstick, as_of: date | None, keeps_trained: bool
+        self, model: FinalModel, sandbox: Sandbox, yardstick: Yardstick, days: MonitoredDays, keeps_trained: bool
     ) -> None:
         """With `keeps_trained`, training rows are compared too. Their outcomes never count."""
         self.gathered = LaterRows()
         self._model = model
         self._sandbox = sandbox
         self._reference = yardstick.reference
-        self._as_of = as_of
+        self._days = days
         self._keeps_trained = keeps_trained
         self._scorer = model.scorer(sandbox)
         self._profile = profile_of(self._scorer, model.layout)
@@ -100,41 +100,46 @@ class RowGatherer:
         gathered = self.gathered
         times = given.rows[layout.data.time] if layout.data.time else None
         admitted = admitted_rows(new.raw, layout, self._model.manifest.target, gathered.warnings)
-        are_trained = admitted.rows & self._are_trained(new, given.rows, times)
-        are_new = admitted.rows & ~are_trained
-        compared = np.flatnonzero(admitted.rows if self._keeps_trained else are_new)
+        are_recent = np.ones(given.rows.height, bool)
+        if self._days.since and times is not None:
+            are_recent = (times.cast(pl.Date) >= self._days.since).to_numpy()
+        are_admitted = are_recent & admitted.rows
+
+        ids = _cells_of(new, layout.data.id) if layout.data.id else None
+        hashes = RowHashes.of(given.rows, ids, layout, self._model.recipe)
+        gathered.sum_of_hashes = (gathered.sum_of_hashes + int(hashes.of_identity[are_recent].sum())) % 2**64
+        are_trained = are_admitted & self._trained.among(hashes, ids is not None, times, gathered.warnings)
+        are_new = are_admitted & ~are_trained
+        compared = np.flatnonzero(are_admitted if self._keeps_trained else are_new)
         gathered.counts.update(
             read=given.rows.height,
-            outside_where=int((~admitted.rows).sum()),
+            earlier=int((~are_recent).sum()),
+            outside_where=int((are_recent & ~admitted.rows).sum()),
             trained_on=int(are_trained.sum()),
             compared=len(compared),
         )
         if not len(compared):
             return []
-
         frame = self._outcomes(new, given.rows, are_new, admitted.outcomes)
         frame = frame.with_columns(predictions=pl.Series(predictions), entity=self._entities(new))
-        frame = (frame if times is None else frame.with_columns(time=times))[compared]
-        gathered.batches.append(frame)
+        return self._compare(given, frame if times is None else frame.with_columns(time=times), compared)
+
+    def _compare(self, given: ScoredInput, frame: pl.DataFrame, compared: Rows) -> list[str]:
+        """Keep and tally the compared rows of a batch, and return the warnings about them."""
+        frame = frame[compared]
+        self.gathered.batches.append(frame)
         inputs = {name: column.gather(compared) for name, column in given.inputs.items()}
         given = replace(given, rows=given.rows[compared], inputs=inputs)
-        watched = watched_scores(self._model.manifest.target, predictions[compared])
+        watched = watched_scores(self._model.manifest.target, frame["predictions"].to_numpy())
         watched |= watched_inputs(self._model.recipe, given.rows, given.related, inputs)
         self._tally(watched, first_row_with_value(frame["entity"]))
         return input_warnings(self._scorer, given)
-
-    def _are_trained(self, new: NewRows, rows: pl.DataFrame, times: pl.Series | None) -> np.ndarray:
-        layout = self._model.layout
-        ids = _cells_of(new, layout.data.id) if layout.data.id else None
-        hashes = RowHashes.of(rows, ids, layout, self._model.recipe)
-        self.gathered.sum_of_hashes = (self.gathered.sum_of_hashes + int(hashes.of_identity.sum())) % 2**64
-        return self._trained.among(hashes, ids is not None, times, self.gathered.warnings)
 
     def _outcomes(self, new: NewRows, rows: pl.DataFrame, are_new: np.ndarray, may_count: np.ndarray) -> pl.DataFrame:
         """Return every row's `labels`, which are NaN unless its outcome counts, and its `weight`."""
         layout = self._model.layout
         target = self._model.manifest.target
-        are_mature = are_new & are_due(rows, layout, self._as_of)
+        are_mature = are_new & are_due(rows, layout, self._days.as_of)
         labels = read_labels(new.raw, layout, target, are_mature & may_count)
         are_labelled = np.asarray(~np.isnan(labels).any(axis=1))
         weights = read_weights(new.raw, layout, target, are_labelled, self.gathered.warnings)

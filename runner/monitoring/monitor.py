@@ -1,6 +1,5 @@
 """`runner monitor`: compares later rows with what a run's final model was trained on, and with what it promised."""
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -18,10 +17,11 @@ from runner.data.layout import Layout
 from runner.errors import RoundEnded, RunnerError, counted
 from runner.metrics.registry import RANKING
 from runner.monitoring import history
-from runner.monitoring.drift import DEFAULT_PSI_LIMIT, find_drift
+from runner.monitoring.drift import find_drift
 from runner.monitoring.findings import MonitorFindings
 from runner.monitoring.later_rows import LaterRows, RowGatherer, rows_with_outcomes
 from runner.monitoring.metrics import metrics_of, with_errors
+from runner.monitoring.options import MonitoredDays, MonitorOptions
 from runner.monitoring.page import monitoring_page
 from runner.monitoring.performance import judge_outcomes
 from runner.monitoring.periods import period_result, results_by_month
@@ -72,56 +72,30 @@ def monitor(
     paths: RunPaths,
     rows: FrameReader | str,
     tables: Mapping[str, GivenTable],
-    as_of: date | str | None = None,
-    max_psi: float | None = None,
+    options: MonitorOptions,
     report: Callable[[str], None] = say_nothing,
 ) -> MonitoredRows:
     """Compare the rows with the final model's reference, add them to its history, and write their page.
 
-    `rows` and `tables` are as for `predict`. Outcomes that were not due by `as_of`, which is today by default, are
-    left out.
+    `rows` and `tables` are as for `predict`.
     """
-    as_of = None if as_of is None else _as_day(as_of)
-    psi_limit = DEFAULT_PSI_LIMIT if max_psi is None else max_psi
-    if not (math.isfinite(psi_limit) and psi_limit > 0):
-        raise RunnerError(f"The limit of PSI must be above 0, and is {psi_limit:g}. Give one such as 0.25.")
+    psi_limit = options.psi_limit()
     label = label_of(rows) if isinstance(rows, str) else "frame"
     with open_input(paths, rows, tables, report=report, with_outcomes=True) as opened:
-        as_of = _day_of_maturity(as_of, opened.model.layout, opened.warnings)
+        days = options.days(opened.model.layout, opened.warnings)
         yardstick = yardstick_of(paths, opened.state, opened.model)
-        later = _gather(opened, yardstick, as_of, label)
+        later = _gather(opened, yardstick, days, label)
     try:
-        findings = _judge(paths, opened, yardstick, later, label, as_of, psi_limit)
+        findings = _judge(paths, opened, yardstick, later, label, days.as_of, psi_limit)
     except RoundEnded as ended:
         raise RunnerError(f"{label}: {ended.reason} {ended.log}") from None
     return _record(paths, findings, f"{later.sum_of_hashes:016x}")
 
 
-def _as_day(given: date | str) -> date:
-    try:
-        return datetime.fromisoformat(str(given)).date()
-    except ValueError:
-        raise RunnerError(f'The as-of date "{given}" is not in the form 2026-06-30. Write it so.') from None
-
-
-def _day_of_maturity(as_of: date | None, layout: Layout, warnings: list[str]) -> date | None:
-    """Return the day by which an outcome must have been due, or None if every label that is given counts."""
-    if not (layout.label_delay and layout.data.time):
-        if as_of:
-            warnings.append("The contract has no `evaluation.label_delay`, so every label counts, whatever its date.")
-        return None
-    if layout.data.count_without_origin:
-        warnings.append(
-            "The times count from no stated date, so no outcome can be told to be immature. Leave those labels blank."
-        )
-        return None
-    return as_of or date.today()
-
-
-def _gather(opened: OpenInput, yardstick: Yardstick, as_of: date | None, label: str) -> LaterRows:
+def _gather(opened: OpenInput, yardstick: Yardstick, days: MonitoredDays, label: str) -> LaterRows:
     """Score the new rows. If all were trained on, there is nothing for those to hide, and they are compared."""
     for keeps_trained in (False, True):
-        gatherer = RowGatherer(opened.model, opened.sandbox, yardstick, as_of, keeps_trained)
+        gatherer = RowGatherer(opened.model, opened.sandbox, yardstick, days, keeps_trained)
         _, warnings = opened.score(gatherer.score)
         later = gatherer.gathered
         counts = later.counts
@@ -137,7 +111,10 @@ def _gather(opened: OpenInput, yardstick: Yardstick, as_of: date | None, label: 
             break
     if not counts["read"]:
         raise RunnerError(f"{label}: it has no rows, so there is nothing to monitor.")
-    raise RunnerError(f"{label}: `data.where` admits none of its {counted(counts['read'], 'row')}. Check the input.")
+    if counts["earlier"] == counts["read"]:
+        raise RunnerError(f"{label}: none of its {counted(counts['read'], 'row')} is from {days.since} or later.")
+    rows = counted(counts["outside_where"], "row")
+    raise RunnerError(f"{label}: `data.where` admits none of its {rows}. Check the input.")
 
 
 def _judge(

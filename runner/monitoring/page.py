@@ -88,7 +88,7 @@ def _inputs(findings: MonitorFindings) -> Iterator[Block]:
     inputs = findings.model.recipe.inputs
     yield Heading("Inputs")
     yield Paragraph(
-        f"Each input, and each raw column behind the features, is compared with the training rows. A flag needs a PSI "
+        f"Each input, and each raw column that is the source of a feature, is compared with the training rows. A flag needs a PSI "
         f"of {findings.psi_limit:g}, more blanks or unseen values, or other units, and a p-value so small that all the "
         f"tests together would flag {FALSE_ALARM_RATE:.0%} of the months with no drift. A share is that in the model "
         "of all the inputs that depend on it.",
@@ -96,7 +96,7 @@ def _inputs(findings: MonitorFindings) -> Iterator[Block]:
     )
     rows = []
     for column in columns:
-        kind = column["kind"] if column["name"] in inputs else "behind features"
+        kind = column["kind"] if column["name"] in inputs else "source"
         cells = [""] * 6
         if "psi" in column:
             shares = (column["blank_share"], column["usual_blank_share"], column["unseen_share"])
@@ -111,7 +111,8 @@ def _inputs(findings: MonitorFindings) -> Iterator[Block]:
 
 
 def _test_cells(result: DriftResult) -> list[str]:
-    return [f"{result['psi']:.3f}", f"{result['limit']:.2f}", f"{result['p_value']:.4f}"]
+    limit = f"{result['limit']:.2f}" if "limit" in result else ""
+    return [f"{result['psi']:.3f}", limit, f"{result['p_value']:.4f}"]
 
 
 def _bins_chart(name: str, result: DriftResult) -> Chart:

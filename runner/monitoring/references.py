@@ -22,7 +22,7 @@ from runner.records.storage import write_whole
 from runner.records.workspace import RunPaths
 from runner.rounds.files import RoundFiles
 from runner.serving.final_model import FinalModel
-from runner.serving.row_hashes import RowHashes
+from runner.serving.row_hashes import TRAINING_ROWS_FILE, RowHashes
 from runner.serving.stored_reference import REFERENCE_FILE, MonitoringReference
 from runner.workers.limits import Limits
 
@@ -41,9 +41,10 @@ class Yardstick(NamedTuple):
 def yardstick_of(paths: RunPaths, state: RunState, model: FinalModel) -> Yardstick:
     """Return that of the run's latest final model. What has to be measured is kept with its history, for next time."""
     stop = state.stops[-1]
-    paths.check_model(stop.model, stop.files)
     folder = paths.model(stop.model)
-    audit = json.loads((folder / _AUDIT_FILE).read_bytes()) if _AUDIT_FILE in stop.files else {}
+    present = [name for name in (_AUDIT_FILE, REFERENCE_FILE, TRAINING_ROWS_FILE) if (folder / name).exists()]
+    paths.check_model(stop.model, {name: stop.files[name] for name in present if name in stop.files})
+    audit = json.loads((folder / _AUDIT_FILE).read_bytes()) if _AUDIT_FILE in present else {}
     stored = _load(folder) or _load(paths.monitoring(stop.model))
     if stored is None:
         stored = _measure(paths, state, model, audit)

@@ -14,7 +14,7 @@ from runner.features.statistics.cells import Hashes, combined, hashes_of
 from runner.records.recipe import Recipe
 from runner.records.storage import write_whole
 
-_FILE = "training-rows.npy"
+TRAINING_ROWS_FILE = "training-rows.npy"
 
 
 class RowHashes(NamedTuple):
@@ -40,7 +40,7 @@ class RowHashes(NamedTuple):
     def load(cls, folder: Path) -> Self | None:
         """Return the hashes that were saved in a folder, or None if it has none that can be read."""
         try:
-            return cls(*np.load(folder / _FILE, allow_pickle=False))
+            return cls(*np.load(folder / TRAINING_ROWS_FILE, allow_pickle=False))
         except (OSError, ValueError, EOFError):
             return None
 
@@ -48,7 +48,7 @@ class RowHashes(NamedTuple):
         """Write each kind of hash in ascending order, which tells nothing of the order of the rows."""
         content = io.BytesIO()
         np.save(content, np.sort(np.stack(self), axis=1), allow_pickle=False)
-        write_whole(folder / _FILE, content.getvalue())
+        write_whole(folder / TRAINING_ROWS_FILE, content.getvalue())
 
 
 def _rounded(column: pl.Series) -> pl.Series:

@@ -18,6 +18,7 @@ _PERIODS_OF_A_SHORT_SPAN = 6
 _DIVERGENCE_OF_THE_CALENDAR = 0.5
 """A typical month lies this far from the whole only if the month all but decides the value."""
 _STANDARD_ERRORS_OF_A_TREND = 3.3
+_TREND_OF_GROWTH = 0.5
 _ROOM_FOR_A_TREND = 1.5
 """A trend is measured with error, and need not be straight."""
 
@@ -49,6 +50,11 @@ class TimeHabit(Value):
     def moves(self) -> bool:
         """Whether time does anything to the value."""
         return bool(self.follows_calendar or self.season or self.trend)
+
+    @property
+    def grows(self) -> bool:
+        """Whether time takes the value out of its range, as it does a year and not a temperature."""
+        return self.trend >= _TREND_OF_GROWTH
 
     def raised(self, limit: float, remoteness: float) -> float:
         """Return a limit of PSI with room for the habit, for rows that lie so many standard deviations of time away.

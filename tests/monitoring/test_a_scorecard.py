@@ -19,6 +19,7 @@ from sklearn.metrics import roc_auc_score
 import runner
 from runner.errors import RunnerError
 from runner.monitoring.monitor import monitor
+from runner.monitoring.options import MonitorOptions
 from runner.records.workspace import Workspace
 
 LENDER = Lender("scorecard", 4800, 200, other_inputs=4)
@@ -139,6 +140,7 @@ def test_immature_blank_and_training_rows_are_left_out_and_counted(run, trained)
     result = run.monitor(rows, as_of="2022-04-28")
     assert result["rows"] == {
         "read": rows.height,
+        "earlier": 0,
         "outside_where": 0,
         "trained_on": 300,
         "compared": due.height + early.height,
@@ -152,6 +154,8 @@ def test_immature_blank_and_training_rows_are_left_out_and_counted(run, trained)
         ("2022-02", early.height),
     ]
     assert run.monitor(rows.drop("id"), as_of="2022-04-28")["rows"] == result["rows"]
+    latest = run.monitor(rows, as_of="2022-04-28", since="2022-02-01")["rows"]
+    assert (latest["earlier"], latest["compared"]) == (300 + due.height, early.height)
     with pytest.raises(RunnerError, match=r"""holds 'open', which is none of the labels of training \(0, 1\)"""):
         run.monitor(rows)
 
@@ -195,11 +199,11 @@ def test_batches_and_a_database_give_what_one_file_gives(run, tmp_path, monkeypa
     with closing(sqlite3.connect(tmp_path / "book.sqlite")) as database:
         rows.with_columns(pl.col("applied").cast(pl.String)).to_pandas().to_sql("month", database, index=False)
     paths = Workspace(tmp_path).find(None)
-    from_database = monitor(paths, f"{tmp_path}/book.sqlite:month", {}).as_json()
+    from_database = monitor(paths, f"{tmp_path}/book.sqlite:month", {}, MonitorOptions()).as_json()
     monkeypatch.setattr("runner.data.large.batches.LARGE_BYTES", 1000)
     monkeypatch.setattr("runner.features.large_input.ROWS_IN_A_BATCH", 250)
     steps = []
-    in_batches = monitor(paths, str(tmp_path / "month.csv"), {}, report=steps.append).as_json()
+    in_batches = monitor(paths, str(tmp_path / "month.csv"), {}, MonitorOptions(), report=steps.append).as_json()
     assert sum(step.startswith("scoring") for step in steps) > 1
     for result in (from_database, in_batches):
         assert (result["rows"], result["drifted"], len(result["history"])) == (whole["rows"], whole["drifted"], 1)

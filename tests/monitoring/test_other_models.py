@@ -110,3 +110,19 @@ def test_a_model_that_was_stored_without_a_reference(project, version):
     assert result["drifted"][0] == "income" and result["rows"]["trained_on"] == rows.height
     assert (project.folder / f"monitoring/{result['model']}/reference.json").exists()
     assert sorted(project.folder.glob("models/*/*")) == models
+
+
+def test_a_column_of_the_season_is_flagged_only_for_a_fault(project):
+    def days(first, count):
+        day = np.repeat(np.arange(first, first + count), 4)
+        random = np.random.RandomState(first)
+        warmth = 12 + 10 * np.sin(2 * np.pi * day / 365) + random.normal(size=len(day))
+        sales = 3 * warmth + day / 50 + random.normal(size=len(day))
+        return pl.DataFrame({"day": np.datetime64("2020-01-01") + day, "age": day, "warmth": warmth, "sales": sales})
+
+    project.amend(data={"target": "sales", "time": "day"}, evaluation={"metric": "mae"}, scope={"models": ["linear"]})
+    run = project.write(train=days(0, 730)).start()
+    summer = days(790, 60)
+    result = run.monitor(summer)
+    assert (result["flags"], statuses(result)["warmth"]) == ([], "moves with time")
+    assert run.monitor(summer.with_columns(pl.col("warmth") * 1.8 + 32))["drifted"][0] == "warmth"
