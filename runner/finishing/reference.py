@@ -140,7 +140,6 @@ class _Describer:
             habit = self._measured_habit(values, samples[0]) if moves_with_time else TimeHabit()
             for name, scores in unseen.items():
                 samples += self._samples(name, subject, scores[subject], unseen_rows[name])
-            habit = TimeHabit(season=habit.season, trend=habit.trend)
             yield UsualValues(subject=subject, samples=tuple(samples), habit=habit)
 
     def _inputs_of(self, rows: Rows) -> dict[str, pl.Series]:

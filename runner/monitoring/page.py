@@ -88,7 +88,7 @@ def _inputs(findings: MonitorFindings) -> Iterator[Block]:
     inputs = findings.model.recipe.inputs
     yield Heading("Inputs")
     yield Paragraph(
-        f"Each input, and each raw column that is the source of a feature, is compared with the training rows. A flag needs a PSI "
+        "Each input, and each raw column that is a feature's source, is compared with training. A flag needs a PSI "
         f"of {findings.psi_limit:g}, more blanks or unseen values, or other units, and a p-value so small that all the "
         f"tests together would flag {FALSE_ALARM_RATE:.0%} of the months with no drift. A share is that in the model "
         "of all the inputs that depend on it.",

@@ -122,7 +122,7 @@ def test_a_column_of_the_season_is_flagged_only_for_a_fault(project):
 
     project.amend(data={"target": "sales", "time": "day"}, evaluation={"metric": "mae"}, scope={"models": ["linear"]})
     run = project.write(train=days(0, 730)).start()
-    summer = days(790, 60)
+    summer = days(790, 60).drop("sales")
     result = run.monitor(summer)
     assert (result["flags"], statuses(result)["warmth"]) == ([], "moves with time")
     assert run.monitor(summer.with_columns(pl.col("warmth") * 1.8 + 32))["drifted"][0] == "warmth"
