@@ -32,6 +32,8 @@ from runner.serving.surprises import refuse_if_warned
 from runner.serving.training_profile import TrainingProfile
 from runner.workers.sandbox.host import Sandbox
 
+_NO_EXTRAS = Extras()
+
 
 class FrameReader(Protocol):
     """A table that is in memory. It can be read as its file would be only once the model is known."""
@@ -72,7 +74,7 @@ def predict(
     paths: RunPaths,
     rows: FrameReader | str,
     tables: Mapping[str, GivenTable],
-    extras: Extras,
+    extras: Extras = _NO_EXTRAS,
     round_number: int | None = None,
     strict_option: str | None = None,
     report: Callable[[str], None] = say_nothing,

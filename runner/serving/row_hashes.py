@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from runner.contract.data_section import BASE
+from runner.data.frames import link_column
 from runner.data.layout import Layout
-from runner.features.new_rows import columns_read
+from runner.features.new_rows import children_read, columns_read
 from runner.features.statistics.cells import Hashes, combined, hashes_of
 from runner.records.recipe import Recipe
 from runner.records.storage import write_whole
@@ -21,7 +22,7 @@ class RowHashes(NamedTuple):
     """Two hashes of each row. An id alone would not do, since each month's file may number its rows from 1."""
 
     of_cells: Hashes
-    """Of its time and the cells that the model reads."""
+    """Of its time, and the cells and keys that the model reads."""
     of_identity: Hashes
     """Of its id with its time or, where there is none, with its cells. Without ids it is the hash of its cells."""
 
@@ -29,7 +30,9 @@ class RowHashes(NamedTuple):
     def of(cls, rows: pl.DataFrame, ids: pl.Series | None, layout: Layout, recipe: Recipe) -> Self:
         """Hash typed rows of `base`, whose ids are given as text."""
         time = layout.data.time
-        names = sorted(name for name in columns_read(layout, recipe)[BASE] if layout.kind(BASE, name) != "tensor")
+        reads = columns_read(layout, recipe)
+        names = sorted(name for name in reads[BASE] if layout.kind(BASE, name) != "tensor")
+        names += sorted(link_column(table) for table in children_read(BASE, layout, reads))
         of_time = hashes_of(rows[time]) if time else np.zeros(rows.height, np.uint64)
         of_cells = combined([of_time, *(hashes_of(_rounded(rows[name])) for name in names)])
         if ids is None:

@@ -96,7 +96,7 @@ def test_a_model_that_was_stored_without_a_reference(project, version):
         archive.extractall(project.root, filter="data")
     run = runner.load_run(workspace=project.root)
     train = project.data / "train.csv"
-    rows = pl.read_csv(train)
+    rows = pl.read_csv(train, try_parse_dates=True)
     models = sorted(project.folder.glob("models/*/*"))
 
     rows.head(-1).write_csv(train.with_name("fewer.csv"))
@@ -106,8 +106,10 @@ def test_a_model_that_was_stored_without_a_reference(project, version):
         run.monitor(rows)
     train.with_name("kept.csv").replace(train)
 
-    result = run.monitor(rows.with_columns(pl.col("income") + 1))
-    assert result["drifted"][0] == "income" and result["rows"]["trained_on"] == rows.height
+    later = rows.with_columns(pl.col("income") + 1, pl.col("applied").dt.offset_by("1d"))
+    result = run.monitor(pl.concat([rows.head(100), later]))
+    assert result["drifted"][0] == "income" and result["rows"]["trained_on"] == 100
+    assert result["outcomes"]["metrics"][0]["promised"] == pytest.approx(project.events("holdout")[-1]["score"])
     assert (project.folder / f"monitoring/{result['model']}/reference.json").exists()
     assert sorted(project.folder.glob("models/*/*")) == models
 
