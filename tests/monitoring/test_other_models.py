@@ -50,7 +50,8 @@ def sampled(rows):
 def test_amounts_with_weights_and_a_fitted_feature(project):
     project.amend(data={"target": "sales", "weight": "weight"}, evaluation={"metric": "rmse"})
     project.write(train=sampled(shops(0, 2000)))
-    encoding = {"tool": "target_encoding", "args": {"columns": ["shop"], "smoothing": 1}}
+    mean_of_the_shop = {"name": "usual_sales", "measure": "target_mean", "by": ["shop"]}
+    encoding = {"tool": "statistics", "args": {"statistics": [mean_of_the_shop]}}
     assert project.judge(encoded=encoding)["encoded"]["verdict"] == "promoted"
     run = runner.load_run(workspace=project.root)
 
@@ -90,7 +91,7 @@ def test_many_classes_and_a_new_series_for_a_new_model(project):
     assert (later["model"], len(later["history"])) == (2, 1)
 
 
-@pytest.mark.parametrize("version", ["1", "2"])
+@pytest.mark.parametrize("version", ["1", pytest.param("2", marks=pytest.mark.slow)])
 def test_a_model_that_was_stored_without_a_reference(project, version):
     with tarfile.open(REPOSITORY / "tests/stored" / version / "finished.tar.xz") as archive:
         archive.extractall(project.root, filter="data")
