@@ -25,7 +25,7 @@ from runner.finishing.shares import shares
 from runner.fitting.calibration import CALIBRATION_KEY
 from runner.fitting.scorer import Scorer
 from runner.records.stored_figures import StoredAudit, StoredPredecessor, StoredScores
-from runner.serving.grades import MasterScale
+from runner.serving.grades import MasterScale, grade_results
 
 _LIBRARIES = ("duckdb", "lightgbm", "numpy", "optbinning", "polars", "scikit-learn", "scipy")
 
@@ -50,7 +50,7 @@ def audit_files(
         dataset = audited.evaluator.dataset
         rows = audited.rows
         labels = dataset.labels_with_holdout[rows]
-        figures["grades"] = scale.results(labels, audited.predictions[rows, 0], dataset.weights[rows])
+        figures["grades"] = grade_results(scale, labels, audited.predictions[rows, 0], dataset.weights[rows])
         if CALIBRATION_KEY in scorer.state:
             figures["line"] = scorer.state[CALIBRATION_KEY]
         cut_offs = strategy.cut_offs(audited, scorer)

@@ -18,7 +18,7 @@ from runner.monitoring.chances import chance_of_excess, chance_of_rise
 from runner.monitoring.results import CalibrationResult, MetricResult, OutcomeResults, RaisedFlag
 from runner.records.text import figure
 from runner.serving.final_model import FinalModel
-from runner.serving.grades import Adverse, MasterScale
+from runner.serving.grades import Adverse, MasterScale, grade_results
 from runner.serving.outcome_figures import MeanOutcome, MeasuredScore, OutcomeFigures, RowsWithOutcomes
 from runner.serving.stored_reference import MonitoringReference
 from runner.serving.watched import output_names
@@ -175,7 +175,7 @@ def _of_grades(
     """Give each grade its Jeffreys test. It is flagged only if it fails that, and is worse than in the promise too."""
     level = _LEVEL / len(now.grades)
     results = []
-    for grade in scale.results(rows.labels, rows.predictions[:, 0], rows.weights):
+    for grade in grade_results(scale, rows.labels, rows.predictions[:, 0], rows.weights):
         if not grade["rows"]:
             continue
         name = grade["name"]

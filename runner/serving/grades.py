@@ -56,21 +56,22 @@ class MasterScale(Value):
         """Return the place of each row's grade, given its probability of the positive class."""
         return np.searchsorted(self.limits[:-1], adverse_part(probabilities, self.adverse))
 
-    def results(self, labels: Floats, probabilities: Floats, weights: Floats) -> list[StoredGrade]:
-        """Return for each grade what was predicted, what came about, and the Jeffreys test of the two."""
-        places = self.places_of(probabilities)
-        risks = adverse_part(probabilities, self.adverse)
-        is_bad = adverse_part(labels, self.adverse)
-        results = []
-        for place, (name, limit) in enumerate(zip(self.names, self.limits, strict=True)):
-            rows = np.flatnonzero(places == place)
-            result = StoredGrade(name=name, limit=limit, rows=len(rows), bad=int(is_bad[rows].sum()))
-            if len(rows):
-                result["predicted"] = float(np.average(risks[rows], weights=weights[rows]))
-                result["observed"] = float(np.average(is_bad[rows], weights=weights[rows]))
-                result["p_value"] = jeffreys_test(result["predicted"], result["observed"], weights[rows])
-            results.append(result)
-        return results
+
+def grade_results(scale: MasterScale, labels: Floats, probabilities: Floats, weights: Floats) -> list[StoredGrade]:
+    """Return for each grade what was predicted, what came about, and the Jeffreys test of the two."""
+    places = scale.places_of(probabilities)
+    risks = adverse_part(probabilities, scale.adverse)
+    is_bad = adverse_part(labels, scale.adverse)
+    results = []
+    for place, (name, limit) in enumerate(zip(scale.names, scale.limits, strict=True)):
+        rows = np.flatnonzero(places == place)
+        result = StoredGrade(name=name, limit=limit, rows=len(rows), bad=int(is_bad[rows].sum()))
+        if len(rows):
+            result["predicted"] = float(np.average(risks[rows], weights=weights[rows]))
+            result["observed"] = float(np.average(is_bad[rows], weights=weights[rows]))
+            result["p_value"] = jeffreys_test(result["predicted"], result["observed"], weights[rows])
+        results.append(result)
+    return results
 
 
 def jeffreys_test(predicted: float, observed: float, weights: Floats) -> float:
