@@ -1,5 +1,6 @@
 """The examples in the docs run, and the reference lists every key."""
 
+import json
 import re
 import shlex
 import shutil
@@ -77,7 +78,11 @@ def test_the_python_example(credit):
 
 
 def follow(name, folder):
-    for command in "".join(text for language, text in examples(name) if language == "sh").splitlines():
+    run_commands("".join(text for language, text in examples(name) if language == "sh"), folder)
+
+
+def run_commands(commands, folder):
+    for command in commands.splitlines():
         program, *arguments = shlex.split(command)
         start = [sys.executable, "-m", "runner"] if program == "runner" else [sys.executable]
         result = subprocess.run([*start, *arguments], cwd=folder, capture_output=True, text=True)
@@ -103,6 +108,30 @@ def test_the_audit_and_deployment(credit):
     follow("deployment.md", credit.root)
     ours, exported = (pl.read_csv(credit.root / name)["defaulted"] for name in ("scores.csv", "again.csv"))
     assert (ours - exported).abs().max() < 1e-9
+
+
+@pytest.mark.slow
+def test_the_lenders_guide(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for language, text in examples("lender.md"):
+        if language == "yaml":
+            (tmp_path / text.split()[1]).write_text(text)
+        elif language == "sh":
+            run_commands(text, tmp_path)
+        else:
+            exec(text, names)
+
+    in_database = names["decisions"].sort("application_id")
+    letters = pl.read_csv("letters.csv").sort("application_id")
+    assert (in_database["defaulted"] - letters["defaulted"]).abs().max() < 1e-6
+    assert in_database["points"].to_list() == letters["points"].to_list()
+    assert in_database["approved"].mean() == pytest.approx(names["cut_off"]["approval_rate"], abs=0.15)
+    assert "Late payments on other accounts" in letters["reason_1"]
+    (month,) = (tmp_path / "experiments/book-2024/monitoring/2/history").iterdir()
+    assert json.loads(month.read_text())["auc"] > 0.6
+    card = (tmp_path / "experiments/book-2025/model-card.md").read_text()
+    assert "One model: scorecard" in card and "rows that neither was trained on" in card
 
 
 def test_the_links():

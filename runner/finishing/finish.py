@@ -17,7 +17,7 @@ from runner.families.registry import PYTHON
 from runner.finishing.audit import audit_files
 from runner.finishing.audited_rows import AuditedRows
 from runner.finishing.holdout import HoldoutPredictions, count_openings, judge_holdout
-from runner.finishing.predecessor import compare_with_predecessor, keep_training_rows
+from runner.finishing.predecessor import compare_with_predecessor, known_rows
 from runner.finishing.rating import out_of_fold_of, rating
 from runner.finishing.submission import submission_warnings, write_submission
 from runner.fitting.calibration import CALIBRATION_KEY, calibrated
@@ -111,7 +111,7 @@ class _Finalist:
         line = rated.get(CALIBRATION_KEY)
         model = to_final_model(evaluator, self.paths.name, self.champion.round, job, fit, rated)
         model.save(self._model_folder)
-        keep_training_rows(self._model_folder, evaluator.dataset, self.recipe, job.fold.train)
+        known_rows(evaluator.dataset, self.recipe, job.fold.train).save(self._model_folder)
         if len(job.fold.scored):
             write_submission(evaluator, calibrated(fit.predictions, line), self.paths)
             data_dir = self.paths.workspace.root / self.state.opened.data_dir

@@ -1,12 +1,10 @@
 """The model that a run refits: whether its recipe suits the new data, and how it does on rows that neither saw."""
 
-import io
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from runner.contract.data_section import BASE
 from runner.contract.schema import Contract
 from runner.data.column_types import NUMERIC, TEMPORAL
 from runner.data.dataset import Dataset
@@ -14,12 +12,10 @@ from runner.data.labels import Floats, Rows
 from runner.errors import RunnerError, listed
 from runner.evaluation.evaluator import Evaluator
 from runner.features.new_rows import columns_read
-from runner.features.statistics.cells import Cells, Hashes, hashes_of
 from runner.finishing.audited_rows import AuditedRows
 from runner.finishing.rivals import against
 from runner.records.events import Refit
 from runner.records.recipe import Recipe, qualified
-from runner.records.storage import write_whole
 from runner.records.stored_figures import StoredPredecessor
 from runner.records.workspace import RunPaths, Workspace
 from runner.referee import scope
@@ -29,7 +25,6 @@ from runner.serving.row_hashes import RowHashes
 from runner.serving.training_profile import PROFILE_KEY
 from runner.workers.limits import Limits
 
-_TRAINED_ON = "trained-on.npy"
 _FEWEST_ROWS_TO_COMPARE = 20
 
 
@@ -64,31 +59,10 @@ def _out_of_scope(recipe: Recipe, contract: Contract) -> list[str]:
     return sorted(families | (languages - set(contract.scope.languages)))
 
 
-def keep_training_rows(folder: Path, dataset: Dataset, recipe: Recipe, rows: Rows) -> None:
-    """Store with a final model hashes of the rows that it trained on, by which a refit and a monitor tell new ones."""
-    known_rows(dataset, recipe, rows).save(folder)
-    hashes = _row_hashes(dataset, recipe)
-    if hashes is not None:
-        content = io.BytesIO()
-        np.save(content, np.sort(hashes[rows]), allow_pickle=False)
-        write_whole(folder / _TRAINED_ON, content.getvalue())
-
-
 def known_rows(dataset: Dataset, recipe: Recipe, rows: Rows) -> RowHashes:
     """Return the hashes by which these labelled rows are known when they come again in later input."""
     ids = pl.Series(dataset.identities).gather(rows) if dataset.layout.data.id else None
     return RowHashes.of(dataset.rows[rows], ids, dataset.layout, recipe)
-
-
-def _row_hashes(dataset: Dataset, recipe: Recipe) -> Hashes | None:
-    """Return a hash of each labelled row's id or, in data with neither ids nor times, of the cells that are read."""
-    if dataset.layout.data.id:
-        return hashes_of(pl.Series(dataset.identities))
-    layout = dataset.layout
-    names = sorted(name for name in columns_read(layout, recipe)[BASE] if layout.kind(BASE, name) != "tensor")
-    if layout.data.time or not names:
-        return None
-    return Cells(dataset.rows[: dataset.labelled].to_dict()).keys(names)
 
 
 def compare_with_predecessor(audited: AuditedRows, refit: Refit, workspace: Workspace) -> StoredPredecessor:
@@ -119,9 +93,10 @@ def _may_have_trained_on(old: FinalModel, folder: Path, dataset: Dataset) -> np.
     last_decision = old.state.get(PROFILE_KEY, {}).get("last_decision")
     if data.time and last_decision is not None:
         may_have &= days_since_1970(dataset.rows[data.time][: dataset.labelled]).to_numpy() <= last_decision
-    hashes = _row_hashes(dataset, old.recipe)
-    if hashes is not None and data.id == old.layout.data.id and (folder / _TRAINED_ON).exists():
-        may_have &= np.isin(hashes, np.load(folder / _TRAINED_ON, allow_pickle=False))
+    trained_on = RowHashes.load(folder)
+    # With times and no ids, a revised row would pass for a new one by its cells, so the time alone decides.
+    if trained_on and data.id == old.layout.data.id and (data.id or not data.time):
+        may_have &= np.isin(known_rows(dataset, old.recipe, np.arange(dataset.labelled)).of_id, trained_on.of_id)
     return may_have
 
 

@@ -19,12 +19,14 @@ TRAINING_ROWS_FILE = "training-rows.npy"
 
 
 class RowHashes(NamedTuple):
-    """Two hashes of each row. An id alone would not do, since each month's file may number its rows from 1."""
+    """Three hashes of each row. An id alone would not do, since each month's file may number its rows from 1."""
 
     of_cells: Hashes
     """Of its time, and the cells and keys that the model reads."""
     of_identity: Hashes
     """Of its id with its time or, where there is none, with its cells. Without ids it is the hash of its cells."""
+    of_id: Hashes
+    """Of its id alone, or else of its cells. A later extract may have revised a row, and a refit must still know it."""
 
     @classmethod
     def of(cls, rows: pl.DataFrame, ids: pl.Series | None, layout: Layout, recipe: Recipe) -> Self:
@@ -36,8 +38,9 @@ class RowHashes(NamedTuple):
         of_time = hashes_of(rows[time]) if time else np.zeros(rows.height, np.uint64)
         of_cells = combined([of_time, *(hashes_of(_rounded(rows[name])) for name in names)])
         if ids is None:
-            return cls(of_cells, of_cells)
-        return cls(of_cells, combined([hashes_of(ids), of_time if time else of_cells]))
+            return cls(of_cells, of_cells, of_cells)
+        of_id = hashes_of(ids)
+        return cls(of_cells, combined([of_id, of_time if time else of_cells]), of_id)
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
