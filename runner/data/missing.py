@@ -8,6 +8,8 @@ import polars as pl
 _WORDS = ["na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "\\n"]
 _MARKS = ["?", "-", "--", "\u2013", "\u2014", "."]
 _SPREADSHEET_ERRORS = ["#n/a", "#div/0!", "#value!", "#num!", "#ref!"]
+MISSING_WORDS = _WORDS + _MARKS + _SPREADSHEET_ERRORS
+"""All of those, in lower case."""
 
 DOTTED_LETTERS = [f".{letter}" for letter in string.ascii_letters + "_"]
 """The kinds of missing value in Stata (.a to .z) and in SAS (.A to .Z, and ._)."""
@@ -19,7 +21,7 @@ def is_missing(column: pl.Series) -> pl.Series:
     """Mark the cells that are blank, or that hold a word for a missing value."""
     if column.dtype != pl.String:
         return column.is_null()
-    return column.str.to_lowercase().is_in(_WORDS + _MARKS + _SPREADSHEET_ERRORS).fill_null(True)
+    return column.str.to_lowercase().is_in(MISSING_WORDS).fill_null(True)
 
 
 def stated_values(column: pl.Series) -> pl.Series:
