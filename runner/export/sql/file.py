@@ -1,0 +1,155 @@
+"""`runner export --format sql`: writes the query of a run's final model, once it has been tried."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from runner.commands.output_files import check_output_path
+from runner.commands.run_models import model_warnings, stored_model
+from runner.contract.data_section import BASE, HISTORY
+from runner.data.files import RawTable
+from runner.data.layout import match_column
+from runner.errors import RunnerError, counted, listed, suggestion
+from runner.export.sql.dialects import DIALECTS, DUCKDB, SqlDialect
+from runner.export.sql.header import is_unedited_export, with_header
+from runner.export.sql.refusal import Inexpressible
+from runner.export.sql.run_data import RunData, run_data
+from runner.export.sql.scoring_query import ScoringQuery, WantedColumns, check_is_expressible, scoring_query
+from runner.export.sql.spellings import columns_with_blank_words, known_spellings
+from runner.export.sql.training_keys import TrainingKeys
+from runner.export.sql.trial import QueryTrial, try_query
+from runner.journal.replay import load_state
+from runner.records.storage import write_whole
+from runner.records.workspace import RunPaths
+from runner.serving.extras import Extras
+from runner.serving.final_model import FinalModel
+
+_WAYS_ON = (
+    "`runner compare` measures simpler models and `runner choose` makes one, or an earlier round, the final model. "
+    "`scope.models: [lightgbm, linear, scorecard]` and `scope.languages: [sql]` keep a run to what SQL can hold."
+)
+
+
+class SqlExport(NamedTuple):
+    """What was written."""
+
+    model: FinalModel
+    dialect: SqlDialect
+    trial: QueryTrial | None
+    """How the query for DuckDB did on a sample, if the run's data could be read."""
+    warnings: list[str]
+
+
+def dialect_named(name: str) -> SqlDialect:
+    """Return the dialect that `--dialect` names."""
+    key = name.lower().replace("postgresql", "postgres")
+    if key not in DIALECTS:
+        raise RunnerError(
+            f'--dialect: there is no query for "{name}", since none could be trusted to score as `predict` does. '
+            f"Choose {' or '.join(DIALECTS)}."
+        )
+    return DIALECTS[key]
+
+
+def export_sql(paths: RunPaths, out: Path, dialect: SqlDialect, extras: Extras, kept: Sequence[str] = ()) -> SqlExport:
+    """Write a run's final model as one query, which returns the `kept` columns of `base` too."""
+    state = load_state(paths)
+    model = stored_model(paths, state)
+    check_output_path(paths, out, [])
+    _check_replaceable(out)
+    try:
+        check_is_expressible(model)
+        with run_data(paths, state, model) as data:
+            query, trial, warnings = _tried_query(data, dialect, extras, kept)
+    except Inexpressible as refusal:
+        raise RunnerError(
+            f"The model of round {model.manifest.round} cannot be written as SQL for {dialect.title}: "
+            f"{str(refusal).rstrip('.')}. {_WAYS_ON}"
+        ) from None
+    warnings += _cautions(model, query)
+    try:
+        write_whole(out, with_header(query, model, dialect, warnings))
+    except OSError as error:
+        raise RunnerError(
+            f"{out}: the query cannot be written here ({error.strerror}). Choose another --out."
+        ) from None
+    return SqlExport(model, dialect, trial, warnings + model_warnings(model, state))
+
+
+def _tried_query(
+    data: RunData, dialect: SqlDialect, extras: Extras, kept: Sequence[str]
+) -> tuple[ScoringQuery, QueryTrial | None, list[str]]:
+    """Return the query, how its form for DuckDB did on the sample, and a warning if there is no sample."""
+    model = data.model
+    unread = None
+    try:
+        sample = data.sample
+    except RunnerError as error:
+        sample, unread = {}, error
+    wanted = WantedColumns(_id_column(model, sample), _kept_columns(model, kept), extras.points, extras.grades)
+    spellings = known_spellings(model, sample)
+    keys = TrainingKeys(model.layout, data.training_cells)
+    query = scoring_query(model, dialect, wanted, spellings, keys)
+    try:
+        expected = None if unread else data.predictions(extras)
+    except RunnerError as error:
+        expected, unread = None, error
+    if expected is None:
+        return query, None, [f"The query was not tried, since the run's rows cannot be scored: {unread}"]
+    if dialect is not DUCKDB or wanted.kept:
+        tried = scoring_query(model, DUCKDB, wanted._replace(kept=()), spellings, keys)
+    else:
+        tried = query
+    return query, try_query(tried.sql, sample, expected.drop(filter(None, [model.manifest.form.id]), strict=False)), []
+
+
+def _id_column(model: FinalModel, sample: Mapping[str, RawTable]) -> str | None:
+    """Return the column of `base` that gives the submission's id, if the rows to score have one."""
+    form_id = model.manifest.form.id
+    if form_id is None:
+        return None
+    columns = sample[BASE].frame.columns if sample else model.layout.types[BASE]
+    return model.layout.data.id or match_column(form_id, columns)
+
+
+def _kept_columns(model: FinalModel, names: Sequence[str]) -> list[str]:
+    columns = model.layout.types[BASE]
+    for name in names:
+        if not match_column(name, columns):
+            raise RunnerError(f'--keep: the training data has no column "{name}". {suggestion(name, columns)}')
+    return list(dict.fromkeys(str(match_column(name, columns)) for name in names))
+
+
+def _check_replaceable(out: Path) -> None:
+    """Allow a new file, an empty one, and an earlier export that was not edited."""
+    if out.is_dir():
+        raise RunnerError(f"{out}: it is a folder. Name a file, such as {out / 'model.sql'}.")
+    if out.exists() and out.stat().st_size and not is_unedited_export(out.read_bytes().decode(errors="replace")):
+        raise RunnerError(f"{out}: no export wrote it, or it was edited since. Choose another --out, or remove it.")
+
+
+def _cautions(model: FinalModel, query: ScoringQuery) -> Iterator[str]:
+    """Yield what the query holds of the training data, and what its user must see to."""
+    for feature_set in model.recipe.sets:
+        names = [name for columns in feature_set.reads.values() for name in columns]
+        if feature_set.reads_earlier_rows:
+            yield (
+                f"The query holds every training row's time, id and {listed(names, len(names))}, as they were "
+                f'written, for the feature set "{feature_set.name}". The table {BASE} must hold every row since then.'
+            )
+    fitted = model.recipe.fitted_sets()
+    if keys := list(dict.fromkeys(name for one in fitted for statistic in one.statistics for name in statistic.by)):
+        figures = "mean label and other figures" if model.recipe.fitted_on_labels() else "figures"
+        yield (
+            f"The query holds the training data's values of {listed(keys, len(keys))}, as they were written, with the "
+            f"{figures} of each. Those of a value that few rows had tell of those rows."
+        )
+    if texts := [name for name, value in model.state["typical"].items() if isinstance(value, str)]:
+        yield f"The query holds the categories of {listed(texts, len(texts))}. Check that none of them names a person."
+    if HISTORY in query.names_read:
+        yield f"The query needs the training rows as the table {HISTORY}."
+    if columns := list(columns_with_blank_words(model, query.names_read)):
+        yield (
+            f"Words such as NA are values in {counted(len(columns), 'column')} ({listed(columns)}), and must not be "
+            "loaded as NULL. With pandas, read with keep_default_na=False."
+        )
