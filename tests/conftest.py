@@ -6,7 +6,7 @@ from hypothesis import settings
 from projects import Project
 from warm_workers import SharedPool
 
-pytest_plugins = ["finished_run"]
+pytest_plugins = ["finished_run", "sql_engines"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

@@ -17,7 +17,13 @@ import pytest
 from projects import wait_for
 
 PASSWORD = "s3cret/horse@staple"
-_SQL_TYPES = {pl.Float64: "double precision", pl.String: "text", pl.Date: "date", pl.Boolean: "boolean"}
+_SQL_TYPES = {
+    pl.Float64: "double precision",
+    pl.String: "text",
+    pl.Date: "date",
+    pl.Datetime: "timestamp",
+    pl.Boolean: "boolean",
+}
 
 
 class Postgres:
