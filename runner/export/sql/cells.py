@@ -95,7 +95,7 @@ def numbers_in(dialect: SqlDialect, texts: Mapping[str, str], column_type: Colum
 
 
 def plain_text(dialect: SqlDialect, cell: str, width: int | None) -> str:
-    """Return a cell as text. In a column of numbers 7.0 is 7, or 007 if training padded its digits to a `width` of 3."""
+    """Return a cell as text. In a column of numbers 7.0 is 7, or 007 under a `width` of 3."""
     return case(
         [(dialect.has_type(cell, "number"), _digits(dialect, cell, width))], dialect.trimmed(dialect.as_text(cell))
     )
@@ -117,7 +117,16 @@ def text_as_in_training(dialect: SqlDialect, cell: str, column: str, known: Know
     amount = f"CAST({text} AS float8)"
     respelled = [(f"{amount} = {dialect.number(number)}", only(texts)) for number, texts in _respelled(known).items()]
     branches.append((dialect.has_type(cell, "number"), case(respelled, _digits(dialect, cell, known.width))))
+    clocks = [value for value in known.values if re.fullmatch("[0-9]{1,2}:[0-9]{2}(:[0-9]{2})?", value)]
+    if shortened := {whole: value for value in clocks if (whole := _with_seconds(value)) != value}:
+        as_written = [(f"{text} = '{whole}'", dialect.text(value)) for whole, value in shortened.items()]
+        branches.append((dialect.has_type(cell, "time of day"), case(as_written, text)))
     return case(branches, dialect.trimmed(text))
+
+
+def _with_seconds(clock: str) -> str:
+    """Return a time of day such as 9:30 as a database spells it."""
+    return ":".join(part.zfill(2) for part in [*clock.split(":"), "00"][:3])
 
 
 def _digits(dialect: SqlDialect, cell: str, width: int | None) -> str:

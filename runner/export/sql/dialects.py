@@ -6,17 +6,21 @@ Nothing written for PostgreSQL holds a percent sign, or a colon before a word, w
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
+from runner.contract.data_section import ROW
 from runner.records.text import sql_name
 
-CellType = Literal["number", "boolean", "time", "zoned time"]
+CellType = Literal["number", "boolean", "time", "zoned time", "time of day"]
 """The groups of a database's column types that are read in a way of their own."""
 
 _SPACES = " \t\n\r\u00a0\u3000"
 _TERMS_IN_A_GROUP = 40
 """Both databases limit the depth of an expression, and a sum is as deep as it has terms."""
+_EMPTY_SERIES = 6
+_LIMITS = 13
+"""The planner expects 1,000 rows of each series, and so 100,000 of the whole query."""
 _SMALLEST_SINGLE = 1e-45
 _BEYOND_SINGLE = 3.4028235677973366e38
 """From this size on, a number is infinite in single precision."""
@@ -92,8 +96,16 @@ class SqlDialect(ABC):
         """Return an array of an expression's values for these cells, which it knows as `cell`, with their `place`."""
 
     @abstractmethod
-    def sum_of(self, terms: Sequence[str]) -> str:
-        """Return the sum of any number of large expressions."""
+    def sum_of(self, terms: Sequence[str], as_column: Callable[[str], str]) -> str:
+        """Return the sum of any number of large expressions. `as_column` has an earlier step compute one."""
+
+    @abstractmethod
+    def one_for_each_row(self, table: str) -> str:
+        """Return a CTE that has no `_row` twice, for the right of a join."""
+
+    @abstractmethod
+    def whole_query(self, query: str, columns: Sequence[str]) -> str:
+        """Return a query whose result has these identifiers as its columns, as it is to be run."""
 
     def replaced(self, text: str, pattern: str, replacement: str, everywhere: bool = False) -> str:
         """Return a text with the first match of a regular expression replaced, or every match."""
@@ -145,6 +157,7 @@ class DuckdbDialect(SqlDialect):
             "boolean": "BOOLEAN",
             "time": "DATE|TIMESTAMP",
             "zoned time": "TIMESTAMP.* WITH TIME ZONE",
+            "time of day": "TIME$",
         }
         return self.matches(f"typeof({cell})", f"^[A-Z]*({patterns[cell_type]})")
 
@@ -179,10 +192,18 @@ class DuckdbDialect(SqlDialect):
     def for_each(self, cells: Sequence[str], expression: str) -> str:
         return f"list_transform([{', '.join(cells)}], lambda cell, place: {expression})"
 
-    def sum_of(self, terms: Sequence[str]) -> str:
-        while len(terms) > _TERMS_IN_A_GROUP:
-            terms = [self.sum_of(group) for group in _in_groups(terms)]
-        return "(" + "\n      + ".join(terms) + ")"
+    def sum_of(self, terms: Sequence[str], as_column: Callable[[str], str]) -> str:
+        """Return the sum of a column for each term, which DuckDB plans several times as fast as one expression."""
+        sums = [as_column(term) for term in terms]
+        while len(sums) > 1:
+            sums = [f"({' + '.join(group)})" for group in _in_groups(sums)]
+        return sums[0]
+
+    def one_for_each_row(self, table: str) -> str:
+        return table
+
+    def whole_query(self, query: str, columns: Sequence[str]) -> str:
+        return query
 
 
 class PostgresDialect(SqlDialect):
@@ -204,7 +225,7 @@ class PostgresDialect(SqlDialect):
         # No text of PostgreSQL's can hold a NUL, so whatever stands for one here matches nothing either.
         quoted = value.replace("'", "''").replace("\0", "\uffff")
         escaped = re.sub(
-            r"[%\x01-\x1f\x85\xa0\u2028\u2029]|(?<!\w):(?=\w)",
+            r"[%\x01-\x1f\x85\xa0\u2028\u2029]|(?<!\w):(?=\w)|(?<=\\):",
             lambda match: f"\\u{ord(match[0]):04x}",
             quoted.replace("\\", "\\\\"),
         )
@@ -220,6 +241,7 @@ class PostgresDialect(SqlDialect):
             "boolean": "bool",
             "time": "date,timestamp,timestamptz",
             "zoned time": "timestamptz",
+            "time of day": "time",
         }
         return f"pg_typeof({cell}) = ANY ('{{{types[cell_type]}}}'::regtype[])"
 
@@ -258,7 +280,7 @@ class PostgresDialect(SqlDialect):
         source = f"unnest(ARRAY[{', '.join(cells)}]) WITH ORDINALITY AS cells (cell, place)"
         return f"ARRAY(SELECT {expression} FROM {source} ORDER BY place)"
 
-    def sum_of(self, terms: Sequence[str]) -> str:
+    def sum_of(self, terms: Sequence[str], as_column: Callable[[str], str]) -> str:
         """Return the sum as one over a VALUES list, since compiling its terms just in time would take hours.
 
         PostgreSQL compiles no row of such a list, and prepares one that holds a subquery only once.
@@ -266,6 +288,25 @@ class PostgresDialect(SqlDialect):
         groups = ["\n      + ".join(group) for group in _in_groups(terms)]
         rows = ",\n      ".join(f"({group}, 0 IN (SELECT 0))" for group in groups)
         return f"(SELECT sum(term) FROM (VALUES (0, true),\n      {rows}) AS terms (term, unused))"
+
+    def one_for_each_row(self, table: str) -> str:
+        # Unless it is told so, the planner expects each of these joins to multiply the rows.
+        return f"(SELECT DISTINCT ON ({ROW}) * FROM {table}) AS {table}"
+
+    def whole_query(self, query: str, columns: Sequence[str]) -> str:
+        """Return the query inside others that change no row, and keep its estimated cost below `jit_above_cost`.
+
+        A query cannot turn JIT off for itself, and compiling it takes many times as long as running it. The planner
+        takes each unknown LIMIT for a tenth of the cost after the first row, which the empty SELECT seems to give.
+        """
+        blanks = ", ".join(f"NULL AS {column}" for column in columns)
+        empty = ", ".join(f"generate_series(1, (SELECT 0)) AS none_{number}" for number in range(_EMPTY_SERIES))
+        return (
+            "-- The SELECTs round the WITH change no row. They keep PostgreSQL from compiling the query just in time.\n"
+            f"{'SELECT * FROM (' * _LIMITS}\nSELECT {blanks} FROM {empty}\nUNION ALL (\n{query})\n"
+            + "\n".join([") AS scores LIMIT (SELECT CAST(NULL AS bigint))"] * _LIMITS)
+            + "\n"
+        )
 
 
 def _in_groups(terms: Sequence[str]) -> list[Sequence[str]]:

@@ -7,7 +7,6 @@ from functools import cache
 import duckdb
 import polars as pl
 import sqlglot
-from sqlglot.tokens import TokenType
 
 from runner.data.column_types import DTYPES
 from runner.export.sql.refusal import Inexpressible
@@ -51,7 +50,7 @@ def _view_of(table: SqlTable) -> str:
 
 
 def _without_semicolons(sql: str) -> str:
-    tokens = [token for token in sqlglot.tokenize(sql, "duckdb") if token.token_type != TokenType.SEMICOLON]
+    tokens = [token for token in sqlglot.tokenize(sql, "duckdb") if token.token_type != sqlglot.TokenType.SEMICOLON]
     return sql[tokens[0].start : tokens[-1].end + 1]
 
 

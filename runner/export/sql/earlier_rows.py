@@ -100,7 +100,8 @@ def _with_the_past(
             f"SELECT {compared} FROM {unmatched} WHERE NOT {is_last} UNION ALL SELECT {compared} FROM {kept} "
             f"WHERE {is_last} AND EXISTS (SELECT 1 FROM {unmatched} WHERE {is_last})"
         )
-    select = f"  SELECT {ROW}, {_TIME}, {names} FROM {own}\n  UNION ALL\n  SELECT NULL, {_TIME}, {names} FROM ({others}) AS past"
+    select = f"  SELECT {ROW}, {_TIME}, {names} FROM {own}\n"
+    select += f"  UNION ALL\n  SELECT NULL, {_TIME}, {names} FROM ({others}) AS past"
     return query.add("rows and their past", select)
 
 

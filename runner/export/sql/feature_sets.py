@@ -36,7 +36,8 @@ class FeatureSteps:
             name = (faulty or feature_set.features)[0].name
             place = f'the feature "{name}" (set "{feature_set.name}", round {feature_set.round})'
             raise Inexpressible(f"{place} {refusal}") from None
-        items = [f"{outputs.columns[ROW].sql} AS {ROW}"]
+        row = outputs.columns[ROW].sql
+        items = [f"{self._once_each(row, feature_set) if feature_set.sql else row} AS {ROW}"]
         for feature in feature_set.features:
             output = outputs.columns[feature.output]
             self.columns[feature.name] = SqlColumn(self._query.column_name(feature.name), output.kind)
@@ -48,6 +49,13 @@ class FeatureSteps:
         """Return a FROM clause with every row of `base` and these of its features."""
         return self._query.joined([self._tables.base.name, *(self._table_of[name] for name in names)])
 
+    def _once_each(self, row: str, feature_set: FeatureSet) -> str:
+        """Return a set's `_row`. One that comes twice stops the query, as it stops `predict`."""
+        dialect = self._query.dialect
+        fault = dialect.text(f"The feature set {feature_set.name} gives several rows for the row at ")
+        is_repeated = f"count(*) OVER (PARTITION BY {row}) > 1"
+        return case([(is_repeated, dialect.failure(f"concat({fault}, {row})", "bigint"))], row)
+
     def _rounded(self, output: SqlColumn, feature_set: FeatureSet) -> str:
         dialect = self._query.dialect
         if output.kind == "number":
@@ -58,7 +66,8 @@ class FeatureSteps:
 
     def _query_of(self, feature_set: FeatureSet) -> SqlTable:
         tables = {table: self._as_read(feature_set, table) for table in feature_set.reads}
-        kinds: dict[str, Kind] = {ROW: "integer"} | {feature.output: feature.kind for feature in feature_set.features}
+        kinds: dict[str, Kind] = {ROW: "integer"}
+        kinds |= {feature.output: feature.kind for feature in feature_set.features}
         return embedded(self._query, feature_set.name, feature_set.sql, tables, kinds)
 
     def _as_read(self, feature_set: FeatureSet, table: str) -> SqlTable:

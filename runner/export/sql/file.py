@@ -12,6 +12,7 @@ from runner.data.layout import match_column
 from runner.errors import RunnerError, counted, listed, suggestion
 from runner.export.sql.dialects import DIALECTS, DUCKDB, SqlDialect
 from runner.export.sql.header import is_unedited_export, with_header
+from runner.export.sql.history import with_every_extreme
 from runner.export.sql.refusal import Inexpressible
 from runner.export.sql.run_data import RunData, run_data
 from runner.export.sql.scoring_query import ScoringQuery, WantedColumns, check_is_expressible, scoring_query
@@ -60,7 +61,7 @@ def export_sql(paths: RunPaths, out: Path, dialect: SqlDialect, extras: Extras, 
     try:
         check_is_expressible(model)
         with run_data(paths, state, model) as data:
-            query, trial, warnings = _tried_query(data, dialect, extras, kept)
+            query, trial, warnings = tried_query(data, dialect, extras, kept)
     except Inexpressible as refusal:
         raise RunnerError(
             f"The model of round {model.manifest.round} cannot be written as SQL for {dialect.title}: "
@@ -76,7 +77,7 @@ def export_sql(paths: RunPaths, out: Path, dialect: SqlDialect, extras: Extras, 
     return SqlExport(model, dialect, trial, warnings + model_warnings(model, state))
 
 
-def _tried_query(
+def tried_query(
     data: RunData, dialect: SqlDialect, extras: Extras, kept: Sequence[str]
 ) -> tuple[ScoringQuery, QueryTrial | None, list[str]]:
     """Return the query, how its form for DuckDB did on the sample, and a warning if there is no sample."""
@@ -84,6 +85,8 @@ def _tried_query(
     unread = None
     try:
         sample = data.sample
+        if HISTORY in sample and model.manifest.target.task == "regression":
+            model = model.model_copy(update={"layout": with_every_extreme(model.layout, sample[HISTORY])})
     except RunnerError as error:
         sample, unread = {}, error
     wanted = WantedColumns(_id_column(model, sample), _kept_columns(model, kept), extras.points, extras.grades)

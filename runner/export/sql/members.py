@@ -59,7 +59,7 @@ def add_member(
                 predictions.append(number(state["constant"]))
                 continue
             link, terms = _link_and_terms(query.dialect, fitted.family, state, matrix)
-            own_margins = [steps.define("margin", query.dialect.sum_of(of_output)) for of_output in terms]
+            own_margins = [steps.total("margin", of_output) for of_output in terms]
             predictions += links.predictions_of(steps, link, own_margins)
             margins += own_margins
         if unit := (fitted.finish or {}).get("unit"):

@@ -1,7 +1,7 @@
-"""From the members' predictions to the submission's columns, as `fitting/scorer.py` and `data/submission.py` have it."""
+"""From the members' predictions to the submission's columns, as `Scorer` and `Form` have it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -100,6 +100,7 @@ def grade_of(dialect: SqlDialect, scale: MasterScale, probability: str) -> str:
     )
 
 
-def points_of(dialect: SqlDialect, offset: float, factor: float, margin: str) -> str:
-    """Return a scorecard's whole points."""
-    return _nearest_whole(f"{dialect.number(offset)} + {dialect.number(factor)} * {margin}")
+def points_of(dialect: SqlDialect, scale: Mapping[str, float], margin: str, is_whole: bool) -> str:
+    """Return a scorecard's points, by the scale that it stores."""
+    points = f"{dialect.number(scale['offset'])} + {dialect.number(scale['factor'])} * {margin}"
+    return _nearest_whole(points) if is_whole else points

@@ -49,7 +49,7 @@ class RunData:
     def sample(self) -> dict[str, RawTable]:
         """Some rows of the test file or else the training file, and the related tables. Of a large one, its start."""
         data, folder = self.media.data, self.media.folder
-        rows = sources.read_named(data, folder, data.test, "test") if data.test else self._training_file
+        rows = sources.read_named(data, folder, data.test, "test") if data.test else self.training_file
         tables = {BASE: _some_rows(rows)}
         for name in data.parents_first(columns_read(self.model.layout, self.model.recipe)):
             large = sources.large_related(data, folder, name)
@@ -68,7 +68,7 @@ class RunData:
         columns = tuple(dict.fromkeys(name for one in with_statistics for name in one.open_reads(BASE)))
         features = tuple(dict.fromkeys(name for one in with_statistics for name in one.open_reads(FEATURES)))
         recipe = Recipe(columns=columns, features=features, sets=model.recipe.sets).without(())
-        batches = InputBatches({BASE: self._training_file}, model.layout, recipe, self.scratch, self.large_tables)
+        batches = InputBatches({BASE: self.training_file}, model.layout, recipe, self.scratch, self.large_tables)
         (new,) = batches.batches(lambda raw: NewRows(raw, {}, {}, self.media), may_split=False)
         rows, frames = new.read(model.layout, recipe, model.manifest.target, [])
         ids = new.ids(model.manifest.form)
@@ -87,13 +87,14 @@ class RunData:
     def _statistics(
         self, definition: str, rows: pl.DataFrame, features: dict[str, pl.Series], ids: pl.Series | None
     ) -> pl.DataFrame:
-        """Return statistics that others build on. Their set is the model's, whose past knows its rows by all it reads."""
+        """Return statistics that others build on, from the whole set, whose past knows a row by all that it reads."""
         model = self.model
         feature_set = next(one for one in model.recipe.sets if one.definition == definition)
         return apply_statistics(feature_set, rows, features, model.layout, model.state["features"][definition], ids)
 
     @cached_property
-    def _training_file(self) -> RawTable:
+    def training_file(self) -> RawTable:
+        """The rows of the training file that the run took."""
         data = self.media.data
         raw = sources.read_named(data, self.media.folder, data.train, "train")
         return _admitted(raw, self.model)

@@ -98,7 +98,8 @@ def scoring_query(
     columns = {name: steps.define(name, sql) for name, sql in columns.items()}
     scores = steps.finish(columns.values(), ROW)
     select = query.select([f"{sql} AS {dialect.name(name)}" for name, sql in columns.items()], scores)
-    return ScoringQuery(query.query(f"{select}\n  ORDER BY {scores}.{ROW}"), tables.names_read, list(columns))
+    sql = query.query(f"{select}\n  ORDER BY {scores}.{ROW}", list(columns))
+    return ScoringQuery(sql, tables.names_read, list(columns))
 
 
 def _add_inputs(
@@ -137,13 +138,14 @@ def _extras(
     extras = {}
     if wanted.points:
         scale = (model.state["members"][0]["learned"] or {}).get("scale")
-        if model.recipe.families != ("scorecard",) or not scale or not member.margin:
+        target = model.manifest.target
+        if model.recipe.families != ("scorecard",) or target.outputs > 1 or not scale or not member.margin:
             raise RunnerError(
-                "--points: this model has none. They need one scorecard for one target with two classes, which "
-                "`runner compare` and `runner choose` can give. An older scorecard gets them from `runner refit`."
+                "--points: this model has none. They need one scorecard of one output, which `runner compare` and "
+                "`runner choose` can give. An older scorecard gets them from `runner refit`."
             )
         margin = steps.read("margin", member.margin)
-        extras["points"] = predictions.points_of(steps.dialect, scale["offset"], scale["factor"], margin)
+        extras["points"] = predictions.points_of(steps.dialect, scale, margin, is_whole=target.has_two_outcomes)
     if wanted.grades:
         master_scale = MasterScale.of_model(model.state)
         if master_scale is None:

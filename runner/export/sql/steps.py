@@ -70,11 +70,15 @@ class QuerySteps:
     def joined(self, tables: Iterable[str]) -> str:
         """Return a FROM clause that joins CTEs on `_row`. The first has every row, and the others some of them."""
         first, *others = dict.fromkeys(tables)
-        return first + "".join(f"\n  {self.dialect.join_on_rows} {table} USING ({ROW})" for table in others)
+        joins = [
+            f"{self.dialect.join_on_rows} {self.dialect.one_for_each_row(table)} USING ({ROW})" for table in others
+        ]
+        return "\n  ".join([first, *joins])
 
-    def query(self, last_select: str) -> str:
+    def query(self, last_select: str, columns: Sequence[str]) -> str:
         """Return the whole query, which has no semicolon, so that it can stand inside another."""
-        return "WITH " + ",\n".join(self._ctes) + f"\n{last_select}\n"
+        query = "WITH " + ",\n".join(self._ctes) + f"\n{last_select}\n"
+        return self.dialect.whole_query(query, [self.dialect.name(name) for name in columns])
 
 
 class RowSteps:
@@ -99,11 +103,15 @@ class RowSteps:
         named = tuple(name for name in dict.fromkeys(_MADE_UP_NAME.findall(sql)) if name in self._definitions)
         return self._name(label, sql, named)
 
+    def total(self, label: str, terms: Sequence[str]) -> str:
+        """Return the name of a column that is the sum of any number of large expressions."""
+        return self.define(label, self.dialect.sum_of(terms, lambda term: self.define("term", term)))
+
     def finish(self, outputs: Iterable[str], row: str | None = None) -> str:
-        """Write the CTEs, and return the name of the last. It has these columns, and `row` from the source as `_row`."""
+        """Write the CTEs, and return the name of the last. It has these columns, and any `row` as `_row`."""
         needed = dict.fromkeys(outputs)
         last_depth = max((self._definitions[name].depth for name in needed), default=0)
-        lists = []
+        lists: list[list[str]] = []
         for depth in range(last_depth, -1, -1):
             items = [f"{row} AS {ROW}" if depth == 0 and row != ROW else ROW] if row else []
             before: dict[str, None] = {}

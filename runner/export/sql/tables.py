@@ -39,9 +39,6 @@ class QueryTables:
         self._cuts: dict[tuple[str, tuple[str, ...], float | None], SqlTable] = {}
         self.names_read: dict[str, set[str]] = {}
         """The columns that each table must have."""
-        if layout.horizon and len(self._reads) > 1:
-            tables = ", ".join(f'"{name}"' for name in layout.data.parents_first(self._reads))
-            raise Inexpressible(f"it cuts {tables} at the origins of forecasts, under `evaluation.horizon`")
 
         time = layout.data.time
         base = TypedTable(query, layout, BASE, self._reads[BASE] | ({time} if time else set()), spellings, BASE)
@@ -68,6 +65,8 @@ class QueryTables:
         self._whole = {ROWS: self.base}
         for name in layout.data.parents_first(self._reads):
             self._whole[name] = self._related(name)
+        if layout.horizon and len(self._reads) > 1:
+            self._whole[ROWS] = history.with_origins(query, self.base, self._whole.get(HISTORY), layout)
 
     def cut(self, table: str, columns: Sequence[str], oldest: float | None) -> SqlTable:
         """Return a related table as feature code sees it."""
@@ -98,11 +97,13 @@ class QueryTables:
         return history.with_later_rows(self._query, whole, self._typed(HISTORY, BASE), self._layout)
 
     def _typed(self, table: str, source: str) -> SqlTable:
-        """Return a related table with all that a cut needs of it. Later rows of `history` have `base` as their source."""
+        """Return a related table with all that a cut needs. Later rows of `history` have `base` as their source."""
         layout = self._layout
         spec = layout.data.tables[table]
         types = layout.types[table]
         seen = self._read_by_queries(table)
+        if table == HISTORY and layout.horizon:
+            seen += layout.data.targets
         timing = [name for name in (spec.time, spec.offset, *spec.known_at.values()) if name in types]
         where = spec.where if source == table else None
         tested = sorted(columns_mentioned(where, types))

@@ -128,7 +128,7 @@ class TimeColumn:
         return case([(f"{amount} >= {dialect.number(first)} AND {amount} < {dialect.number(last)}", time)])
 
     def _with_coarser_at_their_ends(self, times: str, amount: str, precision: Precision) -> str:
-        """Move each time that is written more roughly than the column's precision to the last day or moment it may mean."""
+        """Move each time that is written more roughly than the column's precision to the end of its period."""
         finest = SPANS[precision.units[-1]]
         count = parse_count(self._type.count) if self._type.count else None
         branches = []
@@ -174,7 +174,7 @@ class TimeColumn:
         return self._steps.define(self._name, case(branches, times))
 
     def _converted(self, times: str, own_zone: str) -> str:
-        """Return times of another zone in the run's. An hour that clocks repeat is the later, and one they skip NULL."""
+        """Return times of another zone in the run's. A repeated hour is the later one, and a skipped one NULL."""
         own = self._dialect.zone(own_zone)
         instant = f"timezone({own}, {times})"
         converted = f"timezone({self._dialect.zone(self._zone)}, {instant})"

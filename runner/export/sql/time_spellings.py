@@ -1,4 +1,4 @@
-"""Rewrites the spellings of dates that `data/dates.py` reads as ISO text, by regular expressions that both databases know.
+"""Rewrites the spellings of dates that `data/dates.py` reads as ISO text, by regular expressions.
 
 A spelling is first put in the order `year|month|day and time`. The year and the month are then made digits.
 """

@@ -1,4 +1,4 @@
-"""One of the user's tables with its columns typed, its codes taken out and its keys made text, as `data/frames.py` has it."""
+"""One of the user's tables with typed columns, its codes taken out and its keys as text, as in `data/frames.py`."""
 
 from collections.abc import Collection, Mapping
 
@@ -19,6 +19,7 @@ Spellings = Mapping[tuple[str, str], KnownSpellings]
 """What is known of each column of text, by its table and its name."""
 
 _EXACT_IN_A_FLOAT = 2**53
+_BEYOND_AN_INTEGER = 9e18
 
 
 class TypedTable:
@@ -69,11 +70,11 @@ class TypedTable:
             return SqlColumn(self.steps.define(name, f"{value} <> 0"), kind)
         if kind == "integer":
             text = self._texts[name]
-            is_exact = f"{value} = floor({value}) AND abs({value}) < {_EXACT_IN_A_FLOAT}"
-            fitting = [(is_exact, f"CAST({value} AS bigint)")]
-            fitting.append(
-                (f"{value} IS NOT NULL AND {dialect.matches(text, '^-?[0-9]+$')}", f"CAST({text} AS bigint)")
-            )
+            is_long = f"abs({value}) >= {_EXACT_IN_A_FLOAT} AND {dialect.matches(text, '^-?[0-9]+([.]0+)?$')}"
+            fitting = [
+                (is_long, f"CAST(split_part({text}, '.', 1) AS bigint)"),
+                (f"{value} = floor({value}) AND abs({value}) < {_BEYOND_AN_INTEGER}", f"CAST({value} AS bigint)"),
+            ]
             fault = "is no whole number, as features expect"
         elif kind == "date":
             fitting = [(f"{value} = date_trunc('day', {value})", f"CAST({value} AS date)")]

@@ -18,7 +18,11 @@ _JUST_UNDER_A_HALF = POSTGRES.number(0.49999999999999994)
 _UNICODE_SPACES = " \u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f\u3000"
 _DATE_PARTS = {
     **{part: part for part in ("year", "quarter", "month", "week", "day", "hour", "minute", "second", "isodow")},
-    "dayofweek": "dow", "weekday": "dow", "dayofyear": "doy", "dayofmonth": "day", "weekofyear": "week",
+    "dayofweek": "dow",
+    "weekday": "dow",
+    "dayofyear": "doy",
+    "dayofmonth": "day",
+    "weekofyear": "week",
     "isoyear": "isoyear",
 }
 _TRUNCATED_UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")

@@ -41,7 +41,9 @@ def quotient(left: SqlValue, right: SqlValue) -> SqlValue:
     plain = f"({dividend.sql} / {divisor.sql})"
     if divisor.is_never_zero:
         return SqlValue(plain, result)
-    unbounded = cast(SqlValue(f"({dividend.sql} * {INFINITY})", "number"), result)
+    # Zero has a sign, which atan2 shows.
+    infinity = f"atan2({divisor.sql}, -1) * {INFINITY}"
+    unbounded = cast(SqlValue(f"({dividend.sql} * {infinity})", "number"), result)
     return SqlValue(case([(f"{divisor.sql} = 0", unbounded.sql)], plain), result)
 
 

@@ -25,10 +25,8 @@ _SECONDS_IN_A_DAY = SqlValue("86400", "integer", is_never_zero=True)
 class _NamesKeptParser(DuckDBParser):
     """Leaves each call under the name that it was written with, and its arguments in their order."""
 
-    FUNCTIONS: ClassVar = {}  # type: ignore[misc]
-    FUNCTION_PARSERS: ClassVar = {  # type: ignore[misc]
-        name: DuckDBParser.FUNCTION_PARSERS[name] for name in ("CAST", "TRY_CAST", "EXTRACT")
-    }
+    FUNCTIONS: ClassVar = {}
+    FUNCTION_PARSERS: ClassVar = {name: DuckDBParser.FUNCTION_PARSERS[name] for name in ("CAST", "TRY_CAST", "EXTRACT")}
 
 
 class _Relation(NamedTuple):
