@@ -2,6 +2,7 @@
 
 import shutil
 import tarfile
+from contextlib import closing
 from functools import cache
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 import yaml
 from projects import REPOSITORY, Project
 from simulated import days
+from sql_engines import DuckdbEngine
 from typer.testing import CliRunner
 
 import runner
@@ -188,6 +190,16 @@ def test_a_flat_scorecard_without_an_id_numbers_its_rows_and_adds_what_is_asked_
     assert list(found["customer"]) == list(rows["customer"])
     assert list(found["grade"]) == list(expected["grade"]) and found["grade"].nunique() > 3
     np.testing.assert_allclose(found["bad"], expected["bad"], rtol=0, atol=1e-12)
+
+
+def test_without_an_id_a_row_is_found_by_the_columns_that_the_model_reads(card):
+    with closing(DuckdbEngine()) as engine:
+        load(engine, card)
+        found = engine.query(query_of(card, DUCKDB))
+        given = engine.query("FROM base")
+    inputs = list(model_of(card)[2].recipe.columns)
+    assert sorted(found) == sorted(["row_number", *inputs, "bad"])
+    pd.testing.assert_frame_equal(found[inputs], given[inputs])
 
 
 VARIANTS = {

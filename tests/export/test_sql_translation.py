@@ -152,10 +152,16 @@ OF_EVENTS = [
         windows.weighted_mean("y", windows.fading_weight(7)),
     ),
 ]
+
+
+def numbered(expressions):
+    return ", ".join(f"{sql} AS c{n}" for n, sql in enumerate(expressions))
+
+
 KINDS = {"base": {"x": "number", "n": "integer", "t": "text"}, "features": {}}
 QUERIES = {
-    "row": f"SELECT _row, {', '.join(f'{sql} AS c{n}' for n, sql in enumerate(OF_A_ROW))} FROM base -- the end",
-    "events": f"SELECT _row, {', '.join(f'{sql} AS c{n}' for n, sql in enumerate(OF_EVENTS))} FROM events GROUP BY _row",
+    "row": f"SELECT _row, {numbered(OF_A_ROW)} FROM base -- the end",
+    "events": f"SELECT _row, {numbered(OF_EVENTS)} FROM events GROUP BY _row",
     "last few": """SELECT _row, sum(y * pow(0.85, least(_runner_nth, 100))) AS a, min(_runner_nth) FILTER (n = 1) AS b
         FROM (SELECT _row, dense_rank() OVER (PARTITION BY _row ORDER BY _age_days) AS _runner_nth, y, n FROM events)
         GROUP BY _row""",

@@ -3,7 +3,7 @@
 `file` is the command. It has `scoring_query` put the query together, and `trial` try it on what `run_data` reads.
 In the order in which the query works:
 
-1. `tables` types the user's tables, with `typed_table`, `cells` and `time_cells`, and cuts them in time.
+1. `tables` types the user's tables, with `table_reading`, `cells` and `time_cells`, and cuts them in time.
 2. `feature_sets` computes the features. `duckdb_queries` and `postgres/` embed feature code in each dialect, and
    `statistics` and `earlier_rows` write statistics, with the keys that `training_keys` finds again.
 3. `members` applies each model, with `trees` and `additive_terms`.

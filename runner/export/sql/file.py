@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from runner.commands.output_files import check_output_path
 from runner.commands.run_models import model_warnings, stored_model
+from runner.contract.codes import coded_column
 from runner.contract.data_section import BASE, HISTORY
 from runner.data.files import RawTable
 from runner.data.layout import match_column
@@ -13,12 +14,15 @@ from runner.errors import RunnerError, counted, listed, suggestion
 from runner.export.sql.dialects import DIALECTS, DUCKDB, SqlDialect
 from runner.export.sql.header import is_unedited_export, with_header
 from runner.export.sql.history import with_every_extreme
+from runner.export.sql.members import FAMILIES_IN_SQL
 from runner.export.sql.refusal import Inexpressible
 from runner.export.sql.run_data import RunData, run_data
-from runner.export.sql.scoring_query import ScoringQuery, WantedColumns, check_is_expressible, scoring_query
+from runner.export.sql.scoring_query import ROW_NUMBER, ScoringQuery, WantedColumns, check_is_expressible, scoring_query
 from runner.export.sql.spellings import columns_with_blank_words, known_spellings
 from runner.export.sql.training_keys import TrainingKeys
 from runner.export.sql.trial import QueryTrial, try_query
+from runner.families.registry import FAMILIES
+from runner.features.new_rows import children_read, columns_read
 from runner.journal.replay import load_state
 from runner.records.storage import write_whole
 from runner.records.workspace import RunPaths
@@ -27,7 +31,8 @@ from runner.serving.final_model import FinalModel
 
 _WAYS_ON = (
     "`runner compare` measures simpler models and `runner choose` makes one, or an earlier round, the final model. "
-    "`scope.models: [lightgbm, linear, scorecard]` and `scope.languages: [sql]` keep a run to what SQL can hold."
+    f"`scope.models: [{', '.join(name for name in FAMILIES if name in FAMILIES_IN_SQL)}]` and `scope.languages: [sql]` "
+    "keep a run to what SQL can hold."
 )
 
 
@@ -89,7 +94,9 @@ def tried_query(
             model = model.model_copy(update={"layout": with_every_extreme(model.layout, sample[HISTORY])})
     except RunnerError as error:
         sample, unread = {}, error
-    wanted = WantedColumns(_id_column(model, sample), _kept_columns(model, kept), extras.points, extras.grades)
+    id_column = _id_column(model, sample)
+    kept = _kept_columns(model, kept) if kept or id_column else _columns_behind_a_score(model)
+    wanted = WantedColumns(id_column, kept, extras.points, extras.grades)
     spellings = known_spellings(model, sample)
     keys = TrainingKeys(model.layout, data.training_cells)
     query = scoring_query(model, dialect, wanted, spellings, keys)
@@ -99,10 +106,7 @@ def tried_query(
         expected, unread = None, error
     if expected is None:
         return query, None, [f"The query was not tried, since the run's rows cannot be scored: {unread}"]
-    if dialect is not DUCKDB or wanted.kept:
-        tried = scoring_query(model, DUCKDB, wanted._replace(kept=()), spellings, keys)
-    else:
-        tried = query
+    tried = query if dialect is DUCKDB else scoring_query(model, DUCKDB, wanted, spellings, keys)
     return query, try_query(tried.sql, sample, expected.drop(filter(None, [model.manifest.form.id]), strict=False)), []
 
 
@@ -123,6 +127,15 @@ def _kept_columns(model: FinalModel, names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(str(match_column(name, columns)) for name in names))
 
 
+def _columns_behind_a_score(model: FinalModel) -> list[str]:
+    """Return the columns of `base` that decide a row's score, by which a row that has no id can be found again."""
+    layout = model.layout
+    reads = columns_read(layout, model.recipe)
+    names = {*map(coded_column, reads[BASE]), *reads[BASE], layout.data.time}
+    names.update(name for child in children_read(BASE, layout, reads) for name in layout.data.tables[child].linked_by)
+    return [name for name in layout.types[BASE] if name in names and name not in layout.code_columns()]
+
+
 def _check_replaceable(out: Path) -> None:
     """Allow a new file, an empty one, and an earlier export that was not edited."""
     if out.is_dir():
@@ -133,6 +146,11 @@ def _check_replaceable(out: Path) -> None:
 
 def _cautions(model: FinalModel, query: ScoringQuery) -> Iterator[str]:
     """Yield what the query holds of the training data, and what its user must see to."""
+    if model.manifest.form.id not in query.columns:
+        yield (
+            f"The rows have no id, so the query returns columns of {BASE} beside each score. Its {ROW_NUMBER} counts "
+            "them as the database reads them, which may not be the order of a file. Use --keep for a key of your own."
+        )
     for feature_set in model.recipe.sets:
         names = [name for columns in feature_set.reads.values() for name in columns]
         if feature_set.reads_earlier_rows:

@@ -8,7 +8,7 @@ from runner.contract.data_section import BASE, HISTORY
 from runner.data.column_types import TEMPORAL
 from runner.data.layout import Layout
 from runner.export.sql.dialects import SqlDialect
-from runner.export.sql.scoring_query import ROW_NUMBER, ScoringQuery
+from runner.export.sql.scoring_query import ScoringQuery
 from runner.records.storage import digest
 from runner.records.text import printable
 from runner.serving.final_model import FinalModel
@@ -36,8 +36,6 @@ def with_header(query: ScoringQuery, model: FinalModel, dialect: SqlDialect, not
         "It reads the tables below. A column may have its natural type, any wider one, or hold the file's text. "
         "A cell that it cannot read stops it, with the name of the column.",
     ]
-    if query.columns[0].startswith(ROW_NUMBER):
-        paragraphs.insert(1, f"There is no id, so {ROW_NUMBER} counts the rows from 1 as the database reads {BASE}.")
     lines = []
     for paragraph in paragraphs:
         lines += [*textwrap.wrap(paragraph, _WIDTH), ""]

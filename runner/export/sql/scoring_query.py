@@ -13,9 +13,9 @@ from runner.export.sql.members import FAMILIES_IN_SQL, MemberColumns, ModelInput
 from runner.export.sql.refusal import Inexpressible
 from runner.export.sql.statistics import amount_of
 from runner.export.sql.steps import QuerySteps, RowSteps, SqlColumn
+from runner.export.sql.table_reading import Spellings
 from runner.export.sql.tables import QueryTables
 from runner.export.sql.training_keys import TrainingKeys
-from runner.export.sql.typed_table import Spellings
 from runner.models.fitted import Fitted
 from runner.serving.final_model import FinalModel
 from runner.serving.grades import MasterScale

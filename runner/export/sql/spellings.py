@@ -8,7 +8,7 @@ from runner.contract.data_section import BASE
 from runner.data.files import RawTable
 from runner.data.layout import match_column
 from runner.export.sql.cells import FALSE_WORDS, TRUE_WORDS, KnownSpellings
-from runner.export.sql.typed_table import Spellings
+from runner.export.sql.table_reading import Spellings
 from runner.records.recipe import qualified
 from runner.serving.final_model import FinalModel
 from runner.serving.lost_spellings import SpellingHabits

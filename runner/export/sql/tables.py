@@ -11,7 +11,7 @@ from runner.export.sql import history
 from runner.export.sql.embedding import embedded
 from runner.export.sql.refusal import Inexpressible
 from runner.export.sql.steps import QuerySteps, SqlColumn, SqlTable
-from runner.export.sql.typed_table import Spellings, TypedTable
+from runner.export.sql.table_reading import Spellings, TableReading
 from runner.features.new_rows import children_read, columns_read
 from runner.records.recipe import Kind, Recipe
 from runner.records.text import sql_name
@@ -41,7 +41,7 @@ class QueryTables:
         """The columns that each table must have."""
 
         time = layout.data.time
-        base = TypedTable(query, layout, BASE, self._reads[BASE] | ({time} if time else set()), spellings, BASE)
+        base = TableReading(query, layout, BASE, self._reads[BASE] | ({time} if time else set()), spellings, BASE)
         self.values = {name: base.plain(name) for name in recipe.columns}
         """The raw inputs as numbers, texts or times."""
         self.code_numbers = {name: base.code_numbers[name] for name in recipe.columns if name in base.code_numbers}
@@ -83,7 +83,7 @@ class QueryTables:
     def _read_by_queries(self, table: str) -> list[str]:
         return list(dict.fromkeys(name for one in self._recipe.sets if one.sql for name in one.open_reads(table)))
 
-    def _links(self, typed: TypedTable, table: str) -> dict[str, SqlColumn]:
+    def _links(self, typed: TableReading, table: str) -> dict[str, SqlColumn]:
         children = children_read(table, self._layout, self._reads)
         return {link_column(child): SqlColumn(typed.key_of_join(child), "text") for child in children}
 
@@ -107,7 +107,7 @@ class QueryTables:
         timing = [name for name in (spec.time, spec.offset, *spec.known_at.values()) if name in types]
         where = spec.where if source == table else None
         tested = sorted(columns_mentioned(where, types))
-        typed = TypedTable(self._query, layout, table, {*seen, *timing, *tested}, self._spellings, source)
+        typed = TableReading(self._query, layout, table, {*seen, *timing, *tested}, self._spellings, source)
         columns = {name: typed.plain(name) for name in timing}
         columns |= {name: typed.seen(name) for name in seen}
         columns |= self._links(typed, table) | {KEY: SqlColumn(typed.key_of_join(table), "text")}

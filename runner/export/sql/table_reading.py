@@ -22,7 +22,7 @@ _EXACT_IN_A_FLOAT = 2**53
 _BEYOND_AN_INTEGER = 9e18
 
 
-class TypedTable:
+class TableReading:
     """Defines the steps that read some columns of one table. Only those steps that are then named are written."""
 
     def __init__(
