@@ -186,6 +186,12 @@ QUERIES = {
           EXISTS (SELECT * FROM events e WHERE e._row = b._row AND flag) AS e,
           (SELECT t FROM events WHERE _row = b._row ORDER BY t DESC LIMIT 1) AS t
         FROM base b LEFT JOIN latest ON latest._row = b._row""",
+    "forecast": """SELECT _row, avg(y) FILTER (back // 4 = 1 AND lag % 4 = 0) AS a, min(lag) % 4 AS b,
+          -regr_slope(y, back) FILTER (back < 8) * min(lag) AS c, median(y) FILTER (back BETWEEN 0 AND 3) AS d,
+          sum(y * pow(0.7, back // 4)) / sum(pow(0.7, back // 4)) AS e, list_max([avg(y), min(lag)]) AS f
+        FROM (SELECT _row, y, lag, lag - min(lag) OVER (PARTITION BY _row) AS back
+          FROM (SELECT _row, y::DOUBLE AS y, round(_age_days / 3.5)::INT AS lag FROM events WHERE y IS NOT NULL))
+        GROUP BY _row""",
     "dates": tool_query("parse_dates", {"columns": ["t"], "format": "%d/%m/%Y"}, KINDS),
     "types": tool_query("convert_types", {"columns": ["x", "n"], "to": "text"}, KINDS),
     "combinations": tool_query("combinations", {"columns": ["x", "n", "t"]}, KINDS),
