@@ -95,10 +95,8 @@ def _named(name: str, state: RunState, files: RoundFiles) -> Alternative:
                 "contract's present limits and conditions."
             )
         return alternatives.of_round(f"round {name}", round_, files.recipe(round_))
-    search = alternatives.latest_fairness_search(state)
-    known = {
-        one.name: one for one in [*alternatives.best_of_each_kind(state, files), *(search.fairer if search else ())]
-    }
+    options = [one for search in state.fairness_searches for one in search.fairer]
+    known = {one.name: one for one in [*alternatives.best_of_each_kind(state, files), *options]}
     if name in alternatives.KINDS and name not in known:
         raise RunnerError(f'Run "{state.contract.name}" has measured no {name}. Run `runner compare` first.')
     if name not in known:

@@ -280,7 +280,7 @@ class Contract(Section):
             raise _unmet_need("promotion", "max_proxy", "it needs `audit.protected` or `scope.forbidden_columns`")
         if self.calibration.is_applied and evaluation.wants_labels:
             key = "long_run_rate" if self.calibration.long_run_rate else "method"
-            raise _unmet_need("calibration", key, "it needs a metric of probabilities, such as `auc`")
+            raise _unmet_need("calibration", key, "it needs a metric of probabilities, not of labels")
         if data.fold and self.cv != "column":
             raise _unmet_need("data", "fold", "it needs `cv: column`")
         if evaluation.horizon and self.cv != "time":

@@ -37,7 +37,7 @@ class Comparer:
 
     def measure(self, name: str, origin: str, recipe: Recipe) -> tuple[Alternative, CvResult]:
         """Cross-validate a recipe as the contract allows it, and keep it so that a person can choose it."""
-        self.report(f"measuring the alternative {name}")
+        self.report(f"measuring an alternative: {origin}")
         recipe, _ = within_contract(recipe, self.evaluator, self.visibility, self.limits)
         result = cross_validation.measure(self.evaluator, recipe, self.limits)
         self.files.write_alternative(recipe)

@@ -36,7 +36,13 @@ _MOST_ROWS_EXPLAINED = 500
 
 def fairer_models(comparer: Comparer, seconds: float) -> Compared:
     """Return the champion's approval ratio and that of all that was tried. No fit begins that would pass `seconds`."""
-    return _FairnessSearch(comparer, awake_time() + seconds).run()
+    deadline = awake_time() + seconds
+    try:
+        with contained():
+            return _FairnessSearch(comparer, deadline).run()
+    except RoundEnded as ended:
+        note = f"The search for fairer models failed. {ended.reason}"
+        return Compared(champion=comparer.state.champion.round, notes=(note,))
 
 
 class _FairnessSearch:
@@ -49,6 +55,7 @@ class _FairnessSearch:
         self._rows = self._champion.scored.rows
         self._groups = self._large_groups()
         self._tried: list[Alternative] = []
+        self._names = alternatives.names_of_options(comparer.state)
 
     def run(self) -> Compared:
         champion_round = self._comparer.state.champion.round
@@ -79,7 +86,13 @@ class _FairnessSearch:
         return self._contract.evaluation.sign * (self._champion.scored.score - score) <= self._max_loss
 
     def _next_name(self) -> str:
-        return f"option-{len(self._tried) + 1}"
+        return f"option-{len(self._names) + 1}"
+
+    def _add(self, alternative: Alternative, approval: ApprovalRatio | None) -> None:
+        """Record what was tried. A recipe keeps its name for the whole run, so that a name means one model."""
+        name = self._names.setdefault(alternative.recipe, alternative.name)
+        if all(one.name != name for one in self._tried):
+            self._tried.append(alternative.model_copy(update={"name": name, "approval": approval}))
 
     def _try_rounds(self) -> None:
         state = self._comparer.state
@@ -91,8 +104,7 @@ class _FairnessSearch:
             recipe = files.recipe(round_)
             predictions = files.predictions(round_)
             if predictions is not None and permitted_recipe(recipe, self._comparer.visibility) == recipe:
-                alternative = alternatives.of_round(self._next_name(), round_, recipe)
-                self._tried.append(alternative.model_copy(update={"approval": self._approval_ratio(predictions)}))
+                self._add(alternatives.of_round(self._next_name(), round_, recipe), self._approval_ratio(predictions))
 
     def _try_without_inputs(self, approval: ApprovalRatio) -> Iterator[str]:
         """Drop what carries the gap, and go on from each model that is fairer within the loss. Yield any note."""
@@ -113,7 +125,7 @@ class _FairnessSearch:
             origin = f"{whose} without {listed([*dropped, source])}"
             alternative, result = self._comparer.measure(self._next_name(), origin, recipe.without(carriers[source]))
             reached = self._approval_ratio(result.predictions)
-            self._tried.append(alternative.model_copy(update={"approval": reached}))
+            self._add(alternative, reached)
             passed_over.add(carriers[source])
             if self._is_a_step_forward(result, reached, approval):
                 recipe, approval = result.recipe, reached or approval

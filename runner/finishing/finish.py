@@ -123,32 +123,27 @@ class _Finalist:
             holdout = HoldoutPredictions(champion=holdout_fits[0].predictions, baseline=holdout_fits[-1].predictions)
             predictions[evaluator.splits.holdout.scored] = holdout.champion
             yield from self._audit(model, [evaluator.splits.holdout], calibrated(predictions, line))
+            if self.state.holdout_just_opened:  # A crash came after this opening was journaled.
+                return
             opening = 1 + count_openings(self.paths.workspace, self.state.started.holdout_rows)
             yield judge_holdout(evaluator, holdout, self.champion, self.visibility.suspects_in(self.recipe), opening)
             yield from extremes_in_holdout(evaluator.dataset, evaluator.splits)
-        elif not self._has_holdout:
+        else:
             yield from self._audit(model, evaluator.splits.repeats[0], calibrated(predictions, line))
-
-    @property
-    def _has_holdout(self) -> bool:
-        return len(self.evaluator.splits.holdout.scored) > 0
 
     @property
     def _model_folder(self) -> Path:
         return self.paths.model(len(self.state.stops) + 1)
 
     def _holdout_jobs(self) -> list[Job]:
-        """Return the champion's job for the holdout, and then the baseline's unless it is the same.
-
-        There is none without a holdout, nor if a crash came after the opening was journaled.
-        """
-        if not self._has_holdout or self.state.holdout_just_opened:
+        """Return the champion's job for any holdout, and then the baseline's unless it is the same."""
+        holdout = self.evaluator.splits.holdout
+        if not len(holdout.scored):
             return []
         recipes = [self.recipe]
         baseline = permitted_recipe(RoundFiles(self.paths).recipe(self.state.rounds[0]), self.visibility)
         if baseline != self.recipe:
             recipes.append(baseline)
-        holdout = self.evaluator.splits.holdout
         return [Job(recipe, self.evaluator.inputs(recipe, self.limits), holdout) for recipe in recipes]
 
     def _audit(self, model: FinalModel, folds: list[Fold], predictions: Floats) -> Iterator[Warned]:

@@ -26,6 +26,7 @@ from runner.serving.training_profile import PROFILE_KEY
 from runner.workers.limits import Limits
 
 _FEWEST_ROWS_TO_COMPARE = 20
+_SHARE_OF_DISTINCT_ROWS = 0.8
 
 
 def check_suits(old: FinalModel, dataset: Dataset, contract: Contract) -> None:
@@ -34,6 +35,11 @@ def check_suits(old: FinalModel, dataset: Dataset, contract: Contract) -> None:
     old_target = old.manifest.target
     if (old_target.task, old_target.outputs) != (dataset.target.task, dataset.target.outputs):
         raise RunnerError(f"{opening} predicts another kind of target than {dataset.target.name}. Use `start --from`.")
+    if old_target.classes != dataset.target.classes:
+        raise RunnerError(
+            f"{opening} predicts the classes {listed(old_target.classes)}, in that order, and the new data has "
+            f"{listed(dataset.target.classes)}. Give it the same labels and `positive`, or use `start --from`."
+        )
 
     kinds = dataset.layout.kinds()
     old_kinds = old.layout.kinds()
@@ -96,7 +102,12 @@ def _may_have_trained_on(old: FinalModel, folder: Path, dataset: Dataset) -> np.
     trained_on = RowHashes.load(folder)
     # With times and no ids, a revised row would pass for a new one by its cells, so the time alone decides.
     if trained_on and data.id == old.layout.data.id and (data.id or not data.time):
-        may_have &= np.isin(known_rows(dataset, old.recipe, np.arange(dataset.labelled)).of_id, trained_on.of_id)
+        hashes = known_rows(dataset, old.recipe, np.arange(dataset.labelled))
+        is_known = np.isin(hashes.of_id, trained_on.of_id)
+        # An extract may number its rows anew, which cells show wherever they tell rows apart.
+        if len(np.unique(trained_on.of_cells)) >= _SHARE_OF_DISTINCT_ROWS * len(trained_on.of_cells):
+            is_known |= np.isin(hashes.of_cells, trained_on.of_cells)
+        may_have &= is_known
     return may_have
 
 

@@ -12,7 +12,7 @@ from runner.evaluation.stability import shift_of_counts
 from runner.families import scorecard
 from runner.families.bins import bins_of
 from runner.families.scorecards.cards import InputCard, groups_of_bins
-from runner.families.scorecards.evidence import Tally, information_values
+from runner.families.scorecards.evidence import BinTotals, information_values
 from runner.families.scorecards.trends import OPPOSITE
 from runner.families.training import State
 from runner.finishing.audited_rows import AuditedRows
@@ -132,7 +132,9 @@ class _Measurer:
         """Return an input's table, given the bin of every labelled row."""
         groups = groups_of_bins(card)
         weights = np.array(card["weights"])
-        training = Tally(np.array(card["rows"]), weights, weights[:, None] * np.array(card["means"])).grouped(groups)
+        training = BinTotals(np.array(card["rows"]), weights, weights[:, None] * np.array(card["means"])).grouped(
+            groups
+        )
         evidence = np.zeros(len(training.rows))
         evidence[groups] = np.array(card["evidence"])[:, 0]
         of_training = self._figures(training, evidence)
@@ -142,7 +144,7 @@ class _Measurer:
         totals = []
         for period in self.periods:
             rows = period.rows
-            of_bins = Tally.of(bin_of_row[rows], len(groups), self.labels[rows, None], self.weights[rows])
+            of_bins = BinTotals.of(bin_of_row[rows], len(groups), self.labels[rows, None], self.weights[rows])
             tally = of_bins.grouped(groups)
             of_periods.append(self._figures(tally, _observed_evidence(tally)))
             parts_of_iv = [figures["iv"] for figures in of_periods[-1] if figures["iv"] is not None]
@@ -178,7 +180,7 @@ class _Measurer:
             periods=totals,
         )
 
-    def _figures(self, tally: Tally, evidence: Floats) -> list[StoredBinFigures]:
+    def _figures(self, tally: BinTotals, evidence: Floats) -> list[StoredBinFigures]:
         """Return the figures of each group, given its evidence for the positive class, which is NaN if it has none."""
         is_binary = self.learned["problem"] == "binary"
         outcomes = 1 - tally.means[:, 0] if self.is_positive_good else tally.means[:, 0]
@@ -199,7 +201,7 @@ class _Measurer:
         return figures
 
 
-def _observed_evidence(tally: Tally) -> Floats:
+def _observed_evidence(tally: BinTotals) -> Floats:
     """Return each group's weight of evidence for the positive class, with no smoothing, or NaN if it lacks a class."""
     cases = tally.sums[:, 0]
     others = tally.weights - cases

@@ -31,6 +31,8 @@ def recorded_contract(paths: RunPaths, state: RunState) -> ContractFile:
         "agent": contract.agent.kind,
         "max_rounds": contract.stopping.max_rounds,
         "max_time": contract.stopping.max_time,
+        "actions": contract.scope.actions,
+        "models": contract.scope.models,
         **contract.evaluation.model_dump(include={"better", "task", "predictions"}, exclude_none=True),
     }
     empty_document = Document(state.opened.rules, {}, {})

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from runner.contract.schema import Contract
 from runner.records import events as ev
 
+_TERMS_OF_FAIRNESS = ("audit.protected", "audit.approval_rate", "audit.adverse", "audit.max_loss")
+
 
 class Spending:
     """What the run's calls to Claude have cost, in dollars."""
@@ -59,11 +61,13 @@ class RunState:
         """Whether the holdout was opened, and neither a round nor a stop has followed, as after a crash."""
         self.stops: list[ev.Stopped] = []
         self.comparisons: list[ev.Compared] = []
+        self.fairness_searches: list[ev.Compared] = []
+        """The comparisons that sought fairer models under the contract's present terms for that."""
         self.choices: list[ev.Chosen] = []
         self.pending_choice: ev.Chosen | None = None
         """The choice that waits for its round."""
         self.is_settled = False
-        """Whether the champion was chosen or refitted, and no limit in `stopping` has been amended since."""
+        """Whether the champion was chosen or refitted, and no limit on rounds or time has been raised since."""
 
         # The contract and its amendments.
         self.contracts = [Contract.model_validate(started.contract)]
@@ -131,13 +135,7 @@ class RunState:
                 self.nudges.append(event)
                 self._reset_patience()
             case ev.Amended():
-                self.contracts.append(Contract.model_validate(event.contract))
-                self.amended_at.append(len(self.rounds))
-                if any(key.startswith("stopping.") for key in event.diff):
-                    self.is_settled = False
-                if event.loosened:
-                    self.loosenings.append((len(self.rounds), event))
-                self.opened_at = len(self.rounds)
+                self._apply_amendment(event)
             case ev.Warned():
                 self.warnings.append(event)
             case ev.Holdout():
@@ -145,6 +143,8 @@ class RunState:
                 self.holdout_just_opened = True
             case ev.Compared():
                 self.comparisons.append(event)
+                if event.approval:
+                    self.fairness_searches.append(event)
             case ev.Chosen():
                 self.choices.append(event)
                 self.pending_choice = event
@@ -183,6 +183,19 @@ class RunState:
                 self.pending_screen = event if event.proposal else None
             case ev.Noted():
                 self._leave_queue(event.draft)
+
+    def _apply_amendment(self, amended: ev.Amended) -> None:
+        old = self.contract.stopping
+        self.contracts.append(Contract.model_validate(amended.contract))
+        self.amended_at.append(len(self.rounds))
+        self.opened_at = len(self.rounds)
+        new = self.contract.stopping
+        if new.max_rounds > old.max_rounds or new.max_time > old.max_time:
+            self.is_settled = False
+        if amended.loosened:
+            self.loosenings.append((len(self.rounds), amended))
+        if any(key.startswith(_TERMS_OF_FAIRNESS) for key in amended.diff):
+            self.fairness_searches = []
 
     def _apply_round(self, round_: ev.Round) -> None:
         self.rounds.append(round_)
@@ -230,6 +243,14 @@ class RunState:
         if self._shipped_round is not None:
             return self.rounds[self._shipped_round]
         return self.rounds[self.rounds[-1].champion.round]
+
+    @property
+    def chosen_round(self) -> ev.Round | None:
+        """The choice or the refit that gave the champion its recipe, though it has had to comply with amendments."""
+        round_ = self.champion
+        while round_.cause and round_.cause.kind == "compliance":
+            round_ = self.rounds[self.rounds[round_.round - 1].champion.round]
+        return round_ if round_.is_by_choice else None
 
     def as_shipped(self, round_number: int) -> "RunState":
         """Return a view, for reports, in which the champion is the earlier one that became the final model."""

@@ -52,15 +52,23 @@ def simplicity(evidence: RunEvidence) -> Iterator[Block]:
 
 
 def fairness(evidence: RunEvidence) -> Iterator[Block]:
-    """Yield all that the search for fairer models tried, and its frontier."""
-    search = alternatives.latest_fairness_search(evidence.state)
-    if search is None or search.approval is None:
+    """Yield all that the searches for fairer models tried, and their frontiers."""
+    for search in alternatives.fairness_searches_to_report(evidence.state):
+        yield from _fairness_search(evidence, search)
+
+
+def _fairness_search(evidence: RunEvidence, search: Compared) -> Iterator[Block]:
+    if search.approval is None:
         return
     state = evidence.state
-    champion = state.champion.champion
+    champion = state.rounds[search.champion].champion
     on_frontier = frontier(search, champion.score, state.contract.evaluation.sign)
     score_title = f"CV {evidence.metric_title}"
-    yield Heading("Fairer alternatives", level=3)
+    if search.champion == state.champion.round:
+        yield Heading("Fairer alternatives", level=3)
+    else:
+        yield Heading("The search that the choice was made from", level=3)
+        yield Paragraph(f"Here the champion is the one before the choice, of round {search.champion}.")
     yield Paragraph(
         f"The approval ratio is the lowest of any protected column: the approval rate of its least approved group over "
         f"that of its most approved, out of fold, with {state.contract.audit.approval_rate:.0%} of rows approved. "

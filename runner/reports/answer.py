@@ -59,7 +59,7 @@ def key_figures(evidence: RunEvidence) -> list[KeyFigure]:
     champion = state.champion.champion
     holdout = state.champion_holdout
     origin = f"from round {champion.round}"
-    if champion.round and not state.champion.is_by_choice:
+    if champion.round and not state.chosen_round:
         corrected = optimism.corrected_score(state.rounds, state.contract.evaluation.sign)
         origin += f"; {figure(corrected)} corrected for selection"
     figures = [

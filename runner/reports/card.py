@@ -64,8 +64,8 @@ def _what_shares_are(evidence: RunEvidence) -> str:
 
 def _choice(evidence: RunEvidence) -> str | None:
     """Say that a person chose the champion, or that it is an older run's recipe, where the search did not pick it."""
-    champion = evidence.state.champion
-    return champion.cause.text if champion.cause and champion.is_by_choice else None
+    chosen = evidence.state.chosen_round
+    return chosen.cause.text if chosen and chosen.cause else None
 
 
 def _reason_codes(evidence: RunEvidence) -> Iterator[Block]:
@@ -133,6 +133,8 @@ def _limits(evidence: RunEvidence) -> Iterator[str]:
     if not _choice(evidence):
         attempts = counted(state.rounds_used, "attempt")
         yield f"The champion is the best of {attempts}, with no correction for their number."
+    if state.started.refit:
+        yield "A refitted recipe is not held to the conditions of promotion. This card measures its drift and proxies."
     yield "Only rows with a known outcome are covered."
     if evidence.audit and evidence.audit["is_credit"]:
         yield "Nothing is known of applicants who were declined."

@@ -7,6 +7,7 @@ from runner.contract import editions
 from runner.contract.schema import Contract
 from runner.errors import counted, listed
 from runner.journal.markdown import describe_loosening
+from runner.records.recipe import Recipe
 from runner.records.state import RunState
 from runner.records.stored_figures import StoredAudit, drifts, worst_psi
 from runner.referee.integrity import is_trusted
@@ -29,7 +30,7 @@ def list_concerns(evidence: RunEvidence) -> list[str]:
     concerns = [*_possible_leaks(state), *marked, *warnings[-_MOST_WARNINGS:], *_holdout_concerns(state)]
     concerns += _flattery_of_first_edition(state.contract)
     concerns += [describe_loosening(first_round, event) for first_round, event in state.loosenings]
-    concerns += _left_out_of_a_refit(state)
+    concerns += _changes_to_a_chosen_recipe(evidence)
     if audit := evidence.audit:
         concerns += _too_few_cases(audit)
         concerns += _drift(audit, evidence.psi_limit)
@@ -111,10 +112,20 @@ def _drift(audit: StoredAudit, limit: float) -> Iterator[str]:
         yield f"Drift: {listed(drifting, _MOST_INPUTS_NAMED)}."
 
 
-def _left_out_of_a_refit(state: RunState) -> Iterator[str]:
-    champion = state.champion
-    if champion.cause and champion.cause.kind == "refit" and champion.dropped:
-        yield f"The recipe is not the old one: under this contract it had to do without {listed(champion.dropped)}."
+def _changes_to_a_chosen_recipe(evidence: RunEvidence) -> Iterator[str]:
+    """Say where the final model is not the one that a person chose, or had refitted."""
+    state = evidence.state
+    if state.chosen_round is None:
+        return
+    asked_for = state.choices[-1] if state.choices else state.started.refit
+    if asked_for is None:
+        return
+    wanted, shipped = Recipe.model_validate(asked_for.recipe), evidence.recipe
+    opening = "The recipe is not the one that was asked for: under this contract it"
+    if dropped := [name for name in wanted.inputs if name not in shipped.inputs]:
+        yield f"{opening} had to do without {listed(dropped)}."
+    if shipped.families != wanted.families:
+        yield f"{opening} has {listed(shipped.families)} in place of {listed(wanted.families)}."
 
 
 def _inputs_without_a_code(evidence: RunEvidence) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The sections of the model card that only a probability of two classes has: grades, cut-offs and the swap set."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -92,7 +93,7 @@ def _profit_in_words(evidence: RunEvidence, best: dict[str, Any], rows_without_p
     margin, loss = (term if isinstance(term, str) else f"{100 * (term or 0):g}%" for term in (terms.margin, terms.loss))
     words = (
         f"A good row earns {margin} of {terms.amount or 'one unit'}, and a bad one loses {loss} of it. Profit is "
-        f"highest, at {best['profit']:,.0f}, with a cut-off of {best['cut_off']:.2%}, which approves "
+        f"highest, at {best['profit']:,.0f}, with a cut-off of {_rounded_up(best['cut_off']):.4%}, which approves "
         f"{best['approval_rate']:.1%}. That cut-off was picked on these rows, which flatters it."
     )
     if best["profit"] <= 0:
@@ -104,7 +105,7 @@ def _profit_in_words(evidence: RunEvidence, best: dict[str, Any], rows_without_p
 
 def _cut_off_table(cut_offs: Sequence[dict[str, Any]]) -> Table:
     formats = {
-        "cut_off": ("Cut-off", ".2%"),
+        "cut_off": ("Cut-off", ".4%"),
         "points": ("Least points", ",.0f"),
         "rows": ("Rows approved", ","),
         "approval_rate": ("Approval rate", ".1%"),
@@ -112,8 +113,14 @@ def _cut_off_table(cut_offs: Sequence[dict[str, Any]]) -> Table:
         "profit": ("Profit", ",.0f"),
     }
     shown = {key: column for key, column in formats.items() if key in cut_offs[0]}
-    rows = [[format(one[key], spec) for key, (_, spec) in shown.items()] for one in cut_offs]
+    rounded = [one | {"cut_off": _rounded_up(one["cut_off"])} for one in cut_offs]
+    rows = [[format(one[key], spec) for key, (_, spec) in shown.items()] for one in rounded]
     return Table([title for title, _ in shown.values()], rows, text_columns=0)
+
+
+def _rounded_up(cut_off: float) -> float:
+    """Return a cut-off as it is printed. Rounded down, it would decline the rows that lie on it."""
+    return math.ceil(cut_off * 1e6) / 1e6
 
 
 def _swap_set(evidence: RunEvidence, figures: StoredStrategy) -> Iterator[Block]:

@@ -34,10 +34,19 @@ def best_of_each_kind(state: RunState, files: RoundFiles) -> list[Alternative]:
     return [best[kind] for kind in KINDS if kind in best]
 
 
-def latest_fairness_search(state: RunState) -> Compared | None:
-    """Return the latest comparison that looked for fairer models than the present champion, if there is one."""
-    searches = [one for one in state.comparisons if one.approval and one.champion == state.champion.round]
-    return searches[-1] if searches else None
+def fairness_searches_to_report(state: RunState) -> list[Compared]:
+    """Return the search that offered the champion to a person, and the latest that began from it, where they exist."""
+    searches = state.fairness_searches
+    offering = []
+    if state.chosen_round and state.choices:
+        offering = [one for one in searches if state.choices[-1].alternative in one.fairer]
+    beginning_from_it = [one for one in searches if one.champion == state.champion.round]
+    return offering[-1:] + beginning_from_it[-1:]
+
+
+def names_of_options(state: RunState) -> dict[str, str]:
+    """Return the name of each recipe that a search for fairer models has tried, by its hash. No name is used twice."""
+    return {one.recipe: one.name for compared in state.comparisons for one in compared.fairer}
 
 
 def eligible_rounds(state: RunState) -> list[Round]:

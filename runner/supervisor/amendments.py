@@ -145,5 +145,12 @@ class ContractFollower:
             # Its conversations began under the old rules of what may be sent, and to whom.
             run.dismiss_driver()
         loosened = loosened_keys(run.state.contract, contract, run.state.score_for_margins)
+        was_settled = run.state.is_settled
         run.commit(ev.Amended(diff=diff, contract=contract.as_json(), loosened=loosened))
+        if was_settled and not run.state.is_settled:
+            reason = (
+                "A limit in `stopping` was raised, so the search goes on, and may replace the model that was chosen "
+                "or refitted. `runner choose` with that round's number brings it back."
+            )
+            run.commit(ev.Warned(rule="contract", reason=reason))
         run.warn(notices.about_contract(run.evaluator, contract))

@@ -31,7 +31,7 @@ def finish_run(run: LiveRun, stop: stopping.Stop) -> None:
             model=model_number,
             submission=paths.workspace.shorten(paths.submission) if state.contract.data.test else None,
             files=paths.model_hashes(model_number),
-            corrected_score=None if state.champion.is_by_choice else optimism.corrected_score(state.rounds, sign),
+            corrected_score=None if state.chosen_round else optimism.corrected_score(state.rounds, sign),
         )
     )
     writing.write_report(paths, state, run.champion.recipe)

@@ -86,10 +86,21 @@ def test_a_fairer_model_is_found_before_the_holdout_opens_and_can_be_chosen(lend
     assert "It is &lt;fairer&gt;" in (lender.folder / "model-card.html").read_text()
     verify(lender.paths, say=print)
 
+    # The name still means that model, and the card keeps the search that offered it.
+    with pytest.raises(runner.RunnerError, match="the final model already"):
+        choose(lender.paths, fairer["name"], "", Observer(), awake_time())
+    assert f"| {fairer['name']} | The champion without postcode |" in (lender.folder / "model-card.md").read_text()
+
     # A choice stands through an amendment, though a waiting proposal would beat it.
     lender.drop("back.sql", "SELECT _row, postcode AS again FROM base").amend(calibration={"method": "logistic"})
     lender.start(1)
     assert lender.events("stopped")[-1]["rule"] == "choice" and len(lender.rounds()) == 3
+
+    # It is still a person's choice when it loses an input, and searches under other terms are gone.
+    lender.amend(scope={"forbidden_columns": ["income"]}, audit={"protected": []}).start(1)
+    card = (lender.folder / "model-card.md").read_text()
+    assert "A person chose" in card and "had to do without income" in card
+    assert "corrected for selection" not in card and "approval ratio" not in card
 
 
 def test_compare_measures_each_kind_and_changes_nothing_else(lender):
@@ -150,6 +161,18 @@ def test_a_refit_on_the_same_rows_says_that_it_cannot_compare(lender):
     refit(lender.rules, "test", Workspace(lender.root), Observer(), awake_time())
     card = (lender.folder / "model-card.md").read_text()
     assert "Only 0 of the audited rows are known to be new" in card and "had to do without postcode" in card
+
+
+def test_a_refit_knows_rows_that_were_numbered_anew(project):
+    rows = loans(0, 600).drop("applied")
+    project.amend(data={"id": "id"}).write(train=rows).start(0)
+    project.amend(name="again").write(train=rows.with_columns(pl.col("id") + 1000))
+    refit(project.rules, "test", Workspace(project.root), Observer(), awake_time())
+    assert "Only 0 of the audited rows" in (project.root / "experiments/again/model-card.md").read_text()
+
+    project.amend(name="flipped", data={"positive": 0})
+    with pytest.raises(runner.RunnerError, match="the same labels and `positive`"):
+        refit(project.rules, "test", Workspace(project.root), Observer(), awake_time())
 
 
 @pytest.mark.parametrize(

@@ -141,7 +141,7 @@ def test_the_stored_model_scores_one_row_as_it_scored_the_batch(judged):
     rows = pl.read_csv(judged.data / "test.csv")
     alone = runner.load_run(workspace=judged.root).predict(rows[7])
     assert alone["bad"][0] == pytest.approx(submission["bad"][7], abs=1e-9)
-    assert {path.suffix for path in (judged.folder / "models/1").iterdir()} == {".json"}
+    assert {path.suffix for path in (judged.folder / "models/1").iterdir()} == {".json", ".csv", ".npy"}
 
 
 def test_forbidding_a_column_takes_out_what_read_it_and_the_cache_serves_the_rest(judged):

@@ -9,12 +9,15 @@ import yaml
 from projects import REPOSITORY
 
 import runner
+from runner.commands.alternatives import choose
 from runner.commands.check import check_report
 from runner.commands.verify import verify
 from runner.contract.loading import load_contract
+from runner.records.clock import awake_time
 from runner.records.events import FORMAT_VERSION
 from runner.records.workspace import Workspace
 from runner.serving.manifest import FORMAT_VERSION as MODEL_VERSION
+from runner.supervisor.observing import Observer
 
 STORED = REPOSITORY / "tests/stored"
 VERSIONS = sorted(path.parent.name for path in STORED.glob("*/finished.tar.xz"))
@@ -55,6 +58,13 @@ def test_a_finished_run_opens_predicts_verifies_and_is_extended(project, version
     project.start(len(project.rounds()), max_time="10m")
     assert project.rounds()[-1]["proposal"]["name"] == "more" and project.rounds()[-1]["score"] > 0.5
     assert project.journal.read_bytes().startswith(before)
+
+
+def test_a_choice_does_not_amend_a_run_of_the_first_format(project):
+    unpack(project, VERSIONS[0], "finished")
+    choose(Workspace(project.root).find(project.contract["name"]), "0", "", Observer(), awake_time())
+    assert project.events("stopped")[-1]["rule"] == "choice"
+    assert not [event for event in project.events("amended") if event["loosened"]]
 
 
 @pytest.mark.parametrize("version", VERSIONS)

@@ -94,7 +94,7 @@ def test_the_figures_are_those_of_an_independent_calculation(run, trained, tmp_p
         inside = (scored["grade"] == grade["name"]).to_numpy()
         bad, good = is_bad[inside].sum(), (~is_bad[inside]).sum()
         assert grade["jeffreys_p_value"] == pytest.approx(stats.beta.cdf(risk[inside].mean(), bad + 0.5, good + 0.5))
-        assert grade["promised_observed"] == pytest.approx(promised["observed"])
+        assert grade.get("promised_observed") == pytest.approx(promised.get("observed"))
 
 
 def test_each_fault_is_flagged_by_its_name(run):

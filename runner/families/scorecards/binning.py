@@ -9,7 +9,7 @@ from runner.families.scorecards import fine_bins, optimal_merging
 from runner.families.scorecards.bin_limits import BinLimits
 from runner.families.scorecards.cards import InputCard, groups_of_bins
 from runner.families.scorecards.evidence import (
-    Tally,
+    BinTotals,
     tally_of,
     trend_of,
     with_evidence_of_means,
@@ -24,7 +24,7 @@ class BinnedInput(NamedTuple):
     """An input's card with its evidence, and the tally of its bins."""
 
     card: InputCard
-    tally: Tally
+    tally: BinTotals
     merged_away: int = 0
     """How many groups of a category were merged because their rates were alike, which chance alone can bring about."""
 

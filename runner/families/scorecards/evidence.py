@@ -19,7 +19,7 @@ _LEAST_RATE = 1e-9
 _TREND_OF_SIGN = {1: "increasing", -1: "decreasing"}
 
 
-class Tally(NamedTuple):
+class BinTotals(NamedTuple):
     """The rows of some bins or groups: their number, their weight, and their weighted targets, as bins × outputs."""
 
     rows: np.ndarray
@@ -34,14 +34,16 @@ class Tally(NamedTuple):
             np.bincount(bins, minlength=count), np.asarray(np.bincount(bins, weights, count), float), sums.astype(float)
         )
 
-    def grouped(self, groups: np.ndarray) -> "Tally":
+    def grouped(self, groups: np.ndarray) -> "BinTotals":
         """Return the tally of groups, given the group of each bin."""
         sums = np.column_stack([np.bincount(groups, column) for column in self.sums.T]).astype(float)
-        return Tally(np.bincount(groups, self.rows).astype(int), np.asarray(np.bincount(groups, self.weights)), sums)
+        return BinTotals(
+            np.bincount(groups, self.rows).astype(int), np.asarray(np.bincount(groups, self.weights)), sums
+        )
 
-    def first(self, count: int) -> "Tally":
+    def first(self, count: int) -> "BinTotals":
         """Return the tally of the first bins alone."""
-        return Tally(self.rows[:count], self.weights[:count], self.sums[:count])
+        return BinTotals(self.rows[:count], self.weights[:count], self.sums[:count])
 
     @property
     def means(self) -> Floats:
@@ -55,9 +57,9 @@ class Tally(NamedTuple):
         return np.asarray(self.sums.sum(axis=0) / self.weights.sum())
 
 
-def tally_of(card: InputCard, training: Training, position: int, targets: Floats) -> Tally:
+def tally_of(card: InputCard, training: Training, position: int, targets: Floats) -> BinTotals:
     """Add up the training rows in each bin of the input at this position."""
-    return Tally.of(bins_of(card, training.matrix, position), count_bins(card), targets, training.weights)
+    return BinTotals.of(bins_of(card, training.matrix, position), count_bins(card), targets, training.weights)
 
 
 def trend_of(training: Training, position: int, rules: CardRules | None) -> str | None:
@@ -75,7 +77,7 @@ def trend_of(training: Training, position: int, rules: CardRules | None) -> str 
     return shape if rules.adverse == "higher" else trends.OPPOSITE[shape]
 
 
-def with_evidence_of_rates(card: InputCard, tally: Tally, trend: str | None) -> InputCard:
+def with_evidence_of_rates(card: InputCard, tally: BinTotals, trend: str | None) -> InputCard:
     """Return the card with its evidence and its information value, given its bins' tally of two classes."""
     card = card.copy()
     groups = groups_of_bins(card)
@@ -92,7 +94,7 @@ def with_evidence_of_rates(card: InputCard, tally: Tally, trend: str | None) -> 
 
 
 def with_evidence_of_means(
-    card: InputCard, tally: Tally, trend: str | None, problem: str, mean_target: Floats
+    card: InputCard, tally: BinTotals, trend: str | None, problem: str, mean_target: Floats
 ) -> InputCard:
     """Return the card with the evidence of its groups' smoothed means, given its bins' tally."""
     card = card.copy()
@@ -113,7 +115,7 @@ def information_values(weights: Floats, cases: Floats, evidence: Floats) -> Floa
     return np.asarray((cases / max(cases.sum(), _LEAST_RATE) - others / max(others.sum(), _LEAST_RATE)) * evidence)
 
 
-def _believed_rates(tally: Tally) -> Floats:
+def _believed_rates(tally: BinTotals) -> Floats:
     """Return each group's rate, but drawn to that of all where it has few rows, and never 0 or 1."""
     overall = float(tally.mean_of_all[0])
     observed = tally.means[:, 0]

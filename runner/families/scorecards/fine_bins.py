@@ -3,7 +3,7 @@
 import numpy as np
 
 from runner.families.scorecards import trends
-from runner.families.scorecards.evidence import Tally
+from runner.families.scorecards.evidence import BinTotals
 from runner.families.training import Floats, Matrix
 
 _QUANTILES = 50
@@ -30,14 +30,14 @@ def round_quantiles(values: Matrix, weights: Floats) -> list[float]:
     return [edge for count, edge in by_values_below.items() if count < len(distinct)]
 
 
-def edges_along(trend: str, edges: list[float], tally: Tally) -> tuple[str, list[float]]:
+def edges_along(trend: str, edges: list[float], tally: BinTotals) -> tuple[str, list[float]]:
     """Return the trend that was taken, and the edges that remain once neighbours that go against it are pooled."""
     ordered = tally.first(len(edges) + 1)
     trend, rates = trends.held_to(trend, ordered.means[:, 0], ordered.weights)
     return trend, [edge for edge, step in zip(edges, np.diff(rates), strict=True) if step]
 
 
-def groups_by_rate(levels: int, tally: Tally) -> list[int]:
+def groups_by_rate(levels: int, tally: BinTotals) -> list[int]:
     """Return a group for each value of a category, numbered by rising rate. All the rare values share one."""
     if not levels:
         return []

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from runner.families.scorecards.bin_limits import BinLimits
-from runner.families.scorecards.evidence import Tally
+from runner.families.scorecards.evidence import BinTotals
 from runner.families.training import Floats
 
 _MOST_BINS_TO_SOLVE = 20
@@ -15,7 +15,7 @@ _WHOLE_WEIGHT = 10_000_000
 _SOLVERS_TRENDS = {"increasing": "ascending", "decreasing": "descending"}
 
 
-def merge(tally: Tally, trend: str, limits: BinLimits) -> np.ndarray:
+def merge(tally: BinTotals, trend: str, limits: BinLimits) -> np.ndarray:
     """Return the number of the merged bin that each of these bins joins. Their rates follow the trend already."""
     count = len(tally.weights)
     if count <= limits.most_bins and tally.weights.min() >= limits.least_weight:
@@ -27,7 +27,7 @@ def merge(tally: Tally, trend: str, limits: BinLimits) -> np.ndarray:
     return np.asarray(_solve(tally.grouped(nearest), trend, limits)[nearest])
 
 
-def _merge_nearest(tally: Tally, wanted: int) -> np.ndarray:
+def _merge_nearest(tally: BinTotals, wanted: int) -> np.ndarray:
     """Merge the two neighbours whose difference tells least (by Ward's criterion), until so many bins are left."""
     merged = np.arange(len(tally.weights))
     while merged[-1] >= wanted:
@@ -38,7 +38,7 @@ def _merge_nearest(tally: Tally, wanted: int) -> np.ndarray:
     return merged
 
 
-def _solve(tally: Tally, trend: str, limits: BinLimits) -> np.ndarray:
+def _solve(tally: BinTotals, trend: str, limits: BinLimits) -> np.ndarray:
     # The import takes seconds, and nothing but a fit needs it.
     from optbinning import OptimalBinning
 
@@ -58,7 +58,7 @@ def _solve(tally: Tally, trend: str, limits: BinLimits) -> np.ndarray:
     return np.asarray(np.searchsorted(binning.splits, places))
 
 
-def _whole_weights(tally: Tally) -> Floats:
+def _whole_weights(tally: BinTotals) -> Floats:
     """Return the bins' weights of the negative class and then of the positive one, as whole numbers above 0.
 
     OptBinning would merge away a bin that lacks a class, however much it tells, so such a bin is lent half a row.
