@@ -64,7 +64,7 @@ def test_a_choice_does_not_amend_a_run_of_the_first_format(project):
     unpack(project, VERSIONS[0], "finished")
     choose(Workspace(project.root).find(project.contract["name"]), "0", "", Observer(), awake_time())
     assert project.events("stopped")[-1]["rule"] == "choice"
-    assert not [event for event in project.events("amended") if event["loosened"]]
+    assert not [event for event in project.events("amended") if event.get("loosened")]
 
 
 @pytest.mark.parametrize("version", VERSIONS)

@@ -90,11 +90,12 @@ def test_the_figures_are_those_of_an_independent_calculation(run, trained, tmp_p
     assert (rate["predicted"], rate["observed"]) == pytest.approx((risk.mean(), is_bad.mean()))
     assert rate["observed"] > 1.5 * rate["predicted"], "the long-run rate makes a gap, which raised no flag"
     assert sum(grade["rows"] for grade in outcomes["grades"]) == kept.height
-    for grade, promised in zip(outcomes["grades"], audit["grades"], strict=True):
+    promises = {grade["name"]: grade for grade in audit["grades"]}
+    for grade in outcomes["grades"]:
         inside = (scored["grade"] == grade["name"]).to_numpy()
         bad, good = is_bad[inside].sum(), (~is_bad[inside]).sum()
         assert grade["jeffreys_p_value"] == pytest.approx(stats.beta.cdf(risk[inside].mean(), bad + 0.5, good + 0.5))
-        assert grade.get("promised_observed") == pytest.approx(promised.get("observed"))
+        assert grade["promised_observed"] == pytest.approx(promises[grade["name"]]["observed"])
 
 
 def test_each_fault_is_flagged_by_its_name(run):
