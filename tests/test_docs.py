@@ -36,6 +36,7 @@ def credit(tmp_path):
     return project.amend(data={"source": "example:loan-book?rows=4000"}, evaluation={"folds": 2})
 
 
+@pytest.mark.slow
 def test_the_proposals(credit):
     for number, (language, text) in enumerate(examples("proposals.md")):
         credit.drop(f"{number}.{language}", text)

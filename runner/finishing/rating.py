@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from runner.contract.schema import Contract
-from runner.data.labels import Floats
+from runner.data.folds import Fold
+from runner.data.labels import Floats, Rows
 from runner.evaluation import cross_validation
 from runner.evaluation.evaluator import Evaluator
 from runner.fitting.calibration import CALIBRATION_KEY, calibrated, fit_line
@@ -33,7 +34,7 @@ def rating(evaluator: Evaluator, contract: Contract, out_of_fold: Floats) -> dic
         return {}
     wanted = contract.calibration
     adverse = contract.audit.adverse
-    rows = np.concatenate([fold.scored for fold in evaluator.splits.repeats[0]])
+    rows = _rows_of_well_trained_folds(evaluator.splits.repeats[0])
     probabilities = out_of_fold[0, rows, 0]
 
     state: dict[str, Any] = {}
@@ -47,3 +48,12 @@ def rating(evaluator: Evaluator, contract: Contract, out_of_fold: Floats) -> dic
     else:
         scale = MasterScale.derived(probabilities, wanted.grades, adverse)
     return state | {GRADES_KEY: scale.model_dump(mode="json")}
+
+
+def _rows_of_well_trained_folds(folds: list[Fold]) -> Rows:
+    """Return the scored rows of the folds that train on at least half as many rows as any does.
+
+    An early time fold's model has seen few rows, and its overconfidence is no guide to the final model's.
+    """
+    most = max(len(fold.train) for fold in folds)
+    return np.concatenate([fold.scored for fold in folds if 2 * len(fold.train) >= most])

@@ -412,7 +412,7 @@ class Chosen(Record):
     def account(self) -> str:
         """The choice in a sentence or two."""
         account = f"A person chose {self.alternative.name} ({self.alternative.origin})."
-        return f'{account} The reason given is "{self.reason}".' if self.reason else account
+        return f'{account} The reason given: "{self.reason}"' if self.reason else account
 
 
 class Paused(Record):

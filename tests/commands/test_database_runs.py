@@ -85,6 +85,7 @@ def test_all_goes_on_once_the_sources_have_gone(moved):
     assert moved.judge(square="SELECT _row, x * x AS square FROM base")["square"]["score"] > 0.5
 
 
+@pytest.mark.slow
 def test_an_export_holds_no_password_and_asks_for_a_file(moved, postgres, monkeypatch):
     monkeypatch.setenv("WAREHOUSE", postgres.url)
     command("export", "--out", "shipped")

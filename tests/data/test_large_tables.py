@@ -230,6 +230,7 @@ def test_nested_tables_on_disk_give_the_same_rounds(in_memory_and_on_disk):
         assert on_disk[name]["score"] and on_disk[name]["predictions"] == in_memory[name]["predictions"]
 
 
+@pytest.mark.slow
 def test_predict_and_the_export_score_in_batches(in_memory_and_on_disk, monkeypatch, tmp_path):
     _, (project, rounds) = in_memory_and_on_disk
     assert rounds["streamed"]["verdict"] == "promoted"

@@ -90,6 +90,7 @@ def compiled(decisions, world):
     ]
 
 
+@pytest.mark.slow
 @settings(max_examples=30)
 @given(st.lists(st.tuples(st.integers(1, 2), moments), min_size=2, max_size=4), loans, payments, timings, timings)
 def test_a_decision_sees_what_was_known_and_nothing_else_matters(asked, loans, payments, parent, child):

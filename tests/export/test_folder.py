@@ -31,6 +31,7 @@ def by_export(project, rows, *flags):
     return pd.read_csv(project.root / "scores.csv")
 
 
+@pytest.mark.slow
 def test_the_export_scores_without_runner(lender_copy, lender_paths):
     rows = pl.read_csv(lender_copy.data / "train.csv").drop("bad", "sex")
     run = runner.load_run(workspace=lender_copy.root)

@@ -92,6 +92,10 @@ def test_the_interval_of_the_auc_is_delongs(lender):
 
 def test_the_calibration_comes_from_out_of_fold_rows_and_reaches_every_way_of_scoring(lender):
     out_of_fold = lender.matrix.filter(pl.col("part") == "scored").drop_nulls("oof")
+    trained_on = out_of_fold.group_by("fold").agg(rows=pl.col("id").cast(int).min())
+    well_trained = trained_on.filter(2 * pl.col("rows") >= pl.max("rows"))
+    assert 0 < well_trained.height < trained_on.height
+    out_of_fold = out_of_fold.join(well_trained, on="fold")
     margins = logit(out_of_fold["oof"].to_numpy())
     line = lender.audit["line"]
     slope = LogisticRegression(C=1e9, tol=1e-9).fit(margins[:, None], out_of_fold["bad"].cast(int)).coef_[0, 0]

@@ -33,6 +33,7 @@ def search(root, workers):
     return project.rounds()
 
 
+@pytest.mark.slow
 def test_a_search_is_the_same_with_more_workers_than_folds(tmp_path, monkeypatch, request):
     alone = search(tmp_path / "one", workers=1)
     request.getfixturevalue("every_model_on_the_side")
