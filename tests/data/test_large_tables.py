@@ -223,6 +223,7 @@ def in_memory_and_on_disk(tmp_path_factory):
         return in_memory, loan_book(tmp_path_factory.mktemp("disk"))
 
 
+@pytest.mark.slow
 def test_nested_tables_on_disk_give_the_same_rounds(in_memory_and_on_disk):
     (_, in_memory), (project, on_disk) = in_memory_and_on_disk
     assert len(list(project.root.glob("feature_cache/tables/*/*/extract.parquet"))) == 2

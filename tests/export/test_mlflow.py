@@ -20,6 +20,8 @@ from runner.records.workspace import Workspace
 from runner.workers.sandbox.environment import SETTINGS_THAT_MOVE_VALUES
 
 # It answers each request as MLflow's server does, by the server's own function, and holds every model at once.
+pytestmark = pytest.mark.slow
+
 SERVER = """
 import json, sys
 sys.modules["runner"] = None
@@ -201,7 +203,6 @@ def test_it_replaces_only_its_own_files_and_names_a_missing_extra(case, lender_p
     assert not (tmp_path / "other").exists() and not list(tmp_path.glob(".export-*"))
 
 
-@pytest.mark.slow
 def test_python_has_the_hashes_and_the_zone_that_it_had_in_training(project, monkeypatch):
     rows = flat_rows(project, rows=600).drop("bad").head(30)
     python = """import datetime, polars as pl

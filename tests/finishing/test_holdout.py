@@ -20,6 +20,7 @@ def with_labels_redrawn(project, train, choose):
 
 
 @pytest.mark.parametrize("make", [simulated.flat, simulated.lender])
+@pytest.mark.slow
 def test_the_holdouts_labels_change_no_round_brief_or_verdict(tmp_path, make):
     honest = Project(tmp_path / "a")
     redrawn = Project(tmp_path / "b")

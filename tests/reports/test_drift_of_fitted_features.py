@@ -40,6 +40,7 @@ def test_rows_of_one_population_show_no_drift(project, kind):
 
 
 @pytest.mark.parametrize("kind", PROPOSALS)
+@pytest.mark.slow
 def test_a_key_that_shifts_is_drift_in_what_is_fitted_on_it(project, kind):
     (round_,) = shops(project, regions_in_test=1).judge(encoded=PROPOSALS[kind]).values()
     assert (round_["verdict"], round_["rule"]) == ("rejected", "promotion.max_psi")
