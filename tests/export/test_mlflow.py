@@ -19,9 +19,9 @@ from runner.export.mlflow_model import NO_TELEMETRY, export_mlflow
 from runner.records.workspace import Workspace
 from runner.workers.sandbox.environment import SETTINGS_THAT_MOVE_VALUES
 
-# It answers each request as MLflow's server does, by the server's own function, and holds every model at once.
 pytestmark = pytest.mark.slow
 
+# It answers each request as MLflow's server does, by the server's own function, and holds every model at once.
 SERVER = """
 import json, sys
 sys.modules["runner"] = None
