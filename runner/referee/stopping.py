@@ -24,7 +24,7 @@ _SHARE_OF_TIME_FOR_FAIRER_MODELS = 0.1
 
 ASKED = Stop("stop", "A person asked the run to stop.")
 SETTLED = Stop(
-    "choice", "The model was chosen or refitted, so no search follows unless a limit in `stopping` is changed."
+    "choice", "The model was chosen or refitted, so no search follows unless `max_rounds` or `max_time` is raised."
 )
 NO_IDEAS = Stop("stopping.on_plateau", "The agent has no idea left that the contract allows.")
 
