@@ -22,6 +22,7 @@ DTYPES: dict[Kind, pl.DataType] = {
 }
 NUMERIC = ("integer", "number")
 TEMPORAL = ("date", "datetime")
+MICROSECONDS_IN_A_DAY = 86_400e6
 
 
 class ColumnType(TimeType):

@@ -8,10 +8,9 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from runner.data.column_types import MICROSECONDS_IN_A_DAY
 from runner.data.special_values import values_and_codes
 from runner.models.codes import marked
-
-_MICROSECONDS_IN_A_DAY = 86_400e6
 
 
 @dataclass(frozen=True)
@@ -62,4 +61,4 @@ def values_hash(column: pl.Series) -> str:
 
 def _days_since_1970(column: pl.Series) -> np.ndarray:
     microseconds = column.cast(pl.Datetime("us"), strict=False).cast(pl.Int64)
-    return (microseconds / _MICROSECONDS_IN_A_DAY).to_numpy()
+    return (microseconds / MICROSECONDS_IN_A_DAY).to_numpy()

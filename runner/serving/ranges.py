@@ -7,6 +7,7 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
+from runner.data.column_types import MICROSECONDS_IN_A_DAY
 from runner.data.labels import Floats
 from runner.records.recipe import Value
 from runner.serving.chance import is_beyond_chance
@@ -40,7 +41,6 @@ _LEAST_YEARS_OF_MARGIN = 2
 _MOST_YEARS_OF_MARGIN = 25
 _YEARS_IN_SERVICE = 10
 """Dates that no decision time anchors may run on for this long after training."""
-_MICROSECONDS_IN_A_DAY = 86_400e6
 
 
 class Tail(Value):
@@ -228,7 +228,7 @@ class DateRange(Value):
 
 def days_since_1970(column: pl.Series) -> pl.Series:
     """Return dates or times as days, with a fraction for the time of day."""
-    return column.cast(pl.Datetime("us"), strict=False).cast(pl.Int64) / _MICROSECONDS_IN_A_DAY
+    return column.cast(pl.Datetime("us"), strict=False).cast(pl.Int64) / MICROSECONDS_IN_A_DAY
 
 
 def _as_floats(column: pl.Series) -> Floats:

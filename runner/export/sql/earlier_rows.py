@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from runner.contract.data_section import ROW
+from runner.data.column_types import MICROSECONDS_IN_A_DAY
 from runner.data.layout import Layout
 from runner.data.period_sql import earliest_time
 from runner.export.sql.dialects import SqlDialect
@@ -18,7 +19,6 @@ from runner.records.arrays import from_stored
 from runner.records.recipe import FeatureSet, Kind
 from runner.records.statistics import Statistic
 
-_MICROSECONDS_IN_A_DAY = 86_400e6
 _TIME = "_time"
 _IDENTITY = "_identity"
 
@@ -108,7 +108,7 @@ def _with_the_past(
 def _value(dialect: SqlDialect, statistic: Statistic, cells: Mapping[str, SqlColumn], is_first: str) -> str:
     """Return a statistic of the rows with the same key and an earlier time, as `Timeline` computes it."""
     group = f"PARTITION BY {', '.join(cells[name].sql for name in statistic.by)}"
-    start = dialect.number(statistic.days * _MICROSECONDS_IN_A_DAY) if statistic.days else "UNBOUNDED"
+    start = dialect.number(statistic.days * MICROSECONDS_IN_A_DAY) if statistic.days else "UNBOUNDED"
     earlier = f"OVER ({group} ORDER BY {_TIME} RANGE BETWEEN {start} PRECEDING AND 1 PRECEDING)"
     measure = statistic.measure
     if measure == "count":
@@ -117,7 +117,7 @@ def _value(dialect: SqlDialect, statistic: Statistic, cells: Mapping[str, SqlCol
         return f"count(*) FILTER (WHERE {is_first}) {earlier}"
     if measure in ("since_last", "since_first"):
         then = f"{'max' if measure == 'since_last' else 'min'}({_TIME}) {earlier}"
-        return f"({_TIME} - {then}) / {dialect.number(_MICROSECONDS_IN_A_DAY)}"
+        return f"({_TIME} - {then}) / {dialect.number(MICROSECONDS_IN_A_DAY)}"
     key = cells[statistic.column].sql
     own = amount_of(dialect, SqlColumn(key, "number"))
     if measure in ("last", "change"):

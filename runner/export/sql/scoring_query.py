@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from runner.contract.data_section import ROW
-from runner.data.column_types import TEMPORAL
+from runner.data.column_types import MICROSECONDS_IN_A_DAY, TEMPORAL
 from runner.errors import RunnerError, listed
 from runner.export.sql import predictions
 from runner.export.sql.dialects import SqlDialect
@@ -22,8 +22,6 @@ from runner.serving.grades import MasterScale
 
 ROW_NUMBER = "row_number"
 """The column that tells the rows of a run without an id apart."""
-
-_MICROSECONDS_IN_A_DAY = 86_400e6
 
 
 class WantedColumns(NamedTuple):
@@ -110,7 +108,7 @@ def _add_inputs(
     steps = RowSteps(query, "inputs", features.beside_rows(model.recipe.features))
 
     def days_since_1970(time: SqlColumn) -> str:
-        return f"{amount_of(dialect, time)} / {dialect.number(_MICROSECONDS_IN_A_DAY)}"
+        return f"{amount_of(dialect, time)} / {dialect.number(MICROSECONDS_IN_A_DAY)}"
 
     inputs = {}
     for name in model.recipe.inputs:
