@@ -10,11 +10,12 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from api_rules import Json, blocks_of, faults, signature
+import api_dialects
+from api_rules import Json, blocks_of, faults, signature, unmarked
 
 KEY = "dummy-key-for-loopback"
 MODELS = ("claude-opus-5-6", "claude-sonnet-5-6")
-DOLLARS = {"input_tokens": 5, "output_tokens": 25, "cache_creation_input_tokens": 6.25, "cache_read_input_tokens": 0.5}
+DOLLARS = {"input_tokens": 4, "output_tokens": 20, "cache_creation_input_tokens": 5, "cache_read_input_tokens": 0.4}
 
 
 @dataclass
@@ -54,6 +55,7 @@ class Asked:
     """A request that the server got."""
 
     body: Json
+    headers: dict[str, str] = field(default_factory=dict)
 
     @property
     def role(self) -> str:
@@ -88,11 +90,15 @@ class Server(ThreadingHTTPServer):
 
     daemon_threads = True
 
-    def __init__(self, script: Callable[[Asked], Reply | Refusal]) -> None:
+    def __init__(self, script: Callable[[Asked], Reply | Refusal], provider: str = "anthropic") -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script = script
+        self.provider = provider
+        self.key: str | None = KEY
+        self.account_fault: Refusal | None = None
+        """While it is set, it is the answer to every request, the greeting included."""
         self.closing = threading.Event()
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"http://127.0.0.1:{self.server_port}" + ("/anthropic" if provider == "foundry" else "")
         self.asked: list[Asked] = []
         self.faults: list[str] = []
         self.billed = 0.0
@@ -114,7 +120,7 @@ class Server(ThreadingHTTPServer):
         marked = []
         for message in body["messages"]:
             for block in blocks_of(message):
-                prefix += json.dumps(block)
+                prefix += json.dumps(unmarked(block))
                 if "cache_control" in block:
                     marked.append(prefix)
         if "cache_control" in body:
@@ -140,15 +146,23 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_: object) -> None: ...
 
     def do_POST(self) -> None:
+        provider = self.server.provider
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        asked = Asked(body)
+        model = api_dialects.model_asked_for(provider, self.path, body)
+        # Bedrock is asked for a stream by its path.
+        body = {"model": model, "stream": provider == "bedrock"} | body
+        asked = Asked(body, {name.lower(): value for name, value in self.headers.items()})
         self.server.asked.append(asked)
         answer: Reply | Refusal
-        if self.headers["authorization"] != f"Bearer {KEY}":
-            answer = Refusal(401, "authentication_error", f"invalid key: {self.headers['authorization']}")
-        elif self.path != "/v1/messages" or body["model"] not in MODELS:
+        if (key := api_dialects.credential(provider, asked.headers)) != self.server.key:
+            answer = Refusal(401, "authentication_error", f"invalid key: {key}")
+        elif provider == "bedrock" and model not in [f"global.anthropic.{name}" for name in MODELS]:
+            answer = Refusal(400, message="The provided model identifier is invalid.")
+        elif provider != "bedrock" and model not in MODELS:
             answer = Refusal(404, "not_found_error", f"model: {body['model']}")
-        elif found := list(faults(body)):
+        elif self.server.account_fault:
+            answer = self.server.account_fault
+        elif found := list(faults(body, provider)):
             self.server.faults += found
             answer = Refusal(400, "invalid_request_error", found[0])
         else:
@@ -166,15 +180,17 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in {"content-type": "application/json", **refusal.headers}.items():
             self.send_header(name, value)
         self.end_headers()
-        error = {"type": refusal.kind, "message": refusal.message, "details": {"error_code": refusal.code}}
-        self.wfile.write(json.dumps({"type": "error", "error": error}).encode())
+        error = api_dialects.error_body(
+            self.server.provider, refusal.status, refusal.kind, refusal.message, refusal.code
+        )
+        self.wfile.write(json.dumps(error).encode())
 
     def _stream(self, body: Json, reply: Reply) -> None:
         self.send_response(200)
-        self.send_header("content-type", "text/event-stream")
+        self.send_header("content-type", api_dialects.content_type_of_stream(self.server.provider))
         self.end_headers()
         for event in self._events(body, reply):
-            self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+            self.wfile.write(api_dialects.encoded_event(self.server.provider, event))
 
     def _events(self, body: Json, reply: Reply) -> Iterator[Json]:
         usage = self.server.usage_for(body, reply)

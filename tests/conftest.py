@@ -26,11 +26,20 @@ def warm_workers():
 
 
 @pytest.fixture(autouse=True, scope="session")
-def no_key():
-    """A test that forgets its `base_url` reaches a loopback port that is held here and refuses it."""
+def no_key(tmp_path_factory):
+    """A test that forgets its `base_url` reaches a loopback port that is held here and refuses it.
+
+    One that forgets its credentials finds none of a cloud's, and asks no metadata service for any.
+    """
     with pytest.MonkeyPatch.context() as patch, socket.socket() as closed:
-        for name in [name for name in os.environ if name.startswith("ANTHROPIC_")]:
+        for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "AWS_", "GOOGLE_", "CLOUD_ML_"))]:
             patch.delenv(name)
         closed.bind(("127.0.0.1", 0))
-        patch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        for provider in ("", "BEDROCK_", "VERTEX_", "FOUNDRY_"):
+            patch.setenv(f"ANTHROPIC_{provider}BASE_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        missing_file = tmp_path_factory.getbasetemp() / "no-credentials"
+        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG", "GOOGLE_APPLICATION_CREDENTIALS"):
+            patch.setenv(name, str(missing_file))
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("NO_GCE_CHECK", "true")
         yield

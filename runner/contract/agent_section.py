@@ -1,44 +1,33 @@
 """The contract's `agent` section: who proposes, where its requests go, and what they may hold and cost."""
 
-import os
 from typing import Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
 from runner.contract.faults import fault_at
+from runner.contract.prices import DEAREST, Prices, list_price
+from runner.contract.providers import (
+    ANY_REGION,
+    KEY_VARIABLE,
+    PROVIDERS,
+    REGIONAL_PREMIUM,
+    VERTEX_REGION_VARIABLE,
+    bedrock_area,
+    environment_names_credentials,
+    variable,
+)
 from runner.contract.sections import Seconds, Section, Text
 from runner.errors import suggestion
 
-KEY_VARIABLE = "ANTHROPIC_API_KEY"
 _KINDS = ("auto", "builtin", "claude", "files")
-_HOSTED_ADDRESS = "https://api.anthropic.com"
-
-
-class Prices(Section):
-    """What a model costs, in dollars for a million tokens of each kind and for a thousand searches."""
-
-    input: float = Field(ge=0)
-    output: float = Field(ge=0)
-    cache_write: float | None = Field(default=None, ge=0)
-    cache_read: float | None = Field(default=None, ge=0)
-    search: float = Field(default=10, ge=0)
-
-
-# The highest list price among each family's recent models, so that a cap errs on the safe side.
-_LIST_PRICES = {
-    "haiku": Prices(input=1, output=5),
-    "sonnet": Prices(input=3, output=15),
-    "opus": Prices(input=5, output=25),
-    "fable": Prices(input=10, output=50),
-    "mythos": Prices(input=10, output=50),
-}
 
 
 class AgentSection(Section):
     """The agent that proposes. All keys but `kind` and `search` are settings for Claude."""
 
     kind: Text = "auto"
+    provider: Text = "anthropic"
     model: Text = Field(default="claude-opus-5-6", min_length=1)
     base_url: Text | None = None
     web_search: bool = False
@@ -58,6 +47,13 @@ class AgentSection(Section):
             raise ValueError(f'"{kind}" is not an agent. {suggestion(kind, _KINDS)}')
         return kind
 
+    @field_validator("provider")
+    @classmethod
+    def _check_provider(cls, provider: str) -> str:
+        if provider not in PROVIDERS:
+            raise ValueError(f'"{provider}" is not a provider. {suggestion(provider, PROVIDERS)}')
+        return provider
+
     @field_validator("base_url")
     @classmethod
     def _check_base_url(cls, url: str) -> str:
@@ -76,35 +72,44 @@ class AgentSection(Section):
             raise fault_at("force_tools", message=message)
         return self
 
+    @model_validator(mode="after")
+    def _check_web_search(self) -> Self:
+        provider = PROVIDERS[self.provider]
+        if self.web_search and provider.web_search_tool is None:
+            raise fault_at("web_search", message=f"{provider.title} has no web search. Remove `web_search`.")
+        return self
+
+    @model_validator(mode="after")
+    def _check_bedrock_id(self) -> Self:
+        """Refuse Anthropic's id on Bedrock. It is not translated, since Bedrock's says where the data may go."""
+        if self.provider == "bedrock" and self.model.startswith("claude-") and not self.base_url:
+            message = (
+                f'Bedrock has no model "{self.model}": its ids say where requests may be routed. Set `model` to one '
+                f"such as {ANY_REGION}.anthropic.{self.model}, or to that of an inference profile for your area."
+            )
+            raise fault_at("provider", message=message)
+        return self
+
     @property
     def resolved_kind(self) -> str:
-        """The kind of agent that runs. For `auto`, that depends on whether the environment holds a key."""
+        """The kind of agent that runs. `auto` is Claude where a cloud or the environment's credentials are named."""
         if self.kind != "auto":
             return self.kind
-        has_key = bool(os.environ.get(KEY_VARIABLE, "").strip())
-        return "claude" if has_key else "builtin"
+        return "claude" if self.provider != "anthropic" or environment_names_credentials() else "builtin"
 
     @property
-    def address(self) -> str:
-        """The URL that requests go to: the contract's, or else the environment's, or else Anthropic's."""
-        return self.base_url or os.environ.get("ANTHROPIC_BASE_URL") or _HOSTED_ADDRESS
+    def has_known_prices(self) -> bool:
+        """Whether the contract or the price list says what the model costs."""
+        return self.prices is not None or list_price(self.model) is not None
 
-    @property
-    def host(self) -> str:
-        """The address's host and port, without any user name or password."""
-        return urlsplit(self.address).netloc.rpartition("@")[2]
-
-    @property
-    def listed_prices(self) -> Prices | None:
-        """The contract's prices, or else the list prices of the model's family, if it is a known one."""
+    def charged_prices(self, prompt_tokens: int = 0) -> Prices:
+        """Return the prices at which a call counts. An unpriced model is the dearest, or the cap would mean nothing."""
         if self.prices:
             return self.prices
-        for family, prices in _LIST_PRICES.items():
-            if family in self.model:
-                return prices
-        return None
+        premium = REGIONAL_PREMIUM if self._is_regional() else 1
+        return (list_price(self.model) or DEAREST).for_call(prompt_tokens, premium)
 
-    @property
-    def charged_prices(self) -> Prices:
-        """The prices that count toward the cap. An unpriced model is the dearest, or the cap would mean nothing."""
-        return self.listed_prices or max(_LIST_PRICES.values(), key=lambda prices: prices.output)
+    def _is_regional(self) -> bool:
+        if self.provider == "bedrock":
+            return bedrock_area(self.model) != ANY_REGION
+        return self.provider == "vertex" and variable(VERTEX_REGION_VARIABLE) != ANY_REGION

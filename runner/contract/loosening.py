@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from runner.contract.agent_section import Prices
 from runner.contract.amending import FROZEN_SECTIONS, differences
+from runner.contract.prices import LONG_PROMPT_TOKENS
+from runner.contract.providers import bedrock_area
 from runner.contract.schema import Contract
 from runner.contract.scorecard_section import SetBins
 from runner.contract.sections import Section
@@ -163,15 +164,20 @@ def _begins_to_send(change: KeyChange) -> bool:
 
 
 def _charges_less(change: KeyChange) -> bool:
-    """Lower prices let more be spent under the same cap. A price that is no longer stated may be lower."""
-    before = change.old_contract.agent.charged_prices
-    after = change.new_contract.agent.charged_prices
-    for name in Prices.model_fields:
-        old_price = getattr(before, name)
-        new_price = getattr(after, name)
-        if old_price != new_price and (old_price is None or new_price is None or new_price < old_price):
-            return True
-    return False
+    """Lower prices let more be spent under the same cap."""
+    before = change.old_contract.agent
+    after = change.new_contract.agent
+    prompt_lengths = (0, LONG_PROMPT_TOKENS + 1)
+    return any(after.charged_prices(tokens).undercuts(before.charged_prices(tokens)) for tokens in prompt_lengths)
+
+
+def _may_route_elsewhere(change: KeyChange) -> bool:
+    """On Bedrock the model's id says where requests may be routed, and an ARN may stand for anywhere."""
+    if "bedrock" not in (change.old_contract.agent.provider, change.new_contract.agent.provider):
+        return False
+    stays_in_the_region = change.new.startswith("anthropic.")
+    area = bedrock_area(change.new)
+    return not stays_in_the_region and (area is None or area != bedrock_area(change.old))
 
 
 LOOSENS_WHEN: dict[str, Callable[[KeyChange], bool]] = {
@@ -202,6 +208,8 @@ LOOSENS_WHEN: dict[str, Callable[[KeyChange], bool]] = {
     "resources.max_cost_usd": _ceiling_rises,
     "resources.cluster": _is_set,
     "agent.kind": _begins_to_send,
+    "agent.provider": _always,
+    "agent.model": _may_route_elsewhere,
     "agent.base_url": _always,
     "agent.web_search": _is_set,
     "agent.privacy": _sends_more,
@@ -235,7 +243,6 @@ LOOSENS_WHEN: dict[str, Callable[[KeyChange], bool]] = {
     "stopping.patience": _never,
     "stopping.on_plateau": _never,
     "stopping.target": _never,
-    "agent.model": _never,
     "agent.max_tokens": _never,
     "agent.timeout": _never,
     "agent.force_tools": _never,

@@ -87,6 +87,7 @@ class ContractFollower:
         file = self._file.reread()
         self._text_last_read = file.document.text
         self._check(file)
+        self._check_provider(file)
         edit = self._watch.edit(file, self._run.state)
         self._waiting_edit = edit
         if self._watch.delay(edit):
@@ -125,6 +126,17 @@ class ContractFollower:
         with file.locating():
             check_amendment(self._run.state.contract, file.contract)
             check_scope_and_audit(self._run.evaluator.dataset, file.contract)
+
+    def _check_provider(self, file: ContractFile) -> None:
+        """Raise if an edit turns to a provider for which this machine lacks the extra, the region or a key."""
+        agent = file.contract.agent
+        if agent.resolved_kind != "claude" or agent.provider == self._run.state.contract.agent.provider:
+            return
+        # The SDK takes seconds to load.
+        from runner.agents.claude.connection import connect
+
+        with file.locating():
+            connect(agent).close()
 
     def _amend(self, file: ContractFile) -> None:
         """Put a contract in force, and journal how it differs from the last. One that may not be taken raises."""

@@ -1,7 +1,8 @@
 """What a person should be told about a contract and its data before trusting a score. `start` and `check` share it."""
 
-from runner.contract.agent_section import KEY_VARIABLE
 from runner.contract.data_section import BASE
+from runner.contract.prices import LIST_DATE
+from runner.contract.providers import KEY_VARIABLE, PROVIDERS
 from runner.contract.schema import Contract
 from runner.data.code_warnings import about_codes
 from runner.data.layout import match_column
@@ -80,8 +81,8 @@ def about_contract(evaluator: Evaluator, contract: Contract) -> list[Warned]:
         reason = sandbox.refusal or f"{risk} There is no sandbox: {sandbox.fault}."
         warnings.append(Warned(rule="scope.languages", reason=reason))
     agent = contract.agent
-    if agent.resolved_kind == "claude" and not agent.listed_prices:
-        prices = agent.charged_prices
+    if agent.resolved_kind == "claude" and not agent.has_known_prices:
+        prices = agent.charged_prices()
         reason = (
             f"No price is known for {agent.model}, so it is counted at ${prices.input:g} and ${prices.output:g} for a "
             "million tokens in and out. Set `agent.prices`, such as {input: 0, output: 0} for a local model."
@@ -98,8 +99,17 @@ def what_leaves(contract: Contract) -> list[str]:
         if agent.kind == "auto":
             return [f"{nothing} With {KEY_VARIABLE} set, `auto` would run Claude."]
         return [nothing]
+    # The SDK takes seconds to load.
+    from runner.agents.claude.connection import SetupFault, find_host
+
+    try:
+        place = find_host(agent)
+        obstacles = []
+    except SetupFault as fault:
+        place = agent.base_url or PROVIDERS[agent.provider].title
+        obstacles = [f"A run cannot start here yet: {fault.lack}. {fault.remedy}."]
     lines = [
-        f"To {agent.model} at {agent.host}, within ${contract.resources.max_cost_usd:g}:",
+        f"To {agent.model} at {place}, within ${contract.resources.max_cost_usd:g}:",
         "The goal, the data's description, nudges and every proposal, as they are written.",
         "The names and types of the columns above, CV scores, verdicts and importances.",
         _SENT_OF_COLUMNS[agent.privacy],
@@ -107,4 +117,10 @@ def what_leaves(contract: Contract) -> list[str]:
     if agent.web_search:
         lines.append("Web search queries that the model writes, on a plateau.")
     log = f"experiments/{contract.name}/sent.jsonl"
-    return [*lines, f"Nothing from the holdout's labels. Each request is logged in {log}."]
+    lines.append(f"Nothing from the holdout's labels. Each request is logged in {log}.")
+    if agent.has_known_prices and not agent.prices:
+        prices = agent.charged_prices()
+        lines.append(
+            f"A million tokens count as ${prices.input:g} in and ${prices.output:g} out, by the list of {LIST_DATE}."
+        )
+    return [*lines, *obstacles]

@@ -189,7 +189,12 @@ def _opening_event(
     file: ContractFile, workspace: Workspace, evaluator: Evaluator, state: RunState | None, inheritance: Inheritance
 ) -> ev.Started | ev.Resumed:
     agent = file.contract.agent
-    model = f"{agent.model} at {agent.host}" if agent.resolved_kind == "claude" else None
+    model = None
+    if agent.resolved_kind == "claude":
+        # The SDK takes seconds to load.
+        from runner.agents.claude.connection import find_host
+
+        model = f"{agent.model} at {find_host(agent)}"
     rules = workspace.shorten(file.path)
     data_dir = workspace.shorten(file.data_dir)
     if state is not None:

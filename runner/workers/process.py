@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import mmap
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -25,6 +26,9 @@ ONE_THREAD_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "
 
 # A thread of a fit that waits for another spins only briefly, since that one may have lost its core.
 _BRIEF_SPINNING = {"GOMP_SPINCOUNT": "20000"}
+
+# The SDK's own variables may hold a secret under any name, as in a header or an address.
+_NAME_OF_A_SECRET = re.compile(r"KEY|TOKEN|SECRET|CREDENTIAL|^ANTHROPIC_")
 
 _PIPE_BYTES = 2**18
 _MOST_LOG_BYTES = 20_000
@@ -136,8 +140,8 @@ def _file_of_zeros(size: int) -> BinaryIO:
 
 
 def _worker_environment() -> dict[str, str]:
-    """Return the supervisor's environment without its keys and tokens, and with one thread for each library."""
-    inherited = {name: value for name, value in os.environ.items() if "KEY" not in name and "TOKEN" not in name}
+    """Return the supervisor's environment without its credentials, and with one thread for each library."""
+    inherited = {name: value for name, value in os.environ.items() if not _NAME_OF_A_SECRET.search(name)}
     import_path = [IMPORT_ROOT]
     if inherited_path := os.getenv("PYTHONPATH"):
         import_path.append(inherited_path)

@@ -124,7 +124,6 @@ def test_through_an_outage_the_built_in_agent_carries_on_and_claude_comes_back(s
     ("failure", "words"),
     [
         (Refusal(429, "rate_limit_error", headers={"retry-after": str(49 * 86400)}), "again in 1h"),
-        (Refusal(429, "rate_limit_error", code="enforced_spend_limit_reached"), "again in 1h"),
         (Reply(then="pings"), "no whole answer in 0.5s"),
         (say("I have done all that can be done."), "without calling a tool"),
     ],
@@ -270,6 +269,7 @@ def test_a_bad_key_or_model_exits_2_before_anything_is_journaled(small, monkeypa
     assert result.returncode == 2
     assert "does not accept the key" in result.stderr
     assert "a-wrong-dummy-key" not in result.stderr
+    monkeypatch.setenv("HOME", str(small.root))
     with pytest.raises(runner.RunnerError, match="needs a key"):
         small.amend(agent={"base_url": None}).start(1)
     assert not small.journal.exists()

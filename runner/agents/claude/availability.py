@@ -2,7 +2,7 @@
 
 import threading
 
-from runner.agents.claude.messages import ApiUnavailable
+from runner.agents.claude.messages import ApiUnavailable, Obstacle
 from runner.agents.service import AgentService, ServiceClosed
 from runner.contract.units import format_seconds
 from runner.records.clock import awake_time
@@ -27,6 +27,7 @@ class Availability:
         self._backoff_seconds = 0.0
         self._retry_at = 0.0
         self._outage_since: float | None = None
+        self._obstacles_reported: set[Obstacle | None] = set()
         self._misses = 0
         self._rests = 0
         self._rest_until = 0.0
@@ -57,7 +58,10 @@ class Availability:
         raise ServiceClosed
 
     def note_failure(self, failure: ApiUnavailable, began: float) -> None:
-        """Double the wait before the next request, and warn of an outage once. The request `began` at that time."""
+        """Double the wait before the next request, and warn of an outage. The failed one `began` at that time.
+
+        It warns again only if something new turns out to be in the way, which a person must mend.
+        """
         with self._lock:
             has_failed_before = bool(self._backoff_seconds)
             self._backoff_seconds = min(
@@ -67,8 +71,10 @@ class Availability:
             wait = max(self._backoff_seconds, failure.retry_after)
             self._retry_at = max(self._retry_at, now + wait)
             is_outage = has_failed_before or now + wait - began > _SECONDS_THAT_MAKE_AN_OUTAGE
-            if is_outage and self._outage_since is None:
-                self._outage_since = now
+            if is_outage and failure.obstacle not in self._obstacles_reported:
+                self._obstacles_reported |= {None, failure.obstacle}
+                if self._outage_since is None:
+                    self._outage_since = now
                 reason = (
                     f"Claude cannot be reached: {failure}. The built-in agent carries on, "
                     f"and Claude is tried again in {format_seconds(wait)}, then less and less often."
@@ -84,6 +90,7 @@ class Availability:
             self._backoff_seconds = 0.0
             self._retry_at = 0.0
             self._outage_since = None
+            self._obstacles_reported = set()
 
     def note_miss(self, why: str) -> None:
         """Count a piece of work that brought nothing to measure, and begin a rest after a few in a row.

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from runner.agents.claude import pricing
 from runner.agents.claude.availability import Availability
-from runner.agents.claude.messages import ApiUnavailable, CallResult, Reply, Request, smallest_request
+from runner.agents.claude.failures import failure_of_account
+from runner.agents.claude.messages import ApiUnavailable, CallResult, Reply, Request, RequestRejected, smallest_request
 from runner.agents.claude.transport import CallLabel, Transport
 from runner.agents.service import AgentService, ServiceClosed
 from runner.contract.agent_section import AgentSection
@@ -75,11 +76,20 @@ class ClaudeClient:
 
     def _attempt(self, request: Request, chain: CallChain) -> CallResult:
         # A stream that hangs is charged as a whole answer, so an outage is probed with a tiny request.
-        if self.availability.is_in_outage():
-            probed = self._send(smallest_request(), CallChain("greeting", chain.cost))
-            if isinstance(probed, ApiUnavailable):
-                return probed
-        return self._send(request, chain)
+        if self.availability.is_in_outage() and (failure := self._probe(chain.cost)):
+            return failure
+        result = self._send(request, chain)
+        if isinstance(result, RequestRejected) and not result.too_long:
+            # Many faults of an account come with the status of a bad request, and no idea should be dropped for one.
+            return self._probe(chain.cost) or result
+        return result
+
+    def _probe(self, cost: WorkCost) -> ApiUnavailable | None:
+        """Send the smallest request, and return why it failed, if it did."""
+        result = self._send(smallest_request(), CallChain("greeting", cost))
+        if isinstance(result, RequestRejected):
+            return failure_of_account(result)
+        return result if isinstance(result, ApiUnavailable) else None
 
     def _send(self, request: Request, chain: CallChain) -> CallResult:
         """Reserve the money for one request, send it, and journal what it used."""
@@ -92,9 +102,10 @@ class ClaudeClient:
             self._closed,
             chain.messages_logged,
         )
-        chain.last_call = call.call
-        chain.messages_logged = len(request["messages"])
-        cost_usd = pricing.cost(outcome.tokens, settings.charged_prices)
+        if outcome.is_logged:
+            chain.last_call = call.call
+            chain.messages_logged = len(request["messages"])
+        cost_usd = pricing.cost(outcome.tokens, settings)
         usage = Usage(call=call.call, cost_usd=cost_usd, tokens=outcome.tokens, estimated=outcome.estimated)
         self._service.record(usage)
         chain.cost.add(cost_usd, outcome.tokens)
@@ -102,11 +113,10 @@ class ClaudeClient:
 
     def _reserve(self, request: Request, role: str) -> tuple[Call, int]:
         """Reserve the most that a request can cost, and return the call and the tokens of answer that it pays for."""
-        prices = self.settings.charged_prices
         most_tokens = request.get("max_tokens", self.settings.max_tokens)
         fewest_tokens = min(_FEWEST_TOKENS_WORTH_A_CALL, most_tokens)
-        least_usd = pricing.worst_case(request, fewest_tokens, prices)
-        most_usd = pricing.worst_case(request, most_tokens, prices)
+        least_usd = pricing.worst_case(request, fewest_tokens, self.settings)
+        most_usd = pricing.worst_case(request, most_tokens, self.settings)
         call = self._service.reserve(role, least_usd, most_usd)
         if call.reserved_usd >= most_usd:
             return call, most_tokens

@@ -10,24 +10,19 @@ from pydantic import ValidationError
 from runner.agents.claude.client import CallChain, ClaudeClient, WorkCost
 from runner.agents.claude.messages import MALFORMED_TOOL_CALL, ContentBlock, Reply, Request
 from runner.agents.claude.tools import CallableTool
+from runner.agents.claude.web_search import SearchOutcome, SearchReader, search_tool
 from runner.agents.service import AgentService, ToolAnswer
 from runner.contract.faults import explain
+from runner.contract.providers import PROVIDERS
 from runner.errors import suggestion
 from runner.records.brief import Brief
-from runner.records.events import Searched, WebSource
 
 _MOST_TURNS = 14
 _TURNS_LEFT_TO_HURRY = 5
 _MOST_CALLS_IN_A_TURN = 6
 
-_LONGEST_QUERY = 500
-_LONGEST_URL = 500
-_LONGEST_TITLE = 200
-_MOST_SOURCES = 30
-
 _ROLES_WITH_THE_FEATURE_GUIDE = ("planner", "developer", "reviewer")
 _CACHED = {"cache_control": {"type": "ephemeral"}}
-_WEB_SEARCH_TOOL = {"type": "web_search_20260318", "name": "web_search", "max_uses": 2, "allowed_callers": ["direct"]}
 
 
 @dataclass(frozen=True)
@@ -92,10 +87,11 @@ class Conversation:
         tools: Sequence[CallableTool],
         *,
         shows_current_page: bool = True,
-        on_search: Callable[[Searched], None] | None = None,
+        on_search: Callable[[SearchOutcome], None] | None = None,
     ) -> None:
         """The last of the tools is the closing one. Web search is offered too if there is an `on_search`."""
         self._client = context.client
+        self._provider = PROVIDERS[context.client.settings.provider]
         self._chain = CallChain(role, context.cost)
         self._tools = {tool.name: tool for tool in tools}
         self._closing_tool = tools[-1].name
@@ -108,7 +104,7 @@ class Conversation:
         opening = [_text_block(page) | _CACHED for page in pages]
         self._messages: list[dict[str, Any]] = [{"role": "user", "content": [*opening, _text_block(task)]}]
         self._mistakes = 0
-        self._unreported_queries: list[str] = []
+        self._searches = SearchReader()
 
     def run(self) -> None:
         """Take turns until a tool ends the conversation, or raise GaveUp."""
@@ -131,16 +127,28 @@ class Conversation:
     def _fixed_part_of_requests(self, role: str) -> Request:
         tools = [tool.as_json() for tool in self._tools.values()]
         if self._on_search:
-            tools.append(_WEB_SEARCH_TOOL)
+            tools.append(search_tool(self._provider))
         request: Request = {"system": _system_prompt(role), "tools": tools}
         if self._client.settings.force_tools:
             request["tool_choice"] = {"type": "any"}
-        return request | _CACHED
+        return request
+
+    def _next_request(self) -> Request:
+        """Return the conversation so far, marked so that all of it is cached for the next turn."""
+        if self._provider.caches_by_itself:
+            return self._fixed_part | _CACHED | {"messages": list(self._messages)}
+        # The mark moves on with each turn, which the API does not count as an edit.
+        *earlier_messages, last_message = self._messages
+        *earlier_blocks, last_block = last_message["content"]
+        marked_message = last_message | {"content": [*earlier_blocks, last_block | _CACHED]}
+        return self._fixed_part | {"messages": [*earlier_messages, marked_message]}
 
     def _ask(self) -> Reply:
         """Send the conversation so far and return the reply, or give up if no further turn could help."""
-        reply = self._client.call(self._fixed_part | {"messages": list(self._messages)}, self._chain)
-        self._report_searches(reply)
+        reply = self._client.call(self._next_request(), self._chain)
+        if self._on_search:
+            for outcome in self._searches.outcomes(reply):
+                self._on_search(outcome)
         if reply.stop_reason == "refusal":
             raise GaveUp("it declined to answer")
         if reply.stop_reason == "model_context_window_exceeded":
@@ -188,16 +196,6 @@ class Conversation:
             return ToolAnswer(f"The input is not valid: {explain(error, tool.arguments)}", ok=False)
         return tool.run(arguments)
 
-    def _report_searches(self, reply: Reply) -> None:
-        """Report web searches once their results have come, which may be in a later reply than their queries."""
-        for search in reply.blocks("server_tool_use"):
-            query = dict(search.get("input") or {}).get("query", "")
-            self._unreported_queries.append(str(query)[:_LONGEST_QUERY])
-        results = reply.blocks("web_search_tool_result")
-        if results and self._on_search:
-            self._on_search(Searched(queries=tuple(self._unreported_queries), sources=_web_sources(results)))
-            self._unreported_queries = []
-
 
 def _system_prompt(role: str) -> str:
     paths = ["claude/prompts/team.md", f"claude/prompts/{role}.md"]
@@ -208,16 +206,3 @@ def _system_prompt(role: str) -> str:
 
 def _text_block(text: str) -> ContentBlock:
     return {"type": "text", "text": text}
-
-
-def _web_sources(results: list[ContentBlock]) -> tuple[WebSource, ...]:
-    """Return the pages that searches found, each once."""
-    titles_by_url = {}
-    for result in results:
-        pages = result.get("content")
-        # A search that failed holds an error in place of the list.
-        if isinstance(pages, list):
-            for page in pages:
-                titles_by_url[str(page.get("url"))[:_LONGEST_URL]] = str(page.get("title"))[:_LONGEST_TITLE]
-    sources = [WebSource(title=title, url=url) for url, title in titles_by_url.items()]
-    return tuple(sources[:_MOST_SOURCES])

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
 Request = dict[str, Any]
@@ -25,15 +26,32 @@ class Reply:
         return [block for block in self.content if block.get("type") == block_type]
 
 
+class Obstacle(Enum):
+    """What holds up every request until a person mends it."""
+
+    SETUP = auto()
+    """The client lacks something, such as credentials, and sent nothing."""
+    CREDENTIALS = auto()
+    """The server does not accept the credentials."""
+    FUNDS = auto()
+    """The account has reached a spend limit, or has no credit."""
+    RETENTION = auto()
+    """The model is served only to accounts whose requests the provider may keep."""
+    MODEL = auto()
+    """The server has no such model."""
+    ACCOUNT = auto()
+    """The server refuses even the smallest request, for some other reason."""
+
+
 class ApiUnavailable(Exception):
     """The request failed, and the same request may work later."""
 
-    def __init__(self, why: str, retry_after: float = 0, status: int | None = None) -> None:
+    def __init__(self, why: str, retry_after: float = 0, obstacle: Obstacle | None = None) -> None:
         super().__init__(why)
         self.retry_after = retry_after
         """The seconds to wait before it is sent again."""
-        self.status = status
-        """The HTTP status, if the server gave one."""
+        self.obstacle = obstacle
+        """What a person must mend first, unless the failure passes by itself."""
 
 
 class RequestRejected(Exception):

@@ -6,10 +6,11 @@ from pydantic import Field, field_validator
 
 from runner.agents.claude import tools
 from runner.agents.claude.conversation import Conversation, GaveUp, RoleContext
+from runner.agents.claude.web_search import FailedSearch, SearchOutcome
 from runner.agents.service import ToolAnswer
 from runner.errors import listed, suggestion
 from runner.records.brief import Brief
-from runner.records.events import Searched
+from runner.records.events import Noted
 from runner.records.idea_families import IDEA_FAMILIES, open_families
 from runner.records.proposal import LONGEST_NAME
 
@@ -20,7 +21,7 @@ _LONGEST_HAND_OVER = 200
 
 
 class NoSearch(GaveUp):
-    """The Planner did not search though it had to. A gateway may drop the search tool without a word."""
+    """The Planner had to search, and did not or could not. A gateway may drop the search tool without a word."""
 
 
 # One idea of a plan. The class has no docstring, since that would be sent to the model with the tool's schema.
@@ -70,6 +71,7 @@ class Planner:
         self._under_way = under_way
         self._most_ideas = most_ideas
         self._must_search = must_search
+        self._why_unsearched = "it did not search"
         self._owes_reminder_of_nudge = is_nudged
         self._closed_families = _closed_families(context.brief)
         self._open_nudges = _open_nudges(context.brief, under_way)
@@ -105,7 +107,13 @@ class Planner:
             lines.append("The supervisor demands a web search before this plan. Look for what won on similar problems.")
         return "\n".join(lines)
 
-    def _note_search(self, search: Searched) -> None:
+    def _note_search(self, search: SearchOutcome) -> None:
+        """Journal what came of a search. One that failed does not meet the demand for a search."""
+        if isinstance(search, FailedSearch):
+            self._why_unsearched = f"its searches failed ({search.error_code})"
+            text = f'The web search for "{search.query}" failed: {search.error_code}.'
+            self._context.service.record(Noted(text=text))
+            return
         self._must_search = False
         self._context.service.record(search)
 
@@ -114,7 +122,7 @@ class Planner:
         if not plan.hypotheses:
             raise GaveUp("it had no hypothesis")
         if self._must_search:
-            return self._object("it did not search", "The supervisor demands a web search first. Call `web_search`.")
+            return self._object(self._why_unsearched, "The supervisor demands a web search first. Call `web_search`.")
         allowed = [idea for idea in plan.hypotheses if idea.family not in self._closed_families]
         if not allowed:
             others = listed((family for family in IDEA_FAMILIES if family not in self._closed_families), 20)

@@ -7,6 +7,8 @@ from typing import Any
 
 import anthropic
 
+from runner.agents.claude.connection import SdkClient
+from runner.agents.claude.failures import is_about_credentials
 from runner.agents.claude.messages import Request, size_in_bytes
 from runner.records.clock import awake_time
 from runner.records.events import Tokens
@@ -19,7 +21,7 @@ _MOST_TOKENS_A_SECOND = 100
 class StreamedRequest:
     """A request under way. It has a thread of its own, since a server that only pings holds a read open for ever."""
 
-    def __init__(self, sdk: anthropic.Anthropic, request: Request) -> None:
+    def __init__(self, sdk: SdkClient, request: Request) -> None:
         self._request = request
         self.sent_at = awake_time()
         self.last_heard_at = self.sent_at
@@ -60,7 +62,7 @@ class StreamedRequest:
         }
         return reported.model_copy(update=estimates), True
 
-    def _read(self, sdk: anthropic.Anthropic) -> None:
+    def _read(self, sdk: SdkClient) -> None:
         try:
             with self._open_stream:
                 stream = self._open_stream.enter_context(sdk.messages.stream(**self._request))
@@ -92,6 +94,8 @@ def _was_never_served(error: Exception | None) -> bool:
     """Return whether the server refused a request or was never reached, so that nothing is billed."""
     if error is None:
         return False
+    if is_about_credentials(error):
+        return True
     # The cause comes from the SDK's HTTP library, as a ConnectError or a ConnectTimeout.
     return isinstance(error, anthropic.APIStatusError) or "Connect" in type(error.__cause__).__name__
 

@@ -1,8 +1,6 @@
 """One request through the SDK. Whatever the server does, it ends in time, with a reply or a cause, and its tokens."""
 
-import contextlib
 import json
-import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,35 +9,17 @@ from typing import Any, NotRequired, TypedDict
 
 import anthropic
 
-from runner.agents.claude.messages import (
-    MALFORMED_TOOL_CALL,
-    ApiUnavailable,
-    CallResult,
-    Reply,
-    Request,
-    RequestRejected,
-)
+from runner.agents.claude import failures
+from runner.agents.claude.connection import SdkClient, SetupFault, connect, host_of
+from runner.agents.claude.messages import MALFORMED_TOOL_CALL, ApiUnavailable, CallResult, Obstacle, Reply, Request
+from runner.agents.claude.secrets import without_secrets
 from runner.agents.claude.streaming import StreamedRequest
-from runner.contract.agent_section import KEY_VARIABLE, AgentSection
+from runner.contract.agent_section import AgentSection
 from runner.contract.units import format_seconds
 from runner.records.clock import awake_time
 from runner.records.events import Tokens
-from runner.records.text import one_line
 
-STATUSES_OF_A_BAD_KEY = (401, 402, 403)
-STATUS_OF_AN_UNKNOWN_MODEL = 404
-_STATUSES_OF_A_BAD_REQUEST = (400, 413, 422)
-_STATUS_OF_A_REQUEST_TOO_LARGE = 413
-_STATUS_OF_AN_ERROR_IN_MID_STREAM = 200
-
-_SECONDS_TO_CONNECT = 10
 _SECONDS_BETWEEN_CHECKS = 0.05
-_WAIT_FOR_A_PERSON = 300.0
-"""The seconds to wait after a fault in the key or the model's name, which only a person can mend."""
-_LONGEST_WAIT = 3600.0
-"""The seconds to wait after the account's spend cap is reached, and the most that a Retry-After is obeyed for."""
-_LONGEST_SERVER_MESSAGE = 300
-_SHORTEST_KEY_TO_HIDE = 8
 
 
 class CallLabel(TypedDict):
@@ -59,6 +39,8 @@ class CallOutcome:
     tokens: Tokens
     estimated: bool
     """Whether the tokens are an estimate, for want of the server's own count."""
+    is_logged: bool = True
+    """Whether the request is in the log. It is not if there was no client to send it."""
 
 
 class Transport:
@@ -67,20 +49,20 @@ class Transport:
     def __init__(self, settings: AgentSection, log: Callable[[str], None]) -> None:
         self._settings = settings
         self._log = log
-        self._key = key_in_environment()
-        # With no key of its own, the SDK would look for one on disk. Its retries would not be counted against the
-        # cap, and would obey a Retry-After of weeks.
-        self._sdk = anthropic.Anthropic(
-            api_key=self._key or "none",
-            base_url=settings.address,
-            max_retries=0,
-            timeout=anthropic.Timeout(settings.timeout, connect=_SECONDS_TO_CONNECT),
-            open_telemetry=False,
-        )
+        self._lock = threading.Lock()
+        self._sdk: SdkClient | None = None
         self._under_way: set[StreamedRequest] = set()
 
+    def open(self) -> SdkClient:
+        """Return the SDK's client, which is made at its first use. That may raise a SetupFault."""
+        with self._lock:
+            if self._sdk is None:
+                self._sdk = connect(self._settings)
+            return self._sdk
+
     def close(self) -> None:
-        self._sdk.close()
+        if self._sdk is not None:
+            self._sdk.close()
 
     def seconds_of_silence(self) -> float:
         """Return for how long none of the requests under way has heard from the server, or 0 if there are none."""
@@ -93,8 +75,15 @@ class Transport:
 
         `messages_logged` counts the messages that earlier requests of the same conversation have put in the log.
         """
-        self._log_request(request, label, messages_logged)
-        stream = StreamedRequest(self._sdk, request)
+        try:
+            sdk = self.open()
+        except SetupFault as fault:
+            # A profile may be damaged in the night, and that must not end the run.
+            failure = ApiUnavailable(fault.lack, failures.WAIT_FOR_A_PERSON, Obstacle.SETUP)
+            return CallOutcome(failure, Tokens(), estimated=False, is_logged=False)
+        host = host_of(sdk)
+        self._log_request(request, host, label, messages_logged)
+        stream = StreamedRequest(sdk, request)
         self._under_way.add(stream)
         try:
             while not stream.done.wait(_SECONDS_BETWEEN_CHECKS):
@@ -103,75 +92,38 @@ class Transport:
         finally:
             self._under_way.discard(stream)
             stream.close()
-        result = self._result(stream, seconds)
+        result = _result(stream, host, seconds)
         tokens, estimated = stream.tokens()
         return CallOutcome(result, tokens, estimated)
 
-    def _log_request(self, request: Request, label: CallLabel, messages_logged: int) -> None:
+    def _log_request(self, request: Request, host: str, label: CallLabel, messages_logged: int) -> None:
         """Log what a request adds to its conversation. The system prompt and the tools go with the first alone."""
-        entry = {"at": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", "to": self._settings.host, **label, **request}
+        entry = {"at": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", "to": host, **label, **request}
         entry["messages"] = request["messages"][messages_logged:]
         if messages_logged:
             entry.pop("system", None)
             entry.pop("tools", None)
-        self._log(self._without_key(json.dumps(entry, ensure_ascii=False)))
-
-    def _result(self, stream: StreamedRequest, seconds: float) -> CallResult:
-        message = stream.message
-        error = stream.error
-        if message is not None and message.stop_reason:
-            content = [block.to_dict(mode="json", exclude_none=True, warnings=False) for block in message.content]
-            return Reply(content, message.stop_reason if _is_storable(message) else MALFORMED_TOOL_CALL)
-        if isinstance(error, anthropic.APIStatusError):
-            return self._failure(error)
-        if isinstance(error, ValueError) and message is not None:
-            # A tool's input was not JSON.
-            return Reply([], MALFORMED_TOOL_CALL)
-        if not stream.ended_by_itself or isinstance(error, anthropic.APITimeoutError):
-            return ApiUnavailable(f"it gave no whole answer in {format_seconds(seconds)}")
-        if isinstance(error, anthropic.APIConnectionError):
-            return ApiUnavailable(f"the connection to {self._settings.host} failed")
-        return ApiUnavailable("its answer broke off")
-
-    def _failure(self, error: anthropic.APIStatusError) -> ApiUnavailable | RequestRejected:
-        """Tell from the server's error whether the request is worth sending again, and say why it failed."""
-        status = error.status_code
-        server_message = self._server_message(error)
-        if status == _STATUS_OF_AN_ERROR_IN_MID_STREAM:
-            why = f"its answer broke off ({server_message})"
-        else:
-            why = f"the server answered {status} ({server_message})"
-        if status in _STATUSES_OF_A_BAD_REQUEST:
-            mentions_length = any(words in server_message.lower() for words in ("too long", "context"))
-            return RequestRejected(why, too_long=status == _STATUS_OF_A_REQUEST_TOO_LARGE or mentions_length)
-        return ApiUnavailable(why, _seconds_before_retry(error), status)
-
-    def _server_message(self, error: anthropic.APIStatusError) -> str:
-        """Return the server's own words as one short line that the journal can store."""
-        words = self._without_key(str(error.api_message or error.type or "no reason given"))
-        line = one_line(words)[:_LONGEST_SERVER_MESSAGE].rstrip(".")
-        return line.encode(errors="replace").decode()
-
-    def _without_key(self, text: str) -> str:
-        if len(self._key) < _SHORTEST_KEY_TO_HIDE:
-            return text
-        return text.replace(self._key, "[the key]")
+        self._log(without_secrets(json.dumps(entry, ensure_ascii=False)))
 
 
-def key_in_environment() -> str:
-    """Return the API key that the environment gives, or an empty text."""
-    return os.environ.get(KEY_VARIABLE, "").strip()
-
-
-def _seconds_before_retry(error: anthropic.APIStatusError) -> float:
-    if "spend_limit" in (error.error_code or ""):
-        return _LONGEST_WAIT
-    seconds = 0.0
-    if error.status_code in (*STATUSES_OF_A_BAD_KEY, STATUS_OF_AN_UNKNOWN_MODEL):
-        seconds = _WAIT_FOR_A_PERSON
-    with contextlib.suppress(ValueError):
-        seconds = max(seconds, float(error.response.headers.get("retry-after", 0)))
-    return min(seconds, _LONGEST_WAIT)
+def _result(stream: StreamedRequest, host: str, seconds: float) -> CallResult:
+    message = stream.message
+    error = stream.error
+    if message is not None and message.stop_reason:
+        content = [block.to_dict(mode="json", exclude_none=True, warnings=False) for block in message.content]
+        return Reply(content, message.stop_reason if _is_storable(message) else MALFORMED_TOOL_CALL)
+    if isinstance(error, anthropic.APIStatusError):
+        return failures.failure_of_status(error)
+    if error is not None and message is None and failures.is_about_credentials(error):
+        return failures.failure_of_credentials(error)
+    if isinstance(error, ValueError) and message is not None:
+        # A tool's input was not JSON.
+        return Reply([], MALFORMED_TOOL_CALL)
+    if not stream.ended_by_itself or isinstance(error, anthropic.APITimeoutError):
+        return ApiUnavailable(f"it gave no whole answer in {format_seconds(seconds)}")
+    if isinstance(error, anthropic.APIConnectionError):
+        return ApiUnavailable(f"the connection to {host} failed")
+    return ApiUnavailable("its answer broke off")
 
 
 def _is_storable(message: Any) -> bool:
