@@ -79,6 +79,9 @@ def test_keys_that_do_not_fit_together_are_refused(tmp_path, text, message):
     ("agent", "message"),
     [
         ("{base_url: 'http://me:secret@127.0.0.1'}", "cannot hold a secret"),
+        ("{provider: bedrok}", 'is not a provider. Did you mean "bedrock"'),
+        ("{provider: bedrock}", "such as global.anthropic.claude-opus-5-6"),
+        ("{provider: bedrock, model: eu.anthropic.claude-opus-5-6, web_search: true}", "Bedrock has no web search"),
         ("{base_url: '127.0.0.1:8080'}", "is not an address"),
         ("{force_tools: true}", "is for a local model"),
         ("{privacy: aggregate}", "aggregates"),

@@ -49,6 +49,7 @@ STRICT_AND_LOOSE = {
     "agent.privacy": ("schema", "rows"),
     "agent.prices": ({"input": 30, "output": 150}, {"input": 30, "output": 15}),
 }
+ON_BEDROCK = "agent: {provider: bedrock, model: %s}"
 NEUTRAL = {"stopping.max_rounds": (50, 5000), "stopping.max_time": ("1h30m", "24h"), "resources.workers": (1, 16)}
 
 
@@ -99,6 +100,12 @@ def test_each_rule_loosens_one_way_only(load, key):
         ("scope: {forbidden_columns: [b]}", "scope: {forbidden_columns: [a.b]}", ("scope.forbidden_columns",)),
         ("scope: {monotone: {a: increasing}}", "scope: {monotone: {a: decreasing}}", ("scope.monotone.a",)),
         ("agent: {base_url: 'http://127.0.0.1:1'}", "", ("agent.base_url",)),
+        ("agent: {provider: vertex}", "", ("agent.provider",)),
+        ("", "agent: {provider: foundry}", ("agent.provider",)),
+        ("", "agent: {model: claude-haiku-5-5}", ()),
+        (ON_BEDROCK % "eu.anthropic.claude-opus-5-6", ON_BEDROCK % "eu.anthropic.claude-sonnet-5-6", ()),
+        (ON_BEDROCK % "eu.anthropic.claude-opus-5-6", ON_BEDROCK % "global.anthropic.claude-opus-5", ("agent.model",)),
+        ("agent: {model: claude-opus-5-5}", "agent: {model: claude-opus-5-5, prices: {input: 4, output: 20}}", ()),
         ("promotion: {max_psi: 0.2}", "", ("promotion.max_psi",)),
         ("simplicity: {max_features: 400}\nstopping: {max_rounds: 2}", "", ()),
     ],
