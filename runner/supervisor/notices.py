@@ -2,7 +2,7 @@
 
 from runner.contract.data_section import BASE
 from runner.contract.prices import LIST_DATE
-from runner.contract.providers import KEY_VARIABLE, PROVIDERS
+from runner.contract.providers import KEY_VARIABLE
 from runner.contract.schema import Contract
 from runner.data.code_warnings import about_codes
 from runner.data.layout import match_column
@@ -100,14 +100,9 @@ def what_leaves(contract: Contract) -> list[str]:
             return [f"{nothing} With {KEY_VARIABLE} set, `auto` would run Claude."]
         return [nothing]
     # The SDK takes seconds to load.
-    from runner.agents.claude.connection import SetupFault, find_host
+    from runner.agents.claude.connection import destination
 
-    try:
-        place = find_host(agent)
-        obstacles = []
-    except SetupFault as fault:
-        place = agent.base_url or PROVIDERS[agent.provider].title
-        obstacles = [f"A run cannot start here yet: {fault.lack}. {fault.remedy}."]
+    place, fault = destination(agent)
     lines = [
         f"To {agent.model} at {place}, within ${contract.resources.max_cost_usd:g}:",
         "The goal, the data's description, nudges and every proposal, as they are written.",
@@ -123,4 +118,6 @@ def what_leaves(contract: Contract) -> list[str]:
         lines.append(
             f"A million tokens count as ${prices.input:g} in and ${prices.output:g} out, by the list of {LIST_DATE}."
         )
-    return [*lines, *obstacles]
+    if fault:
+        lines.append(f"A run cannot start here yet: {fault.lack}. {fault.remedy}.")
+    return lines

@@ -192,9 +192,11 @@ def _opening_event(
     model = None
     if agent.resolved_kind == "claude":
         # The SDK takes seconds to load.
-        from runner.agents.claude.connection import find_host
+        from runner.agents.claude.connection import destination
 
-        model = f"{agent.model} at {find_host(agent)}"
+        # A run that is opened only to be finished needs no credentials.
+        place, _ = destination(agent)
+        model = f"{agent.model} at {place}"
     rules = workspace.shorten(file.path)
     data_dir = workspace.shorten(file.data_dir)
     if state is not None:

@@ -9,7 +9,11 @@ from scripts import Diligent, idea
 
 from runner.agents.claude.client import CallChain, WorkCost
 from runner.agents.claude.messages import ApiUnavailable, RequestRejected
-from runner.errors import ContractError
+from runner.errors import ContractError, RunnerError
+from runner.records.clock import awake_time
+from runner.records.workspace import Workspace
+from runner.supervisor.observing import Observer
+from runner.supervisor.starting import finish_suspended
 
 QUESTION = {"system": "You are the Reader.", "messages": [{"role": "user", "content": "Read."}]}
 
@@ -110,3 +114,16 @@ def test_a_run_on_vertex_keeps_searching_through_a_spend_limit_and_a_search_that
     ]
     assert "Foundry needs a key" in refused_edits()[0]
     assert not [path for path in project.root.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
+
+
+def test_a_suspended_run_is_finished_without_credentials(project, monkeypatch):
+    def fail(*_):
+        raise RunnerError("scripted fault")
+
+    monkeypatch.setattr("runner.agent_host.drivers.claude.ClaudeDriver.next_entry", fail)
+    simulated.flat(project, rows=400)
+    with provider_serving("foundry", Diligent()) as server, pytest.raises(RunnerError, match="scripted fault"):
+        project.amend(agent=keys_for(server), evaluation={"folds": 2}).start(1)
+    finish_suspended(Workspace(project.root).find("test"), Observer(), awake_time())
+    assert len(project.events("stopped")) == 1
+    assert (project.folder / "report.md").exists()

@@ -78,6 +78,14 @@ def find_host(settings: AgentSection) -> str:
         return host_of(sdk)
 
 
+def destination(settings: AgentSection) -> tuple[str, SetupFault | None]:
+    """Return the host that requests would go to. If this machine can send none, name the provider, and say why."""
+    try:
+        return find_host(settings), None
+    except SetupFault as fault:
+        return settings.base_url or PROVIDERS[settings.provider].title, fault
+
+
 def _anthropic_client(settings: AgentSection, options: dict[str, Any]) -> SdkClient:
     if settings.base_url and not environment_names_credentials():
         # Given no key, the SDK would take a profile from the disk, and send its tokens to the contract's server.
@@ -121,10 +129,11 @@ def _foundry_client(settings: AgentSection, options: dict[str, Any]) -> SdkClien
         raise SetupFault(settings, "Foundry needs a key", f"Set {FOUNDRY_KEY_VARIABLE}")
     _check_characters(settings, FOUNDRY_KEY_VARIABLE)
     # The client refuses a resource beside an address, unless the address is passed to it.
-    base_url = settings.base_url or variable(_FOUNDRY_ADDRESS_VARIABLE) or None
-    if not base_url and not variable(_FOUNDRY_RESOURCE_VARIABLE):
+    if base_url := settings.base_url or variable(_FOUNDRY_ADDRESS_VARIABLE):
+        return anthropic.AnthropicFoundry(base_url=base_url, **options)
+    if not variable(_FOUNDRY_RESOURCE_VARIABLE):
         raise SetupFault(settings, "Foundry needs a resource", f"Set {_FOUNDRY_RESOURCE_VARIABLE} or `agent.base_url`")
-    return anthropic.AnthropicFoundry(base_url=base_url, **options)
+    return anthropic.AnthropicFoundry(**options)
 
 
 _CLIENT_MAKERS = {
