@@ -42,7 +42,7 @@ def compare(paths: RunPaths, report: Callable[[str], None]) -> RunState:
                 raise RunnerError("The champion does not keep to the contract yet. Finish the run with `runner stop`.")
             comparer = Comparer(evaluator, state, files, visibility, Limits(), report)
             compared = Compared(champion=state.champion.round)
-            if state.contract.audit.protected and evaluator.dataset.target.has_two_outcomes:
+            if comparer.seeks_fairer_models:
                 compared = fairer_models(comparer, math.inf)
             results = list(simpler_models(comparer))
         simpler = tuple(result for result in results if isinstance(result, Alternative))

@@ -56,3 +56,8 @@ def as_text(column: pl.Series) -> pl.Series:
     """Return the cells as text. A frame that turned 7 into 7.0, to make room for a blank, still says 7."""
     text = column.cast(pl.String)
     return text.str.replace(r"\.0$", "") if column.dtype.is_float() else text
+
+
+def days_since_1970(column: pl.Series) -> pl.Series:
+    """Return dates or times as days, with a fraction for the time of day."""
+    return column.cast(pl.Datetime("us"), strict=False).cast(pl.Int64) / MICROSECONDS_IN_A_DAY

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import polars as pl
@@ -94,7 +95,13 @@ def locate(data: Data, folder: Path, address: str, *key: str) -> tuple[str, Path
 
 
 def hash_of_file(path: Path) -> str:
-    """Return the SHA-256 of a file, which is read a piece at a time."""
+    """Return the SHA-256 of a file. It is read a piece at a time, and again only if it has been written to since."""
+    status = path.stat()
+    return _hash_of_version(path, (status.st_ino, status.st_size, status.st_ctime_ns))
+
+
+@lru_cache
+def _hash_of_version(path: Path, version: tuple[int, ...]) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -1,6 +1,5 @@
 """Tensors, images and sentences as columns of `base`. A backbone learns nothing here, so it runs once for all folds."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from runner.data.column_types import ColumnType, as_text
 from runner.data.dataset import Dataset
 from runner.data.frames import POSITION
 from runner.data.layout import match_column
-from runner.data.sources import outside_answers
+from runner.data.sources import hash_of_file, outside_answers
 from runner.data.tensors import Shape, from_vectors, read_tensor
 from runner.errors import ContractError, Key, RoundEnded
 from runner.features.embeddings import Embedder
@@ -50,7 +49,7 @@ class Media:
             raise ContractError(key, f'there is a test file, so "{name}" needs a `test` too. Add it.')
         path = outside_answers(self.folder / file, self.folder, key)
         column, shape = read_tensor(path, rows, str(path))
-        return TensorColumn(column, shape, _hash_of_file(path))
+        return TensorColumn(column, shape, hash_of_file(path))
 
     def embedded(self, name: str, cells: pl.Series, parts: Sequence[str]) -> TensorColumn:
         """Return a vector for each cell, which is a sentence or names an image. A blank cell has none.
@@ -63,7 +62,7 @@ class Media:
         items = as_text(cells).drop_nulls().to_list()
         if isinstance(section, Images):
             items = [str(self._find_image(section, cell, parts, key)) for cell in items]
-            item_hashes = [_hash_of_file(Path(path)) for path in items]
+            item_hashes = [hash_of_file(Path(path)) for path in items]
         else:
             item_hashes = [digest(sentence) for sentence in items]
         try:
@@ -88,7 +87,7 @@ class Media:
             task_values = {"task": "images", "size": section.size, "backbone": backbone}
         else:
             task_values = {"task": "sentences", "size": 0, "backbone": backbone}
-        weight_hashes = [_hash_of_file(path) for path in sorted(local_folder.glob("*.safetensors"))]
+        weight_hashes = [hash_of_file(path) for path in sorted(local_folder.glob("*.safetensors"))]
         return Embedder(
             task_values=task_values, weight_hashes=weight_hashes, cache=self.cache, workers=self.workers, key=key
         )
@@ -152,8 +151,3 @@ def _pattern_of(section: Images, part: str) -> str:
     if not part:
         return "{}"
     return str(getattr(section, part) or section.train)
-
-
-def _hash_of_file(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

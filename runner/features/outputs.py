@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from runner.contract.data_section import ROW
+from runner.data.column_types import MICROSECONDS_IN_A_DAY
 from runner.data.labels import Rows
 from runner.errors import RoundEnded
 
@@ -14,7 +15,6 @@ _NOISE_FLOOR = 1e-10
 # The years 1 to 9999, in days from 1970.
 _FIRST_DAY = -719_162
 _LAST_DAY = 2_932_896
-_MICROSECONDS_IN_A_DAY = 86_400_000_000
 
 
 def aligned_with_rows(result: pl.DataFrame, given: Rows, language: str) -> pl.DataFrame:
@@ -54,7 +54,7 @@ def _rounded(column: pl.Series) -> pl.Series:
 
 def _within_the_calendar(column: pl.Series) -> pl.Series:
     """Put NULL in place of dates and times that no calendar holds, such as 'infinity'."""
-    units_in_a_day = 1 if column.dtype == pl.Date else _MICROSECONDS_IN_A_DAY
+    units_in_a_day = 1 if column.dtype == pl.Date else MICROSECONDS_IN_A_DAY
     days = column.to_physical() // units_in_a_day
     outside = (~days.is_between(_FIRST_DAY, _LAST_DAY)).arg_true()
     return column.clone().scatter(outside, None)

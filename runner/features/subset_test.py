@@ -125,8 +125,10 @@ def subset_test(
             subsets.append(drawer.with_events_reordered())
 
     def check() -> None:
-        results = engine.run(feature_set, features, [subset.batch for subset in subsets], limits)
-        _check_unchanged(feature_set, values, rows, subsets, results)
+        # The largest go first, so that no worker is left with one of them at the end.
+        order = sorted(range(len(subsets)), key=lambda place: -len(subsets[place].batch.rows))
+        results = engine.run(feature_set, features, [subsets[place].batch for place in order], limits)
+        _check_unchanged(feature_set, values, rows, subsets, [results[place] for place in np.argsort(order)])
 
     if feature_set.python:
         check_at_another_time(engine.sandbox, check, limits)

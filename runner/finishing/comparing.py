@@ -28,6 +28,11 @@ class Comparer:
     report: Callable[[str], None]
     """It is told what is being measured."""
 
+    @property
+    def seeks_fairer_models(self) -> bool:
+        """Whether the contract protects a column, and the target is one that rows are approved or declined by."""
+        return bool(self.state.contract.audit.protected) and self.evaluator.dataset.target.has_two_outcomes
+
     def champion(self) -> CvResult:
         """Return the champion's result."""
         round_ = self.state.champion

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from runner.contract.schema import Contract
-from runner.data.column_types import NUMERIC, TEMPORAL
+from runner.data.column_types import NUMERIC, TEMPORAL, days_since_1970
 from runner.data.dataset import Dataset
 from runner.data.labels import Floats, Rows
 from runner.errors import RunnerError, listed
@@ -20,7 +20,6 @@ from runner.records.stored_figures import StoredPredecessor
 from runner.records.workspace import RunPaths, Workspace
 from runner.referee import scope
 from runner.serving.final_model import FinalModel
-from runner.serving.ranges import days_since_1970
 from runner.serving.row_hashes import RowHashes
 from runner.serving.training_profile import PROFILE_KEY
 from runner.workers.limits import Limits

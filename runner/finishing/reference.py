@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from runner.contract.data_section import BASE
-from runner.data.column_types import TEMPORAL
+from runner.data.column_types import TEMPORAL, days_since_1970
 from runner.data.dataset import Dataset
 from runner.data.frames import link_column
 from runner.data.labels import Rows
@@ -28,7 +28,6 @@ from runner.records.recipe import Recipe
 from runner.serving.grades import MasterScale
 from runner.serving.older_profiles import profile_of
 from runner.serving.outcome_figures import OutcomeFigures, RowsWithOutcomes, watched_metrics
-from runner.serving.ranges import days_since_1970
 from runner.serving.stored_reference import MonitoringReference, ReferenceSample, UsualValues
 from runner.serving.tallies import Tally, bins_for, count_unseen
 from runner.serving.time_habits import TimeHabit

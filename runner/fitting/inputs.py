@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from runner.data.column_types import MICROSECONDS_IN_A_DAY
+from runner.data.column_types import days_since_1970
 from runner.data.special_values import values_and_codes
 from runner.models.codes import marked
 
@@ -36,9 +36,9 @@ def as_input(column: pl.Series, decisions: pl.Series | None) -> pl.Series:
     if not column.dtype.is_temporal():
         values = column.cast(pl.Float64).to_numpy()
     elif decisions is None:
-        values = _days_since_1970(column)
+        values = days_since_1970(column).to_numpy()
     else:
-        values = _days_since_1970(decisions) - _days_since_1970(column)
+        values = days_since_1970(decisions).to_numpy() - days_since_1970(column).to_numpy()
     with np.errstate(over="ignore"):
         values = values.astype(np.float32)
     return pl.Series(column.name, np.where(np.isfinite(values), values, np.nan), nan_to_null=True)
@@ -57,8 +57,3 @@ def values_hash(column: pl.Series) -> str:
         # Adding zero makes -0.0 into 0.0.
         content = (column.fill_null(np.inf).to_numpy() + np.float32(0)).tobytes()
     return hashlib.sha256(content).hexdigest()
-
-
-def _days_since_1970(column: pl.Series) -> np.ndarray:
-    microseconds = column.cast(pl.Datetime("us"), strict=False).cast(pl.Int64)
-    return (microseconds / MICROSECONDS_IN_A_DAY).to_numpy()

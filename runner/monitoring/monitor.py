@@ -12,6 +12,7 @@ from filelock import FileLock
 from runner.commands.predict import FrameReader, GivenTable, OpenInput, open_input
 from runner.commands.run_models import model_warnings
 from runner.contract.addresses import label_of
+from runner.data.column_types import days_since_1970
 from runner.data.large.store import say_nothing
 from runner.data.layout import Layout
 from runner.errors import RoundEnded, RunnerError, counted
@@ -28,7 +29,6 @@ from runner.monitoring.periods import period_result, results_by_month
 from runner.monitoring.references import Yardstick, yardstick_of
 from runner.records.storage import write_whole
 from runner.records.workspace import RunPaths
-from runner.serving.ranges import days_since_1970
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from runner.data.column_types import days_since_1970
 from runner.serving.chance import is_beyond_chance
-from runner.serving.ranges import days_since_1970
 from runner.serving.row_hashes import RowHashes
 
 _MOST_COINCIDENCE = 0.05

@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from runner.data.column_types import MICROSECONDS_IN_A_DAY
+from runner.data.column_types import days_since_1970
 from runner.data.labels import Floats
 from runner.records.recipe import Value
 from runner.serving.chance import is_beyond_chance
@@ -224,11 +224,6 @@ class DateRange(Value):
         days = days_since_1970(column)
         is_near = days.is_between(self.earliest - early_margin, self.latest + late_margin)
         return (~is_near & ~days.is_in(list(self.wild))).fill_null(False)
-
-
-def days_since_1970(column: pl.Series) -> pl.Series:
-    """Return dates or times as days, with a fraction for the time of day."""
-    return column.cast(pl.Datetime("us"), strict=False).cast(pl.Int64) / MICROSECONDS_IN_A_DAY
 
 
 def _as_floats(column: pl.Series) -> Floats:

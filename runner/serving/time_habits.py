@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from runner.data.column_types import days_since_1970
 from runner.data.labels import Floats, Rows
 from runner.evaluation.stability import BIN_COUNT, BIN_OF_BLANKS, NEGLIGIBLE_CHANCE
 from runner.records.recipe import Value
-from runner.serving.ranges import days_since_1970
 from runner.serving.tallies import ranks_of_bins
 
 _FEWEST_ROWS_OF_A_PERIOD = 20

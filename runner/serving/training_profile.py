@@ -8,13 +8,14 @@ from pydantic import Field
 
 from runner.contract.codes import code_column
 from runner.contract.data_section import BASE, FEATURES
+from runner.data.column_types import days_since_1970
 from runner.data.frames import columns_mentioned
 from runner.data.layout import Layout
 from runner.data.whole_tables import WholeTables
 from runner.features.new_rows import columns_read
 from runner.records.recipe import Recipe, Value
 from runner.serving.lost_spellings import SpellingHabits
-from runner.serving.ranges import DateRange, NumberRange, days_since_1970
+from runner.serving.ranges import DateRange, NumberRange
 from runner.serving.rough_times import TimeDetail
 from runner.serving.seen_tables import Linkage, SeenTable, seen_tables
 from runner.serving.vocabulary import Vocabulary

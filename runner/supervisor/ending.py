@@ -41,11 +41,11 @@ def finish_run(run: LiveRun, stop: stopping.Stop) -> None:
 def _look_for_fairer_models(run: LiveRun) -> None:
     """Journal that search, if the contract protects any column. It has the time kept for it, and any that is left."""
     contract = run.state.contract
-    if not contract.audit.protected or not run.evaluator.dataset.target.has_two_outcomes:
+    limits = run.limits
+    comparer = Comparer(run.evaluator, run.state, run.files, run.visibility(), limits, limits.doing)
+    if not comparer.seeks_fairer_models:
         return
     if run.state.holdout_just_opened:  # The search came before the crash.
         return
-    limits = run.limits
     seconds = stopping.seconds_for_fairer_models(contract, limits.round_seconds) + max(limits.spare(contract), 0)
-    comparer = Comparer(run.evaluator, run.state, run.files, run.visibility(), limits, limits.doing)
     run.commit(fairer_models(comparer, seconds))
