@@ -41,6 +41,11 @@ class RoundEnded(Exception):
         self.reason = reason
         self.log = log
 
+    @property
+    def account(self) -> str:
+        """The verdict, its rule and its reason, as an agent is told them."""
+        return f"{self.verdict.capitalize()} ({self.rule}): {self.reason}"
+
 
 class UnknownName(RoundEnded):
     """Feature code failed, perhaps for want of one of `names`. The supervisor knows whether it hides such a column."""

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from runner.agent_host.diagnosis_text import diagnosis_lines
 from runner.agent_host.disclosure import may_show_aggregates
 from runner.agent_host.table_text import describe_tables
 from runner.agent_host.truncation import truncate_lines
@@ -31,7 +32,8 @@ _ROOM = {
     "Nudges": 5000,
     "Lessons": 4500,
     "Earlier promotions": 2000,
-    "Recent rounds": 9300,
+    "Recent rounds": 7600,
+    "Diagnosis": 1600,
     "Waiting for a round": 1500,
     "Where to look next": 700,
     "Plateau": 1000,
@@ -41,6 +43,9 @@ _ROOM = {
 _LEAST_ROOM = 600
 """No section is shrunk to fewer characters than this."""
 _RECENT_ROUNDS = 25
+_RECENT_ROUNDS_OF_THE_SEARCH = 6
+"""Beside another agent the search plays so many rounds that they would crowd out the agent's own."""
+_DIAGNOSED_ROUNDS = 2
 _DESCRIPTION_CHARACTERS = 4000
 _SUGGESTED_FAMILIES = 4
 
@@ -87,6 +92,7 @@ def render_brief_in_parts(brief: Brief, size: float) -> BriefText:
         "Lessons": _lesson_lines(brief),
         "Earlier promotions": _earlier_promotion_lines(brief.rounds),
         "Recent rounds": _recent_round_lines(brief.rounds),
+        "Diagnosis": _diagnosis_lines(brief),
         "Waiting for a round": _queue_lines(brief),
         "Where to look next": _suggestion_lines(brief),
         "Plateau": _plateau_lines(brief),
@@ -155,8 +161,15 @@ def _usable_choices(allowed: Sequence[str], brief: Brief) -> str:
 
 
 def _description_lines(brief: Brief) -> list[str]:
+    notes = []
+    if len(brief.description) > _DESCRIPTION_CHARACTERS:
+        notes.append(
+            f"This is the start of {len(brief.description):,} characters. The tool `description` has them all."
+        )
+    if brief.dictionary:
+        notes.append("The tool `description` has a dictionary of the columns, which it can search.")
     lines = brief.description[:_DESCRIPTION_CHARACTERS].splitlines()
-    return [f"> {markdown(line)}" for line in lines if line.strip()]
+    return notes + [f"> {markdown(line)}" for line in lines if line.strip()]
 
 
 def _champion_lines(brief: Brief) -> list[str]:
@@ -166,6 +179,13 @@ def _champion_lines(brief: Brief) -> list[str]:
     lines = [f"Round {round_.round}, score {figure(round_.champion.score)}, {features}."]
     if round_.suspect:
         lines.append(f"Suspect: {markdown(round_.suspect)}")
+    if brief.testing_round.round != round_.round:
+        recipe = brief.testing_recipe
+        lines.append(
+            f"Proposals build on round {brief.testing_round.round} (score {figure(brief.testing_round.score or 0)}), "
+            "the best under the model that the built-in search tests features with. What gains over it is kept, and "
+            "faces the champion again in the next ensemble. That round has:"
+        )
     if recipe.members:
         members = listed((f"{member.weight:.2f} {member.model.family}" for member in recipe.members), 12)
         lines.append(f"An ensemble of {members}. New features go to every member. The first is:")
@@ -176,7 +196,7 @@ def _champion_lines(brief: Brief) -> list[str]:
         lines.append(f"{model_title(recipe.model.family)}, with {settings}.")
     lines.append(f"Shares of {STAND_IN.title}'s gain, on discovery rows:")
     fitted = set(recipe.features) - set(recipe.row_features())
-    for name, share in sorted(round_.importances.items(), key=lambda item: -item[1]):
+    for name, share in sorted(brief.testing_importances.items(), key=lambda item: -item[1]):
         remark = " (fitted)" if name in fitted else ""
         lines.append(f"- {markdown(name)}{remark}: {share:.1%}")
     return lines
@@ -186,7 +206,7 @@ def _segment_lines(brief: Brief) -> list[str]:
     if not may_show_aggregates(brief.contract.agent.privacy):
         return []
     lines = []
-    for segment in brief.champion.segments:
+    for segment in brief.testing_round.segments or brief.champion.segments:
         name = markdown(f"{segment.column} {segment.part}")
         lines.append(f"- {name}: {segment.loss:g} times the average loss, on {segment.rows:,} discovery rows.")
     return lines
@@ -214,8 +234,25 @@ def _lesson_lines(brief: Brief) -> list[str]:
 
 
 def _earlier_promotion_lines(rounds: Sequence[Round]) -> list[str]:
-    earlier = rounds[:-_RECENT_ROUNDS]
+    recent = {round_.round for round_ in _recent(rounds)}
+    earlier = [round_ for round_ in rounds if round_.round not in recent]
     return [round_line(round_, 100) for round_ in reversed(earlier) if round_.verdict == "promoted"]
+
+
+def _recent(rounds: Sequence[Round]) -> list[Round]:
+    """Return the rounds that the brief lists, the newest first."""
+    own = [round_ for round_ in rounds if not round_.stand_in][-_RECENT_ROUNDS:]
+    of_the_search = [round_ for round_ in rounds if round_.stand_in][-_RECENT_ROUNDS_OF_THE_SEARCH:]
+    return sorted([*own, *of_the_search], key=lambda round_: -round_.round)[:_RECENT_ROUNDS]
+
+
+def _diagnosis_lines(brief: Brief) -> list[str]:
+    """Diagnose the latest rounds that the agent brought. Earlier ones can be looked up."""
+    lines = []
+    for round_ in reversed([round_ for round_ in brief.rounds if round_.is_from_outside][-_DIAGNOSED_ROUNDS:]):
+        if sentences := diagnosis_lines(round_, brief.rounds, brief.contract.agent.privacy):
+            lines.append(f"- Round {round_.round}: {markdown(' '.join(sentences))}")
+    return lines
 
 
 def _recent_round_lines(rounds: Sequence[Round]) -> list[str]:
@@ -232,7 +269,7 @@ def _recent_round_lines(rounds: Sequence[Round]) -> list[str]:
         counts = listed((f"{family} {promoted[family]} of {count}" for family, count in tried.items()), 20)
         lines.append(f"Promoted, by family: {counts}.")
     lines.append("The newest first:")
-    lines += [round_line(round_) for round_ in reversed(rounds[-_RECENT_ROUNDS:])]
+    lines += [round_line(round_) for round_ in _recent(rounds)]
     return lines
 
 
@@ -257,7 +294,7 @@ def _suggestion_lines(brief: Brief) -> list[str]:
     if families:
         suggested = listed(families[:_SUGGESTED_FAMILIES])
         lines.append(f"By gain for the work spent, and by how little each was tried: {suggested}.")
-    if parent is not brief.champion:
+    if parent is not brief.champion and not brief.contract.searches_meanwhile:
         lines.append(
             f"Round {parent.round} (score {figure(parent.score or 0)}) is a promising one to build on: "
             f"`parent: {parent.round}` adds its gains to yours."

@@ -56,6 +56,7 @@ def make_brief(
         tools=evaluator.own_tools,
         # The data.
         description=evaluator.dataset.description,
+        dictionary=evaluator.dataset.dictionary.text,
         base=profiles[BASE],
         tables=tuple(profile for name, profile in profiles.items() if name != BASE),
         rows=len(splits.development),
@@ -92,6 +93,8 @@ def _visible_profiles(evaluator: Evaluator, visibility: Visibility, privacy: Pri
         # Values are kept from the built-in agent too, or they would reach Claude in its features' names and code.
         if not may_show_aggregates(privacy):
             columns = [dataclasses.replace(column, levels=(), words=()) for column in columns]
+        if explained := evaluator.dataset.dictionary.meanings(name, visible_columns[table.name]):
+            columns = [dataclasses.replace(column, meaning=explained.get(column.name, "")) for column in columns]
         columns = [
             _with_meaning(column, evaluator.dataset.layout.types[name][column.name].meaning) for column in columns
         ]
@@ -105,7 +108,7 @@ def _with_meaning(column: ColumnProfile, meaning: ColumnMeaning | None) -> Colum
         return column
     labels = {str(value): meaning.of_value(value) for value in (*column.levels, *column.codes)}
     value_meanings = tuple(sorted((value, words) for value, words in labels.items() if words))
-    return dataclasses.replace(column, meaning=meaning.words, value_meanings=value_meanings)
+    return dataclasses.replace(column, meaning=meaning.words or column.meaning, value_meanings=value_meanings)
 
 
 def _rounds_to_build_on(

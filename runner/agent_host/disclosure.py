@@ -7,6 +7,7 @@
 Nothing that derives from the holdout's labels is told at any level.
 """
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ Privacy = Literal["schema", "aggregates", "rows"]
 _MOST_LEVELS = 20
 """A profile lists no more values than this, and puts a number that has more of them into bins."""
 _MOST_BINS = 10
+_LONGEST_TITLE = 40
 _EXAMPLES = 8
 """How many cells are shown under `rows`."""
 
@@ -50,7 +52,7 @@ def describe_column(cells: pl.DataFrame, labels: Floats, target: Target, privacy
     """
     values = cells["value"]
     lines = [f"{counted(cells.height, 'row')}: {_distinct_and_blank(values)}."]
-    groups = _large_groups(cells)
+    groups = _large_groups(cells, _MOST_BINS)
     for group in groups:
         outcome = _describe_outcome(labels[group.cells["row"].unique().to_numpy()], target)
         lines.append(f"- {group.name}: {group.cells.height / cells.height:.0%} of rows, {outcome}")
@@ -60,6 +62,47 @@ def describe_column(cells: pl.DataFrame, labels: Floats, target: Target, privacy
         examples = [str(value)[:80] for value in values.drop_nulls().head(_EXAMPLES)]
         lines.append(f"Examples: {examples}")
     return lines
+
+
+def describe_groups(cells: pl.DataFrame, titles: Sequence[str], labels: Floats, target: Target) -> list[str]:
+    """Describe the large groups of rows that share their keys. The level must allow aggregates.
+
+    `cells` has the `row` and the `stored` row as for `describe_column`, then a key for each title, and perhaps an
+    `amount` to average.
+    """
+    if not _is_large(cells):
+        return [f"Fewer than {ROWS_TO_SHOW_A_VALUE} rows are left."]
+    amounts = cells.select("stored", value="amount").drop_nulls() if "amount" in cells else None
+    groups = [_RowGroup("", cells)]
+    for title, key in zip(titles, cells.drop("row", "stored").columns, strict=False):
+        # Each key is cut in the same way within every group of the earlier keys.
+        bands = _large_groups(cells.with_columns(value=key, place=pl.int_range(pl.len())), _MOST_BINS // len(titles))
+        groups = [_within(group, band, title) for group in groups for band in bands]
+        groups = [group for group in groups if _is_large(group.cells)]
+    lines = [f"{counted(cells.height, 'row')}, of which {sum(group.cells.height for group in groups):,} are in groups."]
+    for group in groups:
+        outcome = _describe_outcome(labels[group.cells["row"].unique().to_numpy()], target)
+        mean = "" if amounts is None else _describe_mean(group.cells, amounts)
+        lines.append(f"- {group.name}: {group.cells.height / cells.height:.0%} of rows, {outcome}{mean}")
+    return lines
+
+
+def _within(group: _RowGroup, band: _RowGroup, title: str) -> _RowGroup:
+    """Return the rows of a band that are in a group too. The first group, which has no name, holds every row."""
+    name = f"{title[:_LONGEST_TITLE]} {band.name}"
+    if not group.name:
+        return _RowGroup(name, band.cells)
+    return _RowGroup(f"{group.name}, {name}", band.cells.filter(pl.col("place").is_in(group.cells["place"].implode())))
+
+
+def _describe_mean(cells: pl.DataFrame, amounts: pl.DataFrame) -> str:
+    """Give a group's mean amount without the extremes of all the `amounts`, if enough of its rows have one."""
+    stored = _stored_numbers(amounts)
+    known = cells.drop_nulls("amount")
+    if len(stored) < 3 * ROWS_TO_SHOW_A_VALUE or not _is_large(known):
+        return ", too few amounts for a mean"
+    clipped = _without_extremes(stored)
+    return f", mean {np.clip(_as_floats(known['amount']), clipped.min(), clipped.max()).mean():.3g}"
 
 
 def describe_feature(values: pl.Series, privacy: Privacy) -> str:
@@ -86,12 +129,12 @@ def _distinct_and_blank(values: pl.Series) -> str:
     return f"{values.drop_nulls().n_unique():,} distinct, {blank_share:.0%} blank"
 
 
-def _large_groups(cells: pl.DataFrame) -> list[_RowGroup]:
+def _large_groups(cells: pl.DataFrame, most_bins: int) -> list[_RowGroup]:
     """Group numbers into bins, dates by their year and all else by its value. Small groups are left out."""
     values = cells["value"]
     filled = cells.drop_nulls("value")
     if values.dtype.is_numeric() and values.n_unique() > _MOST_LEVELS:
-        groups = _groups_by_bin(filled)
+        groups = _groups_by_bin(filled, most_bins)
     elif values.dtype.is_temporal():
         groups = _groups_by_value(filled.with_columns(pl.col("value").dt.year()))
     else:
@@ -116,13 +159,13 @@ def _groups_by_value(cells: pl.DataFrame) -> list[_RowGroup]:
     ]
 
 
-def _groups_by_bin(cells: pl.DataFrame) -> list[_RowGroup]:
+def _groups_by_bin(cells: pl.DataFrame, most_bins: int) -> list[_RowGroup]:
     """Cut numbers at quantiles. A bin is named by its rounded mean, never by an edge, which is one row's value."""
     stored = _stored_numbers(cells)
     if len(stored) < 3 * ROWS_TO_SHOW_A_VALUE:
         return []
     clipped = _without_extremes(stored)
-    bins = min(_MOST_BINS, len(stored) // (2 * ROWS_TO_SHOW_A_VALUE))
+    bins = min(most_bins, len(stored) // (2 * ROWS_TO_SHOW_A_VALUE))
     edges = np.unique(np.quantile(stored, np.linspace(0, 1, bins + 1)[1:-1]))
     binned = cells.with_columns(bin=np.searchsorted(edges, _as_floats(cells["value"])))
     groups = []

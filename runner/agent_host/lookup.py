@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from runner.agent_host.brief_text import round_line
+from runner.agent_host.diagnosis_text import diagnosis_lines
+from runner.agent_host.disclosure import Privacy
 from runner.agent_host.truncation import truncate_lines
 from runner.errors import listed
 from runner.records.events import Round
@@ -12,20 +14,20 @@ _ANSWER_CHARACTERS = 12_000
 _MOST_WHOLE_ROUNDS = 5
 
 
-def rounds(judged: Sequence[Round], numbers: Sequence[int], text: str) -> str:
+def rounds(judged: Sequence[Round], numbers: Sequence[int], text: str, privacy: Privacy) -> str:
     """Show the numbered rounds whole or, if there are no numbers, a line for each round that mentions the text."""
     if numbers:
-        return _whole_rounds(judged, numbers)
+        return _whole_rounds(judged, numbers, privacy)
     return _rounds_mentioning(judged, text)
 
 
-def _whole_rounds(judged: Sequence[Round], numbers: Sequence[int]) -> str:
+def _whole_rounds(judged: Sequence[Round], numbers: Sequence[int], privacy: Privacy) -> str:
     shown = numbers[:_MOST_WHOLE_ROUNDS]
     room = _ANSWER_CHARACTERS // len(shown)
     paragraphs = []
     for number in shown:
         if 0 <= number < len(judged):
-            paragraphs.append("\n".join(truncate_lines(_describe_round(judged[number]), room)))
+            paragraphs.append("\n".join(truncate_lines(_describe_round(judged[number], judged, privacy), room)))
         else:
             paragraphs.append(f"There is no round {number}.")
     if len(numbers) > _MOST_WHOLE_ROUNDS:
@@ -33,17 +35,18 @@ def _whole_rounds(judged: Sequence[Round], numbers: Sequence[int]) -> str:
     return "\n\n".join(paragraphs)
 
 
-def _describe_round(round_: Round) -> list[str]:
+def _describe_round(round_: Round, judged: Sequence[Round], privacy: Privacy) -> list[str]:
     lines = [round_line(round_, 2000)]
     if round_.added:
         lines.append(f"Its features: {listed(round_.added, 60)}.")
+    lines += diagnosis_lines(round_, judged, privacy)
     return lines + as_yaml(round_.proposal).splitlines()
 
 
 def _rounds_mentioning(judged: Sequence[Round], text: str) -> str:
     lines = []
     for round_ in reversed(judged):
-        searched = f"{round_.proposal} {round_.added} {round_.verdict} {round_.family}"
+        searched = f"{round_.proposal} {round_.added} {round_.verdict} {round_.family} {round_.author}"
         if text.lower() in searched.lower():
             lines.append(round_line(round_, 200))
     if not lines:

@@ -3,21 +3,21 @@
 Claude's threads reach the run through this service and in no other way. Every answer is already safe to send.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any
+import math
+from collections.abc import Callable
 
-from runner.agent_host import lookup
 from runner.agent_host.brief_text import render_brief_in_parts
 from runner.agent_host.briefing import with_latest_research
-from runner.agent_host.discovery_tools import AgentView, DiscoveryTools
-from runner.agents.service import OutOfMoney, ServiceClosed, ToolAnswer
+from runner.agent_host.laboratory.discovery_tools import DiscoveryTools
+from runner.agent_host.laboratory.experiments import ExperimentReport
+from runner.agent_host.toolbox import Toolbox
+from runner.agent_host.view import AgentView
+from runner.agents.service import OutOfMoney, ServiceClosed
 from runner.contract.units import format_seconds
-from runner.inbox.entry import Entry
 from runner.journal.recorder import Recorder
 from runner.records import events as ev
 from runner.records.brief import Brief
 from runner.records.storage import append_line
-from runner.records.tools import catalogue
 from runner.records.workspace import RunPaths
 from runner.referee import plateau
 from runner.rounds.limits import RunLimits
@@ -26,15 +26,17 @@ AUTHOR = "claude"
 """The author that the journal names for Claude's proposals."""
 
 
-class RunService:
+class RunService(Toolbox):
     """The supervisor's side of `runner.agents.service.AgentService`. Any thread may call it while rounds run."""
 
     def __init__(
         self, view: AgentView, tools: DiscoveryTools, recorder: Recorder, limits: RunLimits, paths: RunPaths
     ) -> None:
+        super().__init__(tools, AUTHOR)
         self.view = view
         """The loop replaces it once all that follows from an event, such as a quarantine, is on record."""
-        self._tools = tools
+        self.dollars_due = math.inf
+        """No new plan is made once this much is spent. The loop raises it as the run goes on."""
         self._recorder = recorder
         self._state = recorder.state
         self._limits = limits
@@ -47,7 +49,15 @@ class RunService:
         with self._recorder.lock:
             self._is_closing = True
             self._recorder.lock.notify_all()
-        self._tools.close()
+        self.discovery.close()
+
+    def current_view(self) -> AgentView:
+        return self.view
+
+    def _note_experiment(self, report: ExperimentReport) -> None:
+        event = ev.Experimented(author=AUTHOR, variants=len(report.results), seconds=round(report.seconds, 3))
+        with self._recorder.lock:
+            self._recorder.commit(event)
 
     # What Claude may read.
 
@@ -62,29 +72,6 @@ class RunService:
         time_left = format_seconds(max(self._limits.spare(brief.contract), 0))
         return text.lasting, f"{text.current}{time_left} of it is left.\n"
 
-    def rounds(self, numbers: Sequence[int], text: str) -> ToolAnswer:
-        """Show the numbered rounds whole, or else list those that mention the text."""
-        return ToolAnswer(lookup.rounds(self.view.brief.rounds, numbers, text))
-
-    def library(self) -> ToolAnswer:
-        """List the tools that a proposal may name."""
-        brief = self.view.brief
-        return ToolAnswer(catalogue(brief.tools, brief.python))
-
-    # Experiments, on discovery rows.
-
-    def profile(self, table: str, expression: str) -> ToolAnswer:
-        """Describe the values of a column or a SQL expression, or else list the table's columns."""
-        return self._tools.profile(self.view, table, expression)
-
-    def dry_run(self, proposal: dict[str, Any]) -> ToolAnswer:
-        """Build a proposal as its round would, without measuring it."""
-        return self._tools.dry_run(self.view, Entry(proposal, AUTHOR))
-
-    def screen(self, proposal: dict[str, Any]) -> ToolAnswer:
-        """Estimate a proposal's gain over the champion."""
-        return self._tools.screen(self.view, Entry(proposal, AUTHOR))
-
     # The queue of proposals.
 
     def room(self) -> int:
@@ -97,6 +84,10 @@ class RunService:
             if state.paused or is_behind:
                 return 0
             return plateau.rounds_left(state) - len(state.queue)
+
+    def has_its_turn(self) -> bool:
+        """Return whether Claude, as an arm of the search, is due another plan."""
+        return self._state.spending.total < self.dollars_due
 
     def waiting(self) -> int:
         """Return how many of Claude's proposals wait for a round."""

@@ -1,86 +1,64 @@
-"""The commands with which an outside agent, or a person, does what Claude's tools do.
+"""The commands with which an outside agent, or a person, reads about a run and proposes.
 
-They are `instructions`, `profile`, `dry-run`, `propose`, `rounds` and `tools`.
+They are `instructions`, `brief`, `description`, `propose`, `rounds`, `tools` and `mcp`.
 """
 
 import json
-from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from runner.cli.options import JsonOption, RunOption, WorkspaceOption
+from runner.cli.laboratory_commands import print_answer
+from runner.cli.options import JsonOption, ProposalArgument, RunOption, WorkspaceOption
 from runner.errors import RunnerError
 from runner.records.text import printable
 from runner.records.workspace import Workspace
 
-_GUIDES = ("outside.md", "features.md")
 _VERDICT_FIELDS = {"round", "verdict", "rule", "reason", "score", "gain", "stderr", "champion", "added"}
 """The fields of a round's event that `propose --json` prints."""
-_LONGEST_REASON = 2000
 
 app = typer.Typer()
-
-_ProposalArgument = Annotated[Path, typer.Argument(metavar="FILE", help="A .sql, .py or .yaml proposal.")]
 
 
 @app.command("instructions")
 def instructions_command(root: WorkspaceOption = Path()) -> None:
     """Print the instructions for a coding agent that drives a run."""
     # The instructions are the same in any workspace. The option is accepted because every command takes it.
-    folder = files("runner") / "agents" / "guides"
-    guides = [(folder / name).read_text(encoding="utf-8") for name in _GUIDES]
-    print("".join(guides), end="")
+    from runner.agents.guide import FOR_ANY_OUTSIDE_AGENT, read_guides
+
+    print(read_guides("guides/commands.md", *FOR_ANY_OUTSIDE_AGENT), end="")
 
 
-@app.command("profile")
-def profile_command(
-    expression: Annotated[str, typer.Argument(metavar="[EXPRESSION]", help="A column, or SQL of one row.")] = "",
-    table: Annotated[str, typer.Option(metavar="NAME", help="base, features or a related table.")] = "base",
+@app.command("brief")
+def brief_command(run: RunOption = None, root: WorkspaceOption = Path()) -> None:
+    """Print all that an agent is told of the run, and the time that it has left."""
+    paths = Workspace(root).find(run)
+
+    from runner.commands.outside_agents import read_brief
+
+    print(printable(read_brief(paths)))
+
+
+@app.command("description")
+def description_command(
+    search: Annotated[str, typer.Option(metavar="TEXT", help="Only the passages that mention it.")] = "",
+    page: Annotated[int, typer.Option(metavar="N", help="Which page of a long text.")] = 1,
     run: RunOption = None,
     root: WorkspaceOption = Path(),
 ) -> None:
-    """Describe a column or an expression, on discovery rows."""
+    """Print the data's whole description and its dictionary."""
     paths = Workspace(root).find(run)
 
-    from runner.commands.outside_agents import open_discovery_tools
+    from runner.commands.outside_agents import read_about_data
 
-    with open_discovery_tools(paths) as (tools, view):
-        answer = tools.profile(view, table, expression)
-    if not answer.ok:
-        raise RunnerError(answer.text)
-    print(printable(answer.text))
-
-
-@app.command("dry-run")
-def dry_run_command(
-    file: _ProposalArgument,
-    screen: Annotated[bool, typer.Option("--screen", help="Also estimate its gain, on discovery rows.")] = False,
-    run: RunOption = None,
-    root: WorkspaceOption = Path(),
-) -> None:
-    """Try a proposal on a small sample. It uses no round."""
-    paths = Workspace(root).find(run)
-
-    from runner.commands.outside_agents import open_discovery_tools, read_entry
-
-    entry = read_entry(file)
-    with open_discovery_tools(paths) as (tools, view):
-        answer = tools.dry_run(view, entry)
-        if not answer.ok:
-            raise RunnerError(f"{file}: {answer.text}")
-        print(printable(answer.text))
-        if screen:
-            estimate = tools.screen(view, entry)
-            if not estimate.ok:
-                raise RunnerError(estimate.text)
-            print(printable(estimate.text))
+    print_answer(read_about_data(paths, search, page))
 
 
 @app.command("propose")
 def propose_command(
-    file: _ProposalArgument,
+    file: ProposalArgument,
     wait: Annotated[bool, typer.Option(help="Wait for the verdict.")] = True,
     as_json: JsonOption = False,
     run: RunOption = None,
@@ -89,18 +67,18 @@ def propose_command(
     """Send a proposal to the live run, and print its verdict."""
     paths = Workspace(root).find(run)
 
-    from runner.agent_host.brief_text import round_line
-    from runner.commands.outside_agents import await_round, read_entry, send_proposal
+    from runner.commands.outside_agents import await_round, diagnosis_of, read_entry, send_proposal, verdict_in_words
 
     file_name = send_proposal(paths, read_entry(file))
     if not wait:
         print(json.dumps({"file": file_name}) if as_json else f"It is in the inbox as {file_name}.")
         return
-    round_ = await_round(paths, file_name)
+    round_, state = await_round(paths, file_name)
     if as_json:
-        print(round_.model_dump_json(include=_VERDICT_FIELDS, indent=1))
+        verdict = round_.model_dump(mode="json", include=_VERDICT_FIELDS)
+        print(json.dumps(verdict | {"diagnosis": diagnosis_of(round_, state)}, indent=1))
     else:
-        print(round_line(round_, _LONGEST_REASON).removeprefix("- "))
+        print(printable(verdict_in_words(round_, state)))
 
 
 @app.command("rounds")
@@ -116,7 +94,8 @@ def rounds_command(
     from runner.agent_host import lookup
     from runner.journal.replay import load_state
 
-    print(printable(lookup.rounds(load_state(paths).rounds, numbers or [], search)))
+    state = load_state(paths)
+    print(printable(lookup.rounds(state.rounds, numbers or [], search, state.contract.agent.privacy)))
 
 
 @app.command("tools")
@@ -131,5 +110,18 @@ def tools_command(run: RunOption = None, root: WorkspaceOption = Path()) -> None
         return
 
     from runner.commands.outside_agents import own_tools_of
+    from runner.journal.replay import load_state
 
-    print(printable(catalogue(own_tools_of(workspace.find(run)))))
+    paths = workspace.find(run)
+    print(printable(catalogue(own_tools_of(paths, load_state(paths)))))
+
+
+@app.command("mcp")
+def mcp_command(run: RunOption = None, root: WorkspaceOption = Path()) -> None:
+    """Serve the brief and every tool to a coding agent, by the Model Context Protocol on stdio."""
+    if find_spec("mcp") is None:
+        raise RunnerError("`runner mcp` needs the MCP SDK. Run: pip install 'governed-runner[mcp]'.")
+
+    from runner.commands.mcp_server import serve
+
+    serve(Workspace(root), run)

@@ -12,6 +12,7 @@ from runner.cli import (
     agent_commands,
     competition_commands,
     export_commands,
+    laboratory_commands,
     lending_commands,
     monitor_commands,
     result_commands,
@@ -39,6 +40,7 @@ app.add_typer(monitor_commands.app)
 app.add_typer(export_commands.app)
 app.add_typer(competition_commands.app)
 app.add_typer(agent_commands.app)
+app.add_typer(laboratory_commands.app)
 
 
 def _print_version(is_asked_for: bool) -> None:

@@ -12,3 +12,4 @@ RunOption = Annotated[
     str | None, typer.Option("--run", metavar="NAME", help="Needed where the workspace has several runs.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="For programs.")]
+ProposalArgument = Annotated[Path, typer.Argument(metavar="FILE", help="A .sql, .py or .yaml proposal.")]

@@ -23,7 +23,7 @@ _RulesOption = Annotated[Path, typer.Option(metavar="FILE", help="The contract."
 @app.command("start")
 def start_command(
     rules: _RulesOption,
-    agent: Annotated[str | None, typer.Option(metavar="KIND", help="builtin, claude, files or auto.")] = None,
+    agent: Annotated[str | None, typer.Option(metavar="KIND", help="builtin, claude, outside, files or auto.")] = None,
     max_rounds: Annotated[int | None, typer.Option(metavar="N", help="In place of stopping.max_rounds.")] = None,
     max_time: Annotated[
         str | None, typer.Option(metavar="TIME", help="In place of stopping.max_time, such as 2m.")

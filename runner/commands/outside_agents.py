@@ -1,36 +1,34 @@
-"""What an outside agent's commands do. They need no lock, so they work beside a live run."""
+"""What an outside agent can do without the data: read the brief, send a proposal and wait for its verdict."""
 
 import json
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+import threading
 from datetime import UTC, datetime
 from pathlib import Path
 
-from runner.agent_host.briefing import make_brief
-from runner.agent_host.discovery_tools import AgentView, DiscoveryTools
+from runner.agent_host import description
+from runner.agent_host.brief_text import round_line
+from runner.agent_host.diagnosis_text import diagnosis_lines
+from runner.agents.service import ToolAnswer
+from runner.commands.status import status_of
 from runner.contract.documents import read_text
+from runner.contract.units import format_seconds
+from runner.data.dictionary import read_dictionary
+from runner.data.sources import read_description
 from runner.errors import RoundEnded, RunnerError
-from runner.evaluation.evaluator import Evaluator, load_data_and_splits, protected_paths
-from runner.evaluation.same_data import check_same_data
 from runner.features.user_tools import own_tools
 from runner.inbox.entry import Entry
 from runner.inbox.folder import PROPOSALS, original_name
 from runner.inbox.parsing import parse_proposal
 from runner.journal.replay import load_state, recorded_contract
-from runner.leaks.permitted import permitted_recipe
-from runner.leaks.releases import standing_warnings
-from runner.leaks.visibility import Visibility
 from runner.records.events import Round
 from runner.records.state import RunState
 from runner.records.storage import write_whole
 from runner.records.tools import OwnTool
 from runner.records.workspace import RunPaths
-from runner.rounds.files import RoundFiles
 from runner.supervisor.lock import holder
-from runner.workers.run_workers import RunWorkers
 
 _SECONDS_BETWEEN_LOOKS = 0.1
+_LONGEST_REASON = 2000
 
 
 def read_entry(path: Path) -> Entry:
@@ -45,37 +43,47 @@ def read_entry(path: Path) -> Entry:
     return parse_proposal(text, file_name)
 
 
-@contextmanager
-def open_discovery_tools(paths: RunPaths) -> Iterator[tuple[DiscoveryTools, AgentView]]:
-    """Load a run's data, and yield the tools that work on its discovery rows with what an agent may see at present."""
+def state_with_a_baseline(paths: RunPaths) -> RunState:
+    """Return a run's state, or raise if it has no champion yet."""
     state = load_state(paths)
     if not state.rounds:
         raise RunnerError(f'Run "{paths.name}" has no baseline yet. Try again after its round 0.')
-    file = recorded_contract(paths, state)
-    contract = state.contract
-    with ExitStack() as stack:
-        workers = stack.enter_context(closing(RunWorkers(contract, protected_paths(file, paths.workspace), 1)))
-        evaluator = Evaluator(*load_data_and_splits(file, paths.workspace, stack), contract.evaluation, workers)
-        with file.locating():
-            check_same_data(evaluator, state.started)
-        evaluator.own_tools = own_tools_of(paths)
-        view = _agent_view(paths, state, evaluator)
-        tools = stack.enter_context(closing(DiscoveryTools(evaluator, contract, workers, paths)))
-        yield tools, view
+    return state
 
 
-def _agent_view(paths: RunPaths, state: RunState, evaluator: Evaluator) -> AgentView:
-    round_files = RoundFiles(paths)
-    visibility = Visibility(evaluator.dataset, state.contract, standing_warnings(state, state.contract))
-    recipe = permitted_recipe(round_files.recipe(state.champion), visibility)
-    return AgentView(make_brief(evaluator, state, visibility, recipe, round_files), visibility)
-
-
-def own_tools_of(paths: RunPaths) -> dict[str, OwnTool]:
+def own_tools_of(paths: RunPaths, state: RunState) -> dict[str, OwnTool]:
     """Return the user's own tools that a run's contract names."""
-    file = recorded_contract(paths, load_state(paths))
+    file = recorded_contract(paths, state)
     with file.locating():
         return own_tools(file)
+
+
+def read_brief(paths: RunPaths) -> str:
+    """Return the brief as the supervisor last wrote it, and how the run stands."""
+    state = state_with_a_baseline(paths)
+    if not paths.brief.exists():
+        raise RunnerError(f'Run "{paths.name}" has written no brief yet. Try again in a moment, or start it again.')
+    return f"{paths.brief.read_text(encoding='utf-8')}{standing(paths, state)}"
+
+
+def standing(paths: RunPaths, state: RunState) -> str:
+    """Say whether a run is live and how much of its time is left, and nothing of the holdout."""
+    status = status_of(paths, state)
+    if status["state"] == "finished":
+        return "The run has finished."
+    seconds_left = max(status["max_time"] - status["elapsed"], 0)
+    return (
+        f"The run is {status['state']}, with {format_seconds(seconds_left)} left, the last of it for the final model."
+    )
+
+
+def read_about_data(paths: RunPaths, search: str, page: int) -> ToolAnswer:
+    """Return a page of the data's description and dictionary, or of their passages that mention a text."""
+    file = recorded_contract(paths, load_state(paths))
+    data = file.contract.data
+    with file.locating():
+        texts = read_description(data, file.data_dir), read_dictionary(data, file.data_dir).text
+    return description.read(*texts, search, page)
 
 
 def send_proposal(paths: RunPaths, entry: Entry) -> str:
@@ -84,26 +92,39 @@ def send_proposal(paths: RunPaths, entry: Entry) -> str:
         proposal = entry.proposal()
     except RoundEnded as ended:
         raise RunnerError(ended.reason) from None
-    if not _is_live(paths):
+    if not is_live(paths):
         raise RunnerError(f'Run "{paths.name}" is not live, so nothing would judge it. Start it with `runner start`.')
     file_name = f"proposal-{datetime.now(UTC):%Y%m%dT%H%M%S%f}.yaml"
     write_whole(paths.workspace.inbox / file_name, json.dumps(proposal.as_json(), indent=1))
     return file_name
 
 
-def await_round(paths: RunPaths, file_name: str) -> Round:
+def await_round(paths: RunPaths, file_name: str, given_up: threading.Event | None = None) -> tuple[Round, RunState]:
     """Wait for the round of the proposal that was sent under this name. Raise if it will get none for the present."""
+    given_up = given_up or threading.Event()
     size_when_read = None
     while True:
-        is_live = _is_live(paths)  # Asked first, so that a verdict just before the end is still found.
+        was_live = is_live(paths)  # Asked first, so that a verdict just before the end is still found.
         journal_size = paths.journal.stat().st_size
         if journal_size != size_when_read:
             size_when_read = journal_size
-            if round_ := _round_of_file(load_state(paths), file_name):
-                return round_
-        if not is_live:
+            state = load_state(paths)
+            if round_ := _round_of_file(state, file_name):
+                return round_, state
+        if not was_live:
             raise RunnerError(f'Run "{paths.name}" ended before this had its round. It is judged if the run goes on.')
-        time.sleep(_SECONDS_BETWEEN_LOOKS)
+        if given_up.wait(_SECONDS_BETWEEN_LOOKS):
+            raise RunnerError("The wait was given up. The proposal still gets its round.")
+
+
+def diagnosis_of(round_: Round, state: RunState) -> list[str]:
+    """Return what an agent is told of a round beyond its verdict."""
+    return diagnosis_lines(round_, state.rounds, state.contract.agent.privacy)
+
+
+def verdict_in_words(round_: Round, state: RunState) -> str:
+    """Return a round's verdict, and its diagnosis."""
+    return "\n".join([round_line(round_, _LONGEST_REASON).removeprefix("- "), *diagnosis_of(round_, state)])
 
 
 def _round_of_file(state: RunState, file_name: str) -> Round | None:
@@ -117,6 +138,7 @@ def _round_of_file(state: RunState, file_name: str) -> Round | None:
     return None
 
 
-def _is_live(paths: RunPaths) -> bool:
+def is_live(paths: RunPaths) -> bool:
+    """Return whether a supervisor holds this run."""
     live_run = holder(paths.workspace)
     return live_run is not None and live_run.name == paths.name

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any, Literal, TypedDict
 
 from runner.journal.replay import load_state
+from runner.records.experiment_log import unjournaled_experiments
 from runner.records.pulse import Pulse, read_pulse
 from runner.records.state import RunState
 from runner.records.workspace import RunPaths
@@ -56,7 +57,7 @@ def status_of(paths: RunPaths, state: RunState | None = None) -> RunStatus:
         rounds=state.rounds_used,
         max_rounds=state.contract.stopping.max_rounds,
         verdicts=dict(Counter[str](round_.verdict for round_ in state.rounds[1:])),
-        elapsed=_elapsed(state, pulse),
+        elapsed=round(_elapsed(state, pulse) + _seconds_to_be_charged(paths, state), 3),
         max_time=state.contract.stopping.max_time,
         cost_usd=state.spending.total,
         max_cost_usd=state.contract.resources.max_cost_usd,
@@ -82,7 +83,12 @@ def _elapsed(state: RunState, pulse: Pulse) -> float:
     """Return the seconds used. Until the run finishes, the pulse may be ahead of the journal."""
     if state.finished:
         return state.elapsed
-    return round(max(state.elapsed, pulse.elapsed), 3)
+    return max(state.elapsed, pulse.elapsed)
+
+
+def _seconds_to_be_charged(paths: RunPaths, state: RunState) -> float:
+    """Return the time of the experiments since the run was last live, which its next start adds to its clock."""
+    return sum(event.seconds for event in unjournaled_experiments(paths.experiment_log, state) if event.is_charged)
 
 
 def _suspicion(state: RunState) -> str | None:

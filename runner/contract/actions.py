@@ -33,10 +33,10 @@ class Action:
 
 
 def _add_features_fault(given: GivenKeys) -> str | None:
-    sources = given.keys() & {"sql", "python", "tool"}
+    sources = given.keys() & {"sql", "python", "tool", "seeds"}
     is_query_with_statistics = sources == {"sql", "tool"} and given["tool"] == STATISTICS_TOOL
     if len(sources) != 1 and not is_query_with_statistics:
-        return "add_features needs exactly one of `sql`, `python` and `tool`."
+        return "add_features needs exactly one of `sql`, `python`, `tool` and `seeds`."
     return None
 
 
@@ -76,7 +76,7 @@ def _ensemble_fault(given: GivenKeys) -> str | None:
 _ALL = (
     Action(
         "add_features",
-        keys=("sql", "python", "tool", "args", "features", "replaces", "monotone"),
+        keys=("sql", "python", "tool", "args", "seeds", "features", "replaces", "monotone"),
         find_fault=_add_features_fault,
     ),
     Action(

@@ -20,7 +20,7 @@ from runner.contract.providers import (
 from runner.contract.sections import Seconds, Section, Text
 from runner.errors import suggestion
 
-_KINDS = ("auto", "builtin", "claude", "files")
+_KINDS = ("auto", "builtin", "claude", "files", "outside")
 
 
 class AgentSection(Section):
@@ -39,6 +39,8 @@ class AgentSection(Section):
     force_tools: bool = False
     """Whether every answer must be a tool call."""
     search: Literal["tree", "greedy"] = "tree"
+    with_builtin: bool | None = None
+    """Whether the built-in search works while Claude thinks. Unset, it does where rounds are not limited."""
 
     @field_validator("kind")
     @classmethod

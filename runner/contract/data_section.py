@@ -139,6 +139,8 @@ class Data(TableSource):
     test: Address | None = None
     sample_submission: Address | None = None
     description: Text | None = None
+    dictionary: Text | None = Field(default=None, exclude_if=lambda path: path is None)
+    """A file that says what the columns mean. Unset, it is in no key of a stored cache."""
     id: Text | None = None
     target: Text | tuple[Text, ...]
     positive: Text | None = None
@@ -299,7 +301,11 @@ class Data(TableSource):
     @property
     def files(self) -> list[str]:
         """The paths and patterns that are read from `dir`, but for images."""
-        paths = [self.description, *map(files_at, self.addresses.values())]
+        paths = [
+            self.description,
+            self.dictionary and files_at(self.dictionary),
+            *map(files_at, self.addresses.values()),
+        ]
         for tensor in self.tensors.values():
             paths += [tensor.train, tensor.test]
         return [path for path in paths if path]

@@ -29,6 +29,8 @@ OWN_METRIC_SETS_THE_LOSS = 2
 """Models train for a quantile where the user's own metric is best served by one."""
 RUNS_LAST_THE_NIGHT = 2
 """Unless the contract sets them, there is no limit on rounds and none on rounds without a promotion."""
+SEARCH_JOINS_CLAUDE = 2
+"""Unless the contract says otherwise or limits the rounds, the built-in search works while Claude thinks."""
 WORKERS_CUT_TABLES = 2
 """A query that is blind to order takes its events as the join makes them, which may move a sum's last digits."""
 

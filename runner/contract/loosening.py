@@ -217,6 +217,7 @@ LOOSENS_WHEN: dict[str, Callable[[KeyChange], bool]] = {
     "audit.incumbent": _exempts_a_forbidden_column,
     "audit.protected": _protects_less,
     # These say how long and how hard a run works, or how it is reported, and not what it may do.
+    "agent.with_builtin": _never,
     "audit.approval_rate": _never,
     "audit.adverse": _never,
     "audit.segments": _never,

@@ -309,6 +309,22 @@ class Contract(Section):
             raise fault_at("evaluation", "label_delay", message=message)
 
     @property
+    def limits_rounds(self) -> bool:
+        """Whether a number of rounds may end the run."""
+        return min(self.stopping.max_rounds, self.stopping.patience) < NO_LIMIT
+
+    @property
+    def searches_meanwhile(self) -> bool:
+        """Whether the built-in search takes the time that Claude or an outside agent leaves."""
+        agent = self.agent
+        if agent.resolved_kind != "claude":
+            return agent.resolved_kind == "outside"
+        if agent.with_builtin is not None:
+            return agent.with_builtin
+        # The search would use up a limit on rounds while Claude was still reading.
+        return self.edition >= editions.SEARCH_JOINS_CLAUDE and not self.limits_rounds
+
+    @property
     def closed_columns(self) -> tuple[str, ...]:
         """The columns that no agent and no model may see: the forbidden ones and the protected ones."""
         return tuple(dict.fromkeys([*self.scope.forbidden_columns, *(self.audit.protected or ())]))

@@ -14,6 +14,7 @@ from runner.data import history, related_tables, sources, submission, submission
 from runner.data.column_names import resolve_names
 from runner.data.column_types import kind_of
 from runner.data.column_warnings import unusable_columns
+from runner.data.dictionary import Dictionary, read_dictionary
 from runner.data.files import RawTable
 from runner.data.frames import POSITION, check_cohorts, rows_to_score
 from runner.data.key_columns import unlisted_keys
@@ -61,6 +62,7 @@ class Dataset:
     test_cells: list[pl.Series]
     """The test file's columns that a submission repeats."""
     description: str
+    dictionary: Dictionary
     headers: dict[str, list[str]]
     """Every column of each table's file, whether it is used or not."""
     heights: FileHeights
@@ -173,6 +175,7 @@ def load_dataset(contract: Contract, folder: Path, store: TableStore | None = No
         test_order=plan.order,
         test_cells=submission.repeated_cells(plan.form, test),
         description=sources.read_description(data, folder),
+        dictionary=read_dictionary(data, folder),
         headers={name: raw.frame.columns for name, raw in raws.items()},
         heights=FileHeights(train=raws[BASE].frame.height, test=test.frame.height if test else 0),
         fingerprints={name: raw.fingerprint for name, raw in raws.items()},

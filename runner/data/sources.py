@@ -173,11 +173,13 @@ def image_table(folder: Path, data: Data, labelled: bool) -> RawTable:
 
 def read_description(data: Data, folder: Path) -> str:
     """Return the text of the file that `data.description` names, which is empty if it names none."""
-    if not data.description:
-        return ""
-    key = ("data", "description")
+    return read_prose(data.description, folder, ("data", "description")) if data.description else ""
+
+
+def read_prose(path: str, folder: Path, key: Key) -> str:
+    """Return the text of a file that the contract names at `key`."""
     try:
         # It is only shown, so a stray byte is no reason to refuse a run.
-        return outside_answers(folder / data.description, folder, key).read_text(encoding="utf-8-sig", errors="replace")
+        return outside_answers(folder / path, folder, key).read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise ContractError(key, f"{error.filename} cannot be read ({error.strerror}).") from None

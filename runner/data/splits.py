@@ -29,7 +29,6 @@ _CROSS_PARTS = 4
 _CROSS_PERIODS = 6
 _LEARNING_PARTS = 8
 _ROWS_TO_LEARN = 30
-_FOLDS_WITHIN = 3
 
 
 @dataclass
@@ -120,7 +119,7 @@ class Splits:
         units = self.units[rows]
         return LearningParts(part_of_row, learns_from, units if np.bincount(units).max() > 1 else None)
 
-    def within(self, rows: Rows, seed: int) -> "Splits":
+    def within(self, rows: Rows, folds: int, repeats: int, seed: int) -> "Splits":
         """Return the splits for a data set of only these rows, all of which are open to a search."""
         all_rows = np.arange(len(rows))
         splits = Splits(
@@ -136,7 +135,8 @@ class Splits:
             notes=[],
             cohorts=None if self.cohorts is None else self.cohorts[rows],
         )
-        splits.repeats.append(splits.quick_folds(all_rows, _FOLDS_WITHIN, seed))
+        divisions = [splits.quick_folds(all_rows, folds, (seed + repeat) % 2**32) for repeat in range(repeats)]
+        splits.repeats += [division for division in divisions if len(division) == len(divisions[0])]
         return splits
 
 

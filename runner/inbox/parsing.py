@@ -36,7 +36,7 @@ def parse_proposal(text: str, file_name: str) -> Entry:
     if path.suffix.lower() == ".py":
         return Entry({**defaults, **_keys_from_python(text), "python": text}, _AUTHOR)
     document = parse_document(text, file_name)
-    if not document.values.keys() & {"action", "sql", "python", "tool"}:
+    if not document.values.keys() & {"action", "sql", "python", "tool", "seeds"}:
         raise RunnerError(f"{file_name}: this is no proposal, since it has no `action`.")
     defaults["action"] = action_of(document.values.get("tool"))
     return Entry(defaults | document.values, _AUTHOR, document=document)

@@ -13,7 +13,11 @@ from runner.records.text import advice, figure, markdown
 Quote = Callable[[str], str]
 """A function that makes text from a user or an agent safe to show."""
 
-_AGENT_REMARKS = {"builtin": "no key, no network", "files": "the inbox alone"}
+_AGENT_REMARKS = {
+    "builtin": "no key, no network",
+    "files": "the inbox alone",
+    "outside": "the inbox, and the built-in search meanwhile",
+}
 """What stands in place of a model's name for the agents that have none."""
 _BULLET = "- "
 _MOST_FEATURES_NAMED = 4
@@ -251,6 +255,8 @@ def _describe_research(event: ev.Research) -> Narration:
         case ev.Screened() if not event.proposal:
             finding = f"The screen failed. {event.fault}" if event.fault else "None was worth a round."
             return Narration(f"Screened · {counted(event.candidates, 'candidate')}", [f"{event.name}: {finding}"])
+        case ev.Experimented():
+            return Narration(f"Experiment · {counted(event.variants, 'variant')} · {format_seconds(event.seconds)}", [])
         case ev.Noted():
             return Narration("Note", [event.text])
     return Narration("", [])

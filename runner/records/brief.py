@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from runner.contract.schema import Contract
 from runner.records.events import Drafted, Lessons, Nudge, Plateau, Reading, Round, Screened, Searched, Warned
@@ -51,7 +52,7 @@ class ColumnProfile:
     counts_days: bool = False
     """For whole numbers of `base`, whether they count the days since something that stays fixed, such as a start."""
     meaning: str = ""
-    """The label that the column's file gives it."""
+    """The label that the column's file gives it, or else the dictionary's words for it."""
     value_meanings: tuple[tuple[str, str], ...] = ()
     """Those of its `levels` and `codes` that the file labels, each with its label."""
 
@@ -99,6 +100,8 @@ class Brief:
     contract: Contract
     description: str
     """The text of `data.description`."""
+    dictionary: str
+    """The text of `data.dictionary`."""
     base: TableProfile
     tables: tuple[TableProfile, ...]
     champion: Round
@@ -135,3 +138,29 @@ class Brief:
     """The recipes of the champion and of the tree's nodes, by round."""
     tools: Mapping[str, OwnTool]
     """The user's own tools, by name."""
+
+    @property
+    def testing_round(self) -> Round:
+        """The round that a proposal builds on unless it names another.
+
+        Beside the built-in search that is the search's best round, which has one quick model and gains that are still
+        unproven. Otherwise it is the champion.
+        """
+        return self.tree.nodes[0] if self.contract.searches_meanwhile else self.champion
+
+    @property
+    def testing_recipe(self) -> Recipe:
+        """The recipe of that round."""
+        return self.recipes[self.testing_round.round]
+
+    @property
+    def testing_importances(self) -> dict[str, float]:
+        """The importances of that round's inputs, as they were last measured on its branch."""
+        measured = next((one.importances for one in self.tree.branch(self.testing_round) if one.importances), {})
+        return {name: measured.get(name, 0) for name in self.testing_recipe.inputs}
+
+    def with_default_parent(self, written: dict[str, Any]) -> dict[str, Any]:
+        """Return a proposal with the testing round as its parent, unless it names one or that is the champion."""
+        if written.get("parent") is not None or self.testing_round.round == self.champion.round:
+            return written
+        return written | {"parent": self.testing_round.round}

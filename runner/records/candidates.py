@@ -46,17 +46,21 @@ class Candidates:
 
 def select(outputs: Iterable[Output], source: str) -> str:
     """Return the query that computes these outputs from this source."""
-    select_list = ["_row"]
+    outputs = list(outputs)
     needs: list[str] = []
     joins: list[str] = []
     for output in outputs:
-        select_list.append(f"{output.expression} AS {sql_name(output.name)}")
         needs += output.needs
         joins += output.joins
     inner_items = "".join(f", {item}" for item in dict.fromkeys(needs))
     joined = "".join(f"\n{join}" for join in dict.fromkeys(joins))
-    outer_items = ",\n  ".join(select_list)
-    return f"SELECT {outer_items}\n{source.replace(NEEDS, inner_items).replace(JOINS, joined)}\n"
+    select_list = f"_row,\n  {select_items(outputs)}" if outputs else "_row"
+    return f"SELECT {select_list}\n{source.replace(NEEDS, inner_items).replace(JOINS, joined)}\n"
+
+
+def select_items(outputs: Iterable[Output]) -> str:
+    """Return the outputs as the items of a select list, one to a line."""
+    return ",\n  ".join(f"{output.expression} AS {sql_name(output.name)}" for output in outputs)
 
 
 def code_of(outputs: Iterable[Output], source: str) -> dict[str, Any]:

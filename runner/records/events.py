@@ -6,9 +6,11 @@ that means what its absence meant.
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from runner.errors import VerdictName
+from runner.records.findings import Diagnosis, Seed, Segment
+from runner.records.record import Record
 
 FORMAT_VERSION = 2
 LIBRARY = "library"
@@ -25,10 +27,9 @@ def is_arm_of_the_library(arm: str | None) -> bool:
     return arm is not None and arm.startswith(f"{LIBRARY} ")
 
 
-class Record(BaseModel):
-    """A frozen value that the journal stores: an event, or a part of one."""
-
-    model_config = ConfigDict(frozen=True)
+def is_outside_author(author: str) -> bool:
+    """Return whether an author is Claude or the inbox, and not the program itself."""
+    return author not in ("builtin", "supervisor")
 
 
 class Refit(Record):
@@ -183,17 +184,6 @@ class Tokens(Record):
         return Tokens(**{name: count + getattr(other, name) for name, count in self})
 
 
-class Segment(Record):
-    """A group of discovery rows on which a model does badly."""
-
-    column: str
-    part: str
-    """The column's values that make the group, in words such as "in its lowest quarter"."""
-    rows: int
-    loss: float
-    """The group's mean loss, as a multiple of the average."""
-
-
 class Round(Record):
     """A proposal got its verdict. Round 0 is the baseline."""
 
@@ -267,6 +257,11 @@ class Round(Record):
     """For an ensemble that was chosen from the library, the round of each of its models, the heaviest first."""
     limited_by: tuple[str, ...] = ()
     """For such an ensemble, the keys of the contract that ruled out a better choice."""
+    template: dict[str, Any] | None = None
+    """The proposal as it came, if it had `choices` or `seeds` and `proposal` holds the winners among them."""
+    seeds: tuple[Seed, ...] = ()
+    diagnosis: Diagnosis | None = None
+    """It is made for whoever reads it, and so not for the built-in agent or the supervisor."""
 
     @property
     def full_seconds(self) -> float:
@@ -282,6 +277,11 @@ class Round(Record):
     def is_by_choice(self) -> bool:
         """Whether a person chose its recipe, or had it refitted, so that no search picked it."""
         return self.cause is not None and self.cause.kind in ("choice", "refit")
+
+    @property
+    def is_from_outside(self) -> bool:
+        """Whether Claude or the inbox brought it, and not the program itself."""
+        return is_outside_author(self.author)
 
     @property
     def is_for_the_library(self) -> bool:
@@ -558,6 +558,19 @@ class Screened(Record):
     """The nudges that the candidates answer, by number."""
 
 
+class Experimented(Record):
+    """An agent had variants cross-validated on discovery rows. That takes time, and no round."""
+
+    event: Literal["experiment"] = "experiment"
+    author: str
+    variants: int
+    seconds: float = Field(ge=0, allow_inf_nan=False)
+    is_charged: bool = False
+    """Whether the run's clock was stopped meanwhile, so that the seconds are added to it."""
+    key: str = ""
+    """What tells it from the others in the log of experiments from outside."""
+
+
 class Noted(Record):
     """Something happened in Claude's work that no other event records."""
 
@@ -567,7 +580,7 @@ class Noted(Record):
     """The draft that this takes out of the queue."""
 
 
-Research = Call | Usage | Reading | Lessons | Plateau | Searched | Drafted | Screened | Noted
+Research = Call | Usage | Reading | Lessons | Plateau | Searched | Drafted | Screened | Experimented | Noted
 """The events of an agent's work between rounds."""
 Event = (
     Started

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from runner.contract.actions import ACTIONS, ActionName
 from runner.contract.faults import fault_at
@@ -12,6 +12,10 @@ from runner.records.recipe import Transform
 
 LONGEST_NAME = 120
 LONGEST_HYPOTHESIS = 4000
+_MOST_SEEDS = 16
+
+Choices = dict[str, list[Any] | dict[Text, Any]]
+"""For each placeholder its values, which may stand under the words that names are to use for them."""
 
 
 class Proposal(Section):
@@ -45,6 +49,10 @@ class Proposal(Section):
     """The families to fit on the parent's inputs, as members of an ensemble."""
     method: Literal["blend", "stack", "bag", "select"] | None = None
     bags: int | None = Field(default=None, ge=2, le=50)
+    choices: Choices = Field(default_factory=dict)
+    """With these it is a template, whose `{placeholders}` take each of their values in turn."""
+    seeds: dict[Text, Text] = Field(default_factory=dict, max_length=_MOST_SEEDS)
+    """Expressions of a row of `base`, by name, for the grammar to build on."""
     parent: int | None = Field(default=None, ge=0)
     """The measured round to build on. By default it is the champion."""
     answers: tuple[int, ...] = ()
@@ -63,6 +71,29 @@ class Proposal(Section):
         if "args" in given and not self.tool:
             raise fault_at("args", message="`args` are for a `tool`. Name one, or remove them.")
         return self
+
+    @field_validator("choices", mode="before")
+    @classmethod
+    def _check_choices(cls, choices: Any) -> Any:
+        for name, values in choices.items() if isinstance(choices, dict) else ():
+            if not isinstance(values, list | dict) or not values:
+                raise fault_at(str(name), message="list its values, such as [30, 90, 365].")
+            if None in (values.values() if isinstance(values, dict) else values):
+                raise fault_at(str(name), message="one of its values is blank. For SQL's NULL, write it in quotes.")
+        return choices
+
+    @model_validator(mode="after")
+    def _check_template(self) -> Self:
+        if self.seeds and self.choices:
+            raise fault_at("choices", message="`seeds` take no `choices`. Write the template as `sql`.")
+        if self.is_template and self.features and self.action == "add_features":
+            raise fault_at("features", message="the supervisor chooses among a template's outputs. Remove `features`.")
+        return self
+
+    @property
+    def is_template(self) -> bool:
+        """Whether it stands for many variants."""
+        return bool(self.choices or self.seeds)
 
     def as_json(self) -> dict[str, Any]:
         """Return the proposal in its normal form, which leaves out every key that is at its default."""

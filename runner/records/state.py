@@ -103,6 +103,7 @@ class RunState:
         self.screens: list[ev.Screened] = []
         self.pending_screen: ev.Screened | None = None
         """The screen whose winners wait for their round."""
+        self.experiments: list[ev.Experimented] = []
         self.drafts = 0
         """The number of the latest draft."""
         self.queue: dict[int, ev.Drafted] = {}
@@ -181,6 +182,10 @@ class RunState:
             case ev.Screened():
                 self.screens.append(event)
                 self.pending_screen = event if event.proposal else None
+            case ev.Experimented():
+                self.experiments.append(event)
+                if event.is_charged:
+                    self.elapsed += event.seconds
             case ev.Noted():
                 self._leave_queue(event.draft)
 

@@ -138,6 +138,11 @@ class RunPaths:
         return self.folder / "sent.jsonl"
 
     @property
+    def experiment_log(self) -> Path:
+        """The log of the experiments that were run from outside the supervisor."""
+        return self.folder / "experiments.jsonl"
+
+    @property
     def taken_from_inbox(self) -> Path:
         """The folder of the files that the run has taken from the inbox."""
         return self.folder / "inbox"

@@ -13,7 +13,7 @@ _MOST_CHOICES_LISTED = 12
 def check_proposal(proposal: Proposal, scope: Scope) -> None:
     """End the round if the proposal's action, language or models are out of scope, or a model is not installed."""
     require_allowed("actions", proposal.action, scope)
-    if proposal.sql:
+    if proposal.sql or proposal.seeds:
         require_allowed("languages", "sql", scope)
     elif proposal.python:
         require_allowed("languages", "python", scope)

@@ -7,7 +7,7 @@ from runner.records.recipe import Recipe
 from runner.records.state import RunState
 from runner.records.storage import write_whole
 from runner.records.workspace import RunPaths
-from runner.reports import answer
+from runner.reports import answer, authors
 from runner.reports.blocks import Block, Bullets, Chart, Heading, KeyFigures, Paragraph
 from runner.reports.card import model_card
 from runner.reports.charts import score_chart
@@ -53,6 +53,7 @@ def _account_of_run(evidence: RunEvidence) -> Iterator[Block]:
     yield Heading("What was promoted")
     yield Chart(score_chart(rounds))
     yield rounds_table([round_ for round_ in rounds if round_.verdict == "promoted"])
+    yield from authors.section(evidence)
 
 
 def _write_document(path_without_suffix: Path, title: str, body: Sequence[Block]) -> None:

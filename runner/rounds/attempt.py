@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from runner.inbox.entry import Entry
+from runner.records.findings import Seed
 from runner.records.recipe import Recipe
 
 
@@ -27,6 +28,9 @@ class Attempt:
     """The rounds whose models it chose from the library."""
     limited_by: tuple[str, ...] = ()
     """The keys of the contract that ruled out a better choice from the library."""
+    template: dict[str, Any] | None = None
+    """What it was written as, once `written` has become the winners among a template's candidates."""
+    seeds: tuple[Seed, ...] = ()
     remarks: tuple[str, ...] = ()
     """Sentences that go before the verdict's reason."""
     recipes: tuple[Recipe, ...] = ()

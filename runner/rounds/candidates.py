@@ -74,31 +74,52 @@ def _adding(outputs: Sequence[Output], agent_proposal: AgentProposal) -> Proposa
 def _winners(agent_proposal: AgentProposal, parent: Recipe, context: BuildContext) -> list[str]:
     candidates = agent_proposal.candidates
     assert candidates is not None
-    rows = screen_rows(context.evaluator.fitter, context.contract)
-    values: dict[str, pl.Series] = {}
-    directions: dict[str, Direction] = {}
+    pool = CandidatePool(parent, context)
     for start in range(0, len(candidates.outputs), _CANDIDATES_IN_A_QUERY):
         outputs = candidates.outputs[start : start + _CANDIDATES_IN_A_QUERY]
-        proposal = _adding(outputs, agent_proposal)
-        sets = _sets_of(proposal, parent, context)
-        binding = bind(context.evaluator, context.contract, reduce(Recipe.adding, sets, parent), context.limits)
-        wanted = {output.name for output in outputs} - set(binding.unheld)
-        if not all(holds_directions(family) for family in parent.families):
-            wanted -= set(binding.implied)
-        computed = _values(sets, parent, rows, context)
-        values |= {output.name: computed[output.name] for output in outputs if output.name in wanted}
-        directions |= binding.implied
-    if not candidates.compete:
-        return list(values)[: candidates.keep]
-    inputs = context.evaluator.inputs(parent, context.limits)
-    screen = CandidateScreen(context.evaluator.fitter, rows, context.limits, context.evaluator.threads)
-    return screen.winners(parent, inputs, values, directions, candidates.keep)
+        pool.add(_adding(outputs, agent_proposal), [output.name for output in outputs])
+    return pool.winners(candidates.keep) if candidates.compete else pool.names[: candidates.keep]
 
 
-def _sets_of(proposal: Proposal, parent: Recipe, context: BuildContext) -> list[FeatureSet]:
-    if proposal.tool:
-        return describe_sets(proposal, parent, context)
-    return [describe_code(proposal, parent, context)]
+class CandidatePool:
+    """The values, on the rows of a screen, of the candidates that could be added to one parent."""
+
+    def __init__(self, parent: Recipe, context: BuildContext) -> None:
+        self._parent = parent
+        self._context = context
+        self._rows = screen_rows(context.evaluator.fitter, context.contract)
+        self._values: dict[str, pl.Series] = {}
+        self._directions: dict[str, Direction] = {}
+
+    @property
+    def names(self) -> list[str]:
+        """The candidates that it holds, in the order in which they came."""
+        return list(self._values)
+
+    def sets_of(self, proposal: Proposal) -> list[FeatureSet]:
+        """Return the feature sets that a proposal of candidates would add."""
+        if proposal.tool:
+            return describe_sets(proposal, self._parent, self._context)
+        return [describe_code(proposal, self._parent, self._context)]
+
+    def add(self, proposal: Proposal, names: Sequence[str]) -> None:
+        """Compute these outputs of a proposal, but for any that could undo a direction."""
+        context = self._context
+        sets = self.sets_of(proposal)
+        binding = bind(context.evaluator, context.contract, reduce(Recipe.adding, sets, self._parent), context.limits)
+        unwanted = set(binding.unheld)
+        if not all(holds_directions(family) for family in self._parent.families):
+            unwanted.update(binding.implied)
+        computed = _values(sets, self._parent, self._rows, context)
+        self._values |= {name: computed[name] for name in names if name not in unwanted}
+        self._directions |= binding.implied
+
+    def winners(self, keep: int) -> list[str]:
+        """Return the names of up to `keep` candidates that together improve the parent. There may be none."""
+        evaluator = self._context.evaluator
+        inputs = evaluator.inputs(self._parent, self._context.limits)
+        screen = CandidateScreen(evaluator.fitter, self._rows, self._context.limits, evaluator.threads)
+        return screen.winners(self._parent, inputs, self._values, self._directions, keep)
 
 
 def _values(sets: list[FeatureSet], parent: Recipe, rows: Rows, context: BuildContext) -> dict[str, pl.Series]:

@@ -7,6 +7,7 @@ from runner.records.clock import awake_time
 from runner.records.events import Champion, Round
 from runner.referee import integrity
 from runner.rounds.context import RoundContext
+from runner.rounds.diagnosis import diagnose
 from runner.rounds.files import predictions_hash
 from runner.rounds.insights import Insights, find_insights
 from runner.rounds.verdict import Evidence, Verdict
@@ -19,7 +20,8 @@ def conclude_round(verdict: Verdict, context: RoundContext, began: float) -> Rou
         insights = evidence.insights or find_insights(evidence.result.recipe, context)
         verdict = replace(verdict, evidence=replace(evidence, insights=insights))
         context.champion.replace_with(evidence.result)
-    event = _as_event(verdict, context, seconds=awake_time() - began)
+    diagnosis = diagnose(verdict, context)
+    event = _as_event(verdict, context, seconds=awake_time() - began).model_copy(update={"diagnosis": diagnosis})
     recipe = evidence.result.recipe if evidence else None
     keeps_predictions = verdict.is_promotion or context.contract.logging.keep_predictions
     predictions = evidence.result.predictions if evidence and keeps_predictions else None
@@ -59,6 +61,8 @@ def _as_event(verdict: Verdict, context: RoundContext, seconds: float) -> Round:
         values=attempt.values,
         members=attempt.members,
         limited_by=attempt.limited_by,
+        template=attempt.template,
+        seeds=attempt.seeds,
         # How it came out.
         verdict=verdict.name,
         rule=verdict.rule,

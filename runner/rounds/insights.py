@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from runner.contract.data_section import BASE
-from runner.evaluation.segments import weak_segments
-from runner.records.events import Segment
+from runner.evaluation import segments
+from runner.records.findings import Segment
 from runner.records.recipe import Recipe
 from runner.rounds.context import BuildContext
 
-_MOST_INPUTS_TO_SEGMENT = 30
+_MOST_SEGMENTS = 5
 
 
 @dataclass(frozen=True)
@@ -26,8 +25,11 @@ def find_insights(recipe: Recipe, context: BuildContext) -> Insights:
     importances = evaluator.fitter.importances(recipe, inputs, context.limits)
     if context.contract.agent.resolved_kind == "builtin":
         return Insights(importances)
-    common_values = {column.name: column.levels for column in evaluator.profiles[BASE].columns}
-    fitted = {feature.name for group in recipe.fitted_sets() for feature in group.features}
-    leading = sorted(importances.keys() - fitted, key=lambda name: (-importances[name], name))[:_MOST_INPUTS_TO_SEGMENT]
-    levels = {name: common_values[name] if name in recipe.columns else () for name in leading}
-    return Insights(importances, tuple(weak_segments(evaluator.fitter, recipe, inputs.columns, levels, context.limits)))
+    errors = segments.quick_errors(evaluator.fitter, recipe, inputs, context.limits)
+    if errors is None:
+        return Insights(importances)
+    leading = {name: inputs.columns[name].gather(errors.rows) for name in segments.leading_inputs(recipe, importances)}
+    weakest = segments.weakest_parts(segments.parts_along(evaluator, recipe, leading), errors.losses)[:_MOST_SEGMENTS]
+    return Insights(
+        importances, tuple(part.as_segment(segments.relative_loss(part, errors.losses)) for part in weakest)
+    )

@@ -70,6 +70,10 @@ class RunLimits(Limits):
         self.round_seconds = champion_seconds if pulse.round_seconds is None else pulse.round_seconds
         self.final_seconds = champion_seconds if pulse.final_seconds is None else pulse.final_seconds
 
+    def charge(self, seconds: float) -> None:
+        """Count work that was done for the run while its clock was stopped."""
+        self._seconds_before_resume += seconds
+
     @property
     def elapsed(self) -> float:
         """The seconds that the run has used, summed over its resumes."""

@@ -27,7 +27,9 @@ class NothingNew(RoundEnded):
 
 def worth_adding(group: FeatureSet, parent: Recipe, kept: Recipe, author: str, context: BuildContext) -> list[Feature]:
     """Return the set's outputs that are worth adding. The built-in agent, in a run of its own, needs no rehearsal."""
-    if author == context.contract.agent.resolved_kind == "builtin":
+    # Once others have written code, the built-in agent may bring theirs.
+    is_alone = not any(round_.is_from_outside for round_ in context.rounds)
+    if is_alone and author == context.contract.agent.resolved_kind == "builtin":
         trials = [_real_trial(group, parent, kept, context)]
     else:
         trials = _trials_without_scored_labels(group, parent, kept, context)

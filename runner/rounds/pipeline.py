@@ -11,6 +11,7 @@ from runner.rounds.early_endings import EndedWithAttempt, reporting
 from runner.rounds.event import conclude_round
 from runner.rounds.imposed import impose
 from runner.rounds.measurement import measure_challenger
+from runner.rounds.templates.narrowing import narrowed
 from runner.rounds.verdict import Verdict, early_verdict, reach_verdict
 
 
@@ -32,6 +33,8 @@ def _challenge(entry: Entry, context: RoundContext) -> Verdict:
     try:
         with context.limits.limiting(context.contract, entry.reserve):
             proposal = admit(entry, context)
+            if proposal.proposal.is_template:
+                proposal = narrowed(proposal, context)
             challenger = build_challenger(proposal, context)
             with reporting(challenger.attempt):
                 measurement = measure_challenger(challenger, context)

@@ -1,4 +1,4 @@
-"""Takes control files, nudges and proposals from the inbox into a live run."""
+"""Takes control files, nudges, proposals and the record of experiments into a live run."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +8,7 @@ from runner.inbox.entry import Entry
 from runner.inbox.folder import NUDGES
 from runner.inbox.parsing import read_nudge, read_proposal
 from runner.records import events as ev
+from runner.records.experiment_log import unjournaled_experiments
 from runner.referee import stopping
 from runner.supervisor.live_run import LiveRun
 
@@ -48,6 +49,14 @@ def take_nudges(run: LiveRun) -> None:
             continue
         matched, reply = run.driver().read_nudge(text, run.view().brief)
         run.commit(ev.Nudge(nudge=len(run.state.nudges) + 1, text=text, file=path.name, matched=matched, reply=reply))
+
+
+def take_experiments(run: LiveRun) -> None:
+    """Journal the experiments that were run from outside, and charge for those during which the run was not live."""
+    for event in unjournaled_experiments(run.paths.experiment_log, run.state):
+        run.recorder.commit(event)
+        if event.is_charged:
+            run.limits.charge(event.seconds)
 
 
 def take_proposal(run: LiveRun) -> Entry | None:

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from runner.agent_host.brief_text import render_brief
 from runner.agent_host.briefing import make_brief
-from runner.agent_host.discovery_tools import AgentView
 from runner.agent_host.drivers import AgentDriver, start_driver
+from runner.agent_host.view import AgentView
 from runner.contract.schema import Contract
 from runner.evaluation.evaluator import Evaluator
 from runner.inbox.folder import Inbox

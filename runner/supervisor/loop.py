@@ -3,7 +3,7 @@
 import contextlib
 from dataclasses import replace
 
-from runner.agent_host.discovery_tools import AgentView
+from runner.agent_host.view import AgentView
 from runner.agents import AgentProposal
 from runner.contract.loading import ContractFile
 from runner.contract.units import format_seconds
@@ -57,6 +57,7 @@ class Supervisor:
             self._run.dismiss_driver()
         self._comply_with_contract()
         self._contract_follower.report_waiting_edit()
+        intake.take_experiments(self._run)
         ending.finish_run(self._run, stop)
 
     def _step(self) -> stopping.Stop | None:
@@ -68,6 +69,7 @@ class Supervisor:
         self._contract_follower.take_edit()
         self._comply_with_contract()
         intake.take_nudges(run)
+        intake.take_experiments(run)
         view = run.view()
         owed = owed_rounds.next_owed(self._state, run.evaluator.dataset, view.visibility)
         if stop := self._reason_to_stop(is_owed_a_round=owed is not None):
@@ -80,7 +82,7 @@ class Supervisor:
         if self._state.paused:
             self._wait("paused")
             return None
-        work = owed or intake.take_proposal(run) or self._ask_agent()
+        work = owed or self._take_from_inbox(view) or self._ask_agent()
         if work is None:
             return self._wait_or_give_up(view)
         run.driver().fill_spare_cores(run.view().brief, run.round_context())
@@ -148,6 +150,10 @@ class Supervisor:
         if seconds_left < 0 or seconds_left < run.driver().least_seconds():
             return stopping.out_of_time(self._state)
         return None
+
+    def _take_from_inbox(self, view: AgentView) -> Entry | None:
+        entry = intake.take_proposal(self._run)
+        return self._run.driver().placed(entry, view.brief) if entry else None
 
     def _ask_agent(self) -> Entry | AgentProposal | None:
         if stopping.on_plateau(self._state):

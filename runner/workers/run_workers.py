@@ -47,10 +47,10 @@ class RunWorkers:
     def follow(self, contract: Contract) -> None:
         """Take on a contract's cluster and number of workers. Nothing changes if that cluster cannot be reached."""
         self._connect(contract.resources.cluster)
-        self._resize(self.sandbox.contract.resources.worker_count)
+        self.resize(self.sandbox.contract.resources.worker_count)
         self.families_on_the_gpu = families_on_the_gpu(contract, self.models)
         self.sandbox.contract = contract
-        self._resize(contract.resources.worker_count)
+        self.resize(contract.resources.worker_count)
         self.cores.memory = None if self.cluster else contract.resources.memory_bytes
         if self.cluster:
             # A task on a cluster cannot be paused, so spare work leaves room for a round's folds.
@@ -59,7 +59,7 @@ class RunWorkers:
     def close(self) -> None:
         """Kill the workers on this machine, and leave the cluster."""
         self.spare.close()
-        self._resize(0)
+        self.resize(0)
         self._connect(None)
 
     def _new_spare_worker(self) -> Worker:
@@ -83,7 +83,8 @@ class RunWorkers:
         if old_cluster:
             old_cluster.close()
 
-    def _resize(self, size: int) -> None:
+    def resize(self, size: int) -> None:
+        """Have so many workers of each kind."""
         self.cores.count = size
         self.sandbox.resize(size)
         local_size = 0 if self.cluster else size

@@ -8,7 +8,7 @@ from scripts import Diligent, serving
 
 from runner.agent_host import lookup
 from runner.agent_host.brief_text import MOST_CHARACTERS, render_brief
-from runner.commands.outside_agents import open_discovery_tools
+from runner.commands.outside_toolbox import open_toolbox
 from runner.records import events as ev
 from runner.records.workspace import RunPaths, Workspace
 
@@ -17,7 +17,8 @@ from runner.records.workspace import RunPaths, Workspace
 def test_round_1000_of_a_wide_and_wordy_run(project):
     simulated.flat(project, rows=300)
     project.start()
-    with open_discovery_tools(RunPaths(Workspace(project.root), "test")) as (_, view):
+    with open_toolbox(RunPaths(Workspace(project.root), "test")) as toolbox:
+        view = toolbox.current_view()
         brief = view.brief
     words = "[a_long*sentence] " * 600
     first = brief.champion
@@ -48,8 +49,8 @@ def test_round_1000_of_a_wide_and_wordy_run(project):
     for expected in ("Round 1000,", "table_39", "- 199. (open)", "1000 of 0 rounds"):
         assert expected in page
     assert "idea_17:" not in page
-    assert "idea_17" in lookup.rounds(rounds, [17], "")
-    assert "Round 17," in lookup.rounds(rounds, [], "SELECT 17'")
+    assert "idea_17" in lookup.rounds(rounds, [17], "", "aggregates")
+    assert "Round 17," in lookup.rounds(rounds, [], "SELECT 17'", "aggregates")
 
 
 @pytest.mark.slow

@@ -95,7 +95,8 @@ def all_but_the_score(project, event):
     folder = project.folder / f"rounds/{event['round']:04d}"
     told = {key: value for key, value in event.items() if key not in FIGURES | BOOKKEEPING | {"champion", "rule"}}
     told |= {path.name: path.read_text() for path in folder.iterdir() if path.suffix not in (".npy", ".npz")}
-    told["rounds"] = lookup.rounds([Round.model_validate(event)], [0], "")
+    # How to take a rejection is read off its gain.
+    told["rounds"] = lookup.rounds([Round.model_validate(event | {"gain": None})], [0], "", "aggregates")
     if event["verdict"] == "rejected":
         # Insights are found only for a round that scores well, and the rule follows the score.
         told = {key: value for key, value in told.items() if key not in ("importances", "segments", "work")}

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from runner.agent_host.discovery_tools import AgentView
+from runner.agent_host.view import AgentView
 from runner.agents import AgentProposal
 from runner.inbox.entry import Entry
 from runner.records.brief import Brief
@@ -27,6 +27,10 @@ class AgentDriver(ABC):
     @abstractmethod
     def next_entry(self, brief: Brief) -> Entry | AgentProposal | None:
         """Return the agent's next entry, if it has one, or a proposal whose candidates the loop must screen first."""
+
+    def placed(self, entry: Entry, brief: Brief) -> Entry:
+        """Return an entry from the inbox as it is to be judged beside this agent's work."""
+        return entry
 
     def fill_spare_cores(self, brief: Brief, context: RoundContext) -> None:  # noqa: B027
         """Start on models that the agent would propose later. The loop asks for that before each round and screen."""

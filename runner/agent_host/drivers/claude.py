@@ -1,14 +1,17 @@
 """The driver of Claude, which drafts proposals in threads of its own while rounds run."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from runner.agent_host.discovery_tools import AgentView, DiscoveryTools
 from runner.agent_host.drivers.base import AgentDriver
-from runner.agent_host.drivers.immediate import ImmediateDriver, entry_for_agent_proposal, entry_for_screen_winners
+from runner.agent_host.drivers.immediate import entry_for_agent_proposal, entry_for_screen_winners
+from runner.agent_host.drivers.meanwhile import SearchMeanwhile
+from runner.agent_host.laboratory.discovery_tools import DiscoveryTools
 from runner.agent_host.run_service import AUTHOR, RunService
+from runner.agent_host.view import AgentView
 from runner.agents import AgentProposal
-from runner.agents.builtin.agent import BuiltinAgent
+from runner.agents.builtin import model_arm
 from runner.evaluation.evaluator import Evaluator
 from runner.inbox.entry import Entry, Provenance
 from runner.journal.recorder import Recorder
@@ -17,6 +20,7 @@ from runner.records.brief import Brief
 from runner.records.clock import awake_time
 from runner.records.workspace import RunPaths
 from runner.referee import plateau, stopping
+from runner.rounds.context import RoundContext
 from runner.rounds.limits import RunLimits
 from runner.workers.run_workers import RunWorkers
 
@@ -29,7 +33,7 @@ _LONGEST_IDLE_SECONDS = 1
 
 
 class ClaudeDriver(AgentDriver):
-    """Takes entries from Claude's queue. While Claude is away or slow, the built-in agent stands in."""
+    """Takes entries from Claude's queue. The built-in agent searches meanwhile, or at least while Claude is away."""
 
     activity = "waiting for Claude"
 
@@ -43,14 +47,14 @@ class ClaudeDriver(AgentDriver):
         self._recorder = recorder
         self._state = recorder.state
         self._limits = limits
-        self._builtin = BuiltinAgent()
-        self._stand_in = ImmediateDriver(self._builtin, recorder.state, limits, evaluator.fitter.side_fits)
+        self._search = SearchMeanwhile(recorder.state, limits, evaluator.fitter.side_fits)
+        self._builtin = self._search.builtin
         workers = RunWorkers(contract, evaluator.workers.sandbox.protected, 1)
         tools = DiscoveryTools(evaluator, contract, workers, paths)
         self._service = RunService(view, tools, recorder, limits, paths)
         self._researcher = Researcher(self._service, contract.agent)
-        self._brief_without_ideas: Brief | None = None
-        """The brief for which the stand-in had nothing to propose, so that it is not asked about it again."""
+        self._is_screening_handover = False
+        """Whether the latest screen was for work that Claude handed over, and not one of the search's own."""
         self._seconds_waited = 0.0
         self._last_asked_at = 0.0
 
@@ -58,21 +62,36 @@ class ClaudeDriver(AgentDriver):
         if demand := plateau.new_demand(self._state):
             self._recorder.commit(demand)
         self._service.view = view
+        self._service.dollars_due = self._dollars_due(view.brief)
+        self._search.update_view(view)
         self._researcher.start()
 
     def least_seconds(self) -> float:
-        return self._limits.round_seconds
+        return self._search.least_seconds() if self._state.contract.searches_meanwhile else self._limits.round_seconds
 
     def next_entry(self, brief: Brief) -> Entry | AgentProposal | None:
         self._researcher.raise_fault()
-        if entry := self._next_from_queue(brief):
+        if self._state.pending_screen and brief.contract.searches_meanwhile and not self._is_screening_handover:
+            return self._search.next_entry(brief)
+        entry = self._next_from_queue(brief)
+        self._is_screening_handover = isinstance(entry, AgentProposal)
+        if entry:
             self._seconds_waited = 0
             return entry
+        if brief.contract.searches_meanwhile:
+            return self._search.next_entry(brief)
         if absence := self._researcher.absence():
             return self._next_from_stand_in(brief, absence)
         if self._has_waited_long(brief):
             return self._next_from_stand_in(brief, "Claude was slow to bring a proposal")
         return None
+
+    def placed(self, entry: Entry, brief: Brief) -> Entry:
+        return self._search.placed(entry, brief) if brief.contract.searches_meanwhile else entry
+
+    def fill_spare_cores(self, brief: Brief, context: RoundContext) -> None:
+        if brief.contract.searches_meanwhile:
+            self._search.fill_spare_cores(brief, context)
 
     def reason_to_stop(self, brief: Brief) -> stopping.Stop | None:
         if self._researcher.is_out_of_money() and not self._service.waiting():
@@ -84,9 +103,16 @@ class ClaudeDriver(AgentDriver):
         return recognised, "Claude plans with it next, and its answers go first."
 
     def close(self) -> None:
+        self._search.close()
         self._researcher.stop()
         self._service.close()
         self._researcher.join()
+
+    def _dollars_due(self, brief: Brief) -> float:
+        """Return what Claude may have spent by now. It is held back only while the search has a use for the time."""
+        if not brief.contract.searches_meanwhile or self._search.has_run_dry:
+            return math.inf
+        return model_arm.dollars_due(brief, self._limits.elapsed / brief.contract.stopping.max_time)
 
     def _next_from_queue(self, brief: Brief) -> Entry | AgentProposal | None:
         """Return the oldest draft that can have a round. Answers to nudges go first."""
@@ -94,7 +120,7 @@ class ClaudeDriver(AgentDriver):
             queue = sorted(self._state.queue.values(), key=lambda drafted: not drafted.proposal.get("answers"))
         for drafted in queue:
             if drafted.handed is None:
-                return _entry_for_draft(drafted, brief)
+                return self.placed(_entry_for_draft(drafted, brief), brief)
             if entry := self._entry_for_handover(drafted, drafted.handed, brief):
                 return entry
             text = f'Claude handed over "{drafted.handed}", and the built-in agent has no such idea left.'
@@ -115,14 +141,11 @@ class ClaudeDriver(AgentDriver):
 
     def _next_from_stand_in(self, brief: Brief, absence: str) -> Entry | AgentProposal | None:
         """Return the built-in agent's next entry, with a note of `absence`, which says why Claude has none."""
-        if brief is self._brief_without_ideas or self._state.stale_stand_ins >= brief.contract.stopping.patience:
-            return None
-        entry = self._stand_in.next_entry(brief)
+        entry = self._search.next_entry(brief)
         if not isinstance(entry, Entry):
-            self._brief_without_ideas = brief if entry is None else None
             return entry
         notes = (*entry.provenance.notes, f"The built-in agent stood in, since {absence}.")
-        return replace(entry, provenance=replace(entry.provenance, stand_in=True, notes=notes))
+        return replace(entry, provenance=replace(entry.provenance, notes=notes))
 
     def _has_waited_long(self, brief: Brief) -> bool:
         """Count the time since it was last asked, and return whether the wait for Claude has grown too long.

@@ -2,9 +2,9 @@
 
 import math
 
-from runner.agent_host.discovery_tools import AgentView
 from runner.agent_host.drivers.base import AgentDriver
 from runner.agent_host.drivers.side_queue import SideQueue
+from runner.agent_host.view import AgentView
 from runner.agents import Agent, AgentProposal
 from runner.agents.builtin.agent import BuiltinAgent
 from runner.fitting.side_fits import SideFits

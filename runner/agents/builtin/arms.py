@@ -12,6 +12,7 @@ from runner.agents.builtin.ideas import (
     forecasts,
     library,
     models,
+    others,
     pairs,
     revisions,
     series,
@@ -101,6 +102,7 @@ def of_features(vocabulary: FeatureVocabulary) -> list[Arm]:
         Arm("revisions", 0.25, lambda: [revisions.prune(parent), revisions.bundle(parent)]),
         Arm("fitted", 0.2, lambda: fitted.ideas(parent) if fitted.are_due(parent) else ()),
     ]
+    arms.append(Arm(others.ARM, 0.5, partial(others.ideas, parent)))
     for table in parent.tables_of_many_rows:
         arms.append(Arm(f"aggregates of {table.name}", 0.5, partial(_about_table, parent, table)))
         arms.append(Arm(f"values derived in {table.name}", 0.5, partial(related.ideas, vocabulary, table)))

@@ -10,7 +10,6 @@ import math
 
 from runner.agents.builtin.ideas import ensembles
 from runner.agents.builtin.track_record import TrackRecord, Try
-from runner.contract.schema import NO_LIMIT, Contract
 from runner.records.brief import Brief
 from runner.records.events import Round, is_arm_of_the_library
 
@@ -46,11 +45,6 @@ _CVS_TO_CHECK_DIRECTIONS = 1.5
 _MARGIN_ON_AN_ENSEMBLE = 1.5
 
 
-def limits_rounds(contract: Contract) -> bool:
-    """Return whether a number of rounds may end the run."""
-    return min(contract.stopping.max_rounds, contract.stopping.patience) < NO_LIMIT
-
-
 class TimePlan:
     """What the rounds and the seconds that are left mean for the next proposal."""
 
@@ -58,7 +52,7 @@ class TimePlan:
         self._brief = brief
         self._seconds = seconds
         stopping = brief.contract.stopping
-        self.by_the_clock = not limits_rounds(brief.contract) or seconds <= _SHARE_LEFT_WHILE_EARLY * stopping.max_time
+        self.by_the_clock = not brief.contract.limits_rounds or seconds <= _SHARE_LEFT_WHILE_EARLY * stopping.max_time
         self.record = TrackRecord(brief, self.by_the_clock)
         tries = self.record.tries
         steps = [one.seconds if self.by_the_clock else float(one.round is not None) for one in tries]
@@ -137,7 +131,7 @@ class TimePlan:
         return share < (_MOST_SHARE_FOR_FEATURES if goes_on else _LEAST_SHARE_FOR_FEATURES)
 
     def _came_on_the_side(self, one: Try) -> bool:
-        return bool(one.round and one.round.seconds_aside) and not limits_rounds(self._brief.contract)
+        return bool(one.round and one.round.seconds_aside) and not self._brief.contract.limits_rounds
 
     def _have_run_dry(self, tries: list[Try]) -> bool:
         count = _FRUITLESS_TRIES * 2**self.stretch

@@ -103,6 +103,8 @@ def evidence_to_stop(brief: Brief) -> str | None:
     own_tries = [place for place, one in enumerate(record.tries) if one.arm]
     if not plan.by_the_clock or plan.stretch <= _STRETCHES_OF_EVIDENCE or ensembles_at[-1:] != own_tries[-1:]:
         return None
+    if any(one.round and one.round.is_from_outside for one in record.tries[max(own_tries, default=0) :]):
+        return None  # What another agent has brought since is new material.
     earlier_end = plan.ends[plan.stretch - 1 - _STRETCHES_OF_EVIDENCE]
     then = next((place for place in ensembles_at[:-1] if plan.ages[place] >= earlier_end), None)
     if then is None:

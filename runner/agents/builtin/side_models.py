@@ -6,7 +6,7 @@ from dataclasses import replace
 from runner.agents import AgentProposal
 from runner.agents.builtin import own_rounds, scheduler
 from runner.agents.builtin.parent_round import ParentRound
-from runner.agents.builtin.plan import TimePlan, limits_rounds
+from runner.agents.builtin.plan import TimePlan
 from runner.records.brief import Brief
 from runner.records.events import Round
 
@@ -24,7 +24,7 @@ def next_on_the_side(brief: Brief, seconds: float, under_way: Sequence[AgentProp
     brief = _as_if_played(brief, seconds, [one for one in under_way if one.changes_only_the_model])
     plan = TimePlan(brief, seconds)
     best = ParentRound.best(brief)
-    needs_no_turn = not limits_rounds(brief.contract)
+    needs_no_turn = not brief.contract.limits_rounds
     if plan.wants_features and not needs_no_turn:
         return None
     offers = list(scheduler.library_offers(plan, best))

@@ -65,12 +65,18 @@ class TrackRecord:
 
     def promise(self, arm: str, prior: float) -> float:
         """Return the reward that an arm's next try is expected to earn."""
+        least = _LEAST_PROMISE_IN_THE_LIBRARY if is_arm_of_the_library(arm) else _LEAST_PROMISE
+        return self.promise_of(self._by_arm[arm], prior, least)
+
+    @staticmethod
+    def promise_of(tries: list[Try], prior: float, least: float = _LEAST_PROMISE) -> float:
+        """Return the reward that is expected of the try that follows these."""
         earned = _WEIGHT_OF_THE_PRIOR * prior
         weight = _WEIGHT_OF_THE_PRIOR
-        for one in self._by_arm[arm]:
+        for one in tries:
             earned = _FADING_PER_TRY * earned + one.reward
             weight = _FADING_PER_TRY * weight + 1
-        return max(earned / weight, _LEAST_PROMISE_IN_THE_LIBRARY if is_arm_of_the_library(arm) else _LEAST_PROMISE)
+        return max(earned / weight, least)
 
     def spent(self, arm: str) -> float:
         """Return what all of an arm's tries have cost."""

@@ -2,19 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 from typing import Any
-
-from pydantic import ValidationError
 
 from runner.agents.claude.client import CallChain, ClaudeClient, WorkCost
 from runner.agents.claude.messages import MALFORMED_TOOL_CALL, ContentBlock, Reply, Request
-from runner.agents.claude.tools import CallableTool
 from runner.agents.claude.web_search import SearchOutcome, SearchReader, search_tool
+from runner.agents.guide import read_guides
 from runner.agents.service import AgentService, ToolAnswer
-from runner.contract.faults import explain
+from runner.agents.tools import CallableTool, call_tool
 from runner.contract.providers import PROVIDERS
-from runner.errors import suggestion
 from runner.records.brief import Brief
 
 _MOST_TURNS = 14
@@ -172,7 +168,7 @@ class Conversation:
         results = []
         for number, call in enumerate(calls):
             if number < _MOST_CALLS_IN_A_TURN:
-                answer = self._run_tool(call)
+                answer = call_tool(self._tools, str(call.get("name")), call.get("input"))
             else:
                 answer = ToolAnswer("Too many calls at once.", ok=False)
             if answer is None:
@@ -185,23 +181,12 @@ class Conversation:
             )
         return results
 
-    def _run_tool(self, call: ContentBlock) -> ToolAnswer | None:
-        name = str(call.get("name"))
-        tool = self._tools.get(name)
-        if tool is None:
-            return ToolAnswer(f'There is no tool "{name}". {suggestion(name, self._tools)}', ok=False)
-        try:
-            arguments = tool.arguments.model_validate(call.get("input"))
-        except ValidationError as error:
-            return ToolAnswer(f"The input is not valid: {explain(error, tool.arguments)}", ok=False)
-        return tool.run(arguments)
-
 
 def _system_prompt(role: str) -> str:
     paths = ["claude/prompts/team.md", f"claude/prompts/{role}.md"]
     if role in _ROLES_WITH_THE_FEATURE_GUIDE:
         paths.append("guides/features.md")
-    return "\n".join(files("runner.agents").joinpath(path).read_text(encoding="utf-8") for path in paths)
+    return read_guides(*paths)
 
 
 def _text_block(text: str) -> ContentBlock:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from runner.agents.claude import tools
+from runner.agents import tools
 from runner.agents.claude.conversation import Conversation, GaveUp, RoleContext
 from runner.agents.claude.messages import ApiUnavailable, RequestRejected
 from runner.agents.claude.planner import Hypothesis
@@ -25,7 +25,7 @@ _LONGEST_OBJECTION_TO_THE_DEVELOPER = 4000
 _LONGEST_OBJECTION_IN_THE_JOURNAL = 400
 
 
-class Propose(tools.Experiment):
+class Propose(tools.ProposalFields):
     """Sends the proposal for a dry run, a review and then its round. If it comes back, mend it and call this again."""
 
 
@@ -63,11 +63,7 @@ class Developer:
         service = self._context.service
         task = f"Implement this and call `propose`.\n\n{_described(self._idea)}"
         offered = [
-            tools.profile(service),
-            tools.rounds(service),
-            tools.library(service),
-            tools.dry_run(service),
-            tools.screen(service),
+            *(tool.of(service) for tool in (*tools.LAB_TOOLS, tools.SCREEN)),
             tools.CallableTool("propose", Propose, self._take_proposal),
         ]
         try:
@@ -131,7 +127,7 @@ class Developer:
             f"Proposal:\n{code}\n\nDry run:\n{dry_run_report}"
         )
         reviews: list[Review] = []
-        offered = [tools.profile(self._context.service), tools.CallableTool("review", Review, reviews.append)]
+        offered = [tools.PROFILE.of(self._context.service), tools.CallableTool("review", Review, reviews.append)]
         Conversation(self._context, "reviewer", task, offered, shows_current_page=False).run()
         return reviews[0]
 
@@ -145,7 +141,10 @@ def objection_to_repeat(written: dict[str, Any], brief: Brief) -> str | None:
     fingerprint = _fingerprint(written)
     for round_ in brief.rounds[first_round:]:
         may_have_more_time = round_.rule == "stopping.max_time" and round_.round < brief.opened_at
-        if not may_have_more_time and _fingerprint(round_.proposal) == fingerprint:
+        earlier = round_.template or round_.proposal
+        if brief.contract.searches_meanwhile and "parent" not in written:
+            earlier = {key: value for key, value in earlier.items() if key != "parent"}
+        if not may_have_more_time and _fingerprint(earlier) == fingerprint:
             return f"Round {round_.round} was this very proposal, and was {round_.verdict}. Send a different one."
     if any(_fingerprint(drafted.proposal) == fingerprint for drafted in brief.queue):
         return "This very proposal is waiting for its round. Send a different one."

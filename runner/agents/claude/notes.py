@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from runner.agents.claude import tools
+from runner.agents import tools
 from runner.agents.claude.conversation import Conversation, RoleContext
 from runner.records import events as ev
 from runner.records.brief import Brief
@@ -47,7 +47,11 @@ class Summary(tools.Arguments):
 def read(context: RoleContext) -> None:
     """Have the Reader study the task, and journal its notes and its concerns about columns."""
     task = "Read the task and the data above, then call `report`."
-    offered = [tools.profile(context.service), tools.CallableTool("report", Report, partial(_record_report, context))]
+    offered = [
+        tools.DESCRIPTION.of(context.service),
+        tools.PROFILE.of(context.service),
+        tools.CallableTool("report", Report, partial(_record_report, context)),
+    ]
     Conversation(context, "reader", task, offered, shows_current_page=False).run()
 
 
@@ -55,7 +59,10 @@ def summarize(context: RoleContext) -> None:
     """Have the Summarizer bring the lessons up to date, and journal them."""
     through = context.brief.lessons.through
     task = f"The lessons above cover the rounds up to {through}. Bring them up to date with `summary`."
-    offered = [tools.rounds(context.service), tools.CallableTool("summary", Summary, partial(_record_summary, context))]
+    offered = [
+        tools.ROUNDS.of(context.service),
+        tools.CallableTool("summary", Summary, partial(_record_summary, context)),
+    ]
     Conversation(context, "summarizer", task, offered).run()
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import Field, field_validator
 
-from runner.agents.claude import tools
+from runner.agents import tools
 from runner.agents.claude.conversation import Conversation, GaveUp, RoleContext
 from runner.agents.claude.web_search import FailedSearch, SearchOutcome
 from runner.agents.service import ToolAnswer
@@ -82,10 +82,7 @@ class Planner:
         """Hold the conversation, and return the ideas of the plan that was accepted."""
         service = self._context.service
         offered = [
-            tools.profile(service),
-            tools.rounds(service),
-            tools.library(service),
-            tools.screen(service),
+            *(tool.of(service) for tool in tools.LAB_TOOLS if tool is not tools.DRY_RUN),
             tools.CallableTool("plan", Plan, self._take_plan),
         ]
         on_search = self._note_search if self._must_search else None

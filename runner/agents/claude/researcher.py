@@ -114,12 +114,19 @@ class Researcher:
                 self._availability.forget_misses()
             if self._availability.is_resting():
                 continue
-            if len(brief.rounds) > self._summarized_through + _ROUNDS_BETWEEN_SUMMARIES:
+            if not is_nudged and not self._service.has_its_turn():
+                continue
+            if self._rounds_to_summarize(brief) >= _ROUNDS_BETWEEN_SUMMARIES:
                 self._summarized_through = len(brief.rounds) - 1
                 self._spawn(partial(self._work_as, "Summarizer", notes.summarize))
             if is_nudged or self._service.waiting() + len(self._under_way) <= self._drafts_wanted_ahead(brief):
                 self._nudges_seen = len(brief.nudges)
                 self._work_as("Planner", partial(self._plan, is_nudged))
+
+    def _rounds_to_summarize(self, brief: Brief) -> int:
+        """Count the rounds since the last summary. Those of a search that never rests are not worth paying for."""
+        latest = brief.rounds[self._summarized_through + 1 :]
+        return sum(not (round_.stand_in and brief.contract.searches_meanwhile) for round_ in latest)
 
     def _await_room(self) -> bool:
         """Wait until a further draft could get a round and be paid for. Return False if the run ends first."""
@@ -139,8 +146,11 @@ class Researcher:
     def _drafts_wanted_ahead(self, brief: Brief) -> int:
         """Return how many rounds pass while one proposal is drafted, which is how many drafts keep the workers busy.
 
-        No more are wanted, since what is drafted early is drafted without the latest verdicts.
+        No more are wanted, since what is drafted early is drafted without the latest verdicts. Beside the built-in
+        search the workers are busy anyway.
         """
+        if brief.contract.searches_meanwhile:
+            return 0
         seconds = [round_.seconds for round_ in brief.rounds[-_ROUNDS_TIMED:]]
         rounds_while_drafting = self._drafting_seconds * len(seconds) / max(sum(seconds), 1e-3)
         return min(max(math.ceil(rounds_while_drafting), 1), _MOST_DRAFTS_AHEAD)

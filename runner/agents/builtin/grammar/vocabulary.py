@@ -1,4 +1,4 @@
-"""What the grammar builds features from: the columns of `base` and of one-to-one tables, and the features so far."""
+"""What the grammar builds features from: the columns of `base` and of one-to-one tables, features, and seeds."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -16,6 +16,8 @@ SOURCE = f"FROM base{JOINS}"
 
 _WEIGHT_OF_ALL_ALIKE = 0.5
 """Terms are drawn by their importance, which sums to 1. So that none is left out, they share this much besides."""
+_WEIGHT_OF_A_SEED = 0.05
+_MOST_SEEDS = 32
 _FEWEST_VALUES_OF_AN_AMOUNT = 3
 _MOST_VALUES_OF_A_CATEGORY = 30
 _MOST_TEXTS_FOR_A_TREE = 100
@@ -74,7 +76,7 @@ class FeatureVocabulary:
     def __init__(self, parent: ParentRound) -> None:
         self.parent = parent
         self._importances = parent.importances_of_sources
-        terms = [*self._base_columns(), *self._features(), *self._facts()]
+        terms = [*self._base_columns(), *self._features(), *self._facts(), *self._seeds()]
         floor = _WEIGHT_OF_ALL_ALIKE / max(len(terms), 1)
         weighed = [replace(term, weight=term.weight + floor) for term in terms]
         self.terms = _heaviest_first([term for term in weighed if parent.suspects.isdisjoint(term.sources)])
@@ -112,6 +114,18 @@ class FeatureVocabulary:
                 cells = f"SELECT _row, min({sql_name(column.name)}) AS cell FROM {sql_name(table.name)} GROUP BY _row"
                 joins = (f"LEFT JOIN ({cells}) AS {alias} USING (_row)",)
                 yield Term(name, f"{alias}.cell", column.kind, (qualified(table.name, column.name),), 0, column, joins)
+
+    def _seeds(self) -> Iterator[Term]:
+        """Yield the latest expressions that proposals gave as seeds, unless they are inputs already or may leak."""
+        parent = self.parent
+        rounds = [round_ for round_ in parent.brief.rounds if not (round_.held or round_.suspect)]
+        seeds = {seed.name: seed for round_ in rounds for seed in round_.seeds}
+        # A seed names its columns without their table, so a feature of such a name would make it ambiguous.
+        features = {name.lower() for name in parent.recipe.row_features()}
+        usable = {column.name for column in parent.columns if column.name.lower() not in features}
+        for seed in list(seeds.values())[-_MOST_SEEDS:]:
+            if seed.name.lower() not in parent.taken_names and usable.issuperset(seed.sources):
+                yield Term(seed.name, seed.sql, seed.kind, seed.sources, _WEIGHT_OF_A_SEED)
 
     def _as_fact(self, feature: Feature) -> ColumnProfile | None:
         """Return the column of a one-to-one table that a feature merely looks up, if it does."""

@@ -1,0 +1,66 @@
+"""The data dictionary: a file in which people have said what the columns mean, as prose or as a table."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from runner.contract.data_section import BASE, Data
+from runner.contract.spelling import Spelling
+from runner.data.files import read_table
+from runner.data.sources import outside_answers, read_prose
+from runner.errors import ContractError, RunnerError
+from runner.records.text import one_line
+
+_KEY = ("data", "dictionary")
+_PROSE_SUFFIXES = (".md", ".txt", ".rst", ".yaml", ".yml", ".json", ".names")
+_LONGEST_MEANING = 200
+
+
+class Dictionary(NamedTuple):
+    """A dictionary's text and, if it is a table, the cells of its rows."""
+
+    text: str = ""
+    rows: tuple[tuple[str, ...], ...] = ()
+
+    def meanings(self, table: str, columns: Iterable[str]) -> dict[str, str]:
+        """Return the longest other cell of each column's row. Where several name a column, it must name the table."""
+        rows_by_cell: dict[str, list[tuple[str, ...]]] = {}
+        for row in self.rows:
+            for cell in {cell.lower() for cell in row}:
+                rows_by_cell.setdefault(cell, []).append(row)
+        meanings = {}
+        for column in columns:
+            rows = rows_by_cell.get(column.lower(), [])
+            if len(rows) > 1:
+                rows = [row for row in rows if any(_names_table(cell, table) for cell in row)]
+            if len(rows) == 1:
+                others = [cell for cell in rows[0] if cell.lower() != column.lower() and not _names_table(cell, table)]
+                meanings[column] = max(others, key=len, default="")[:_LONGEST_MEANING]
+        return meanings
+
+
+def read_dictionary(data: Data, folder: Path) -> Dictionary:
+    """Return the dictionary that the contract names, which is empty if it names none."""
+    if not data.dictionary:
+        return Dictionary()
+    if Path(data.dictionary).suffix.lower() in _PROSE_SUFFIXES:
+        return Dictionary(read_prose(data.dictionary, folder, _KEY))
+    outside_answers(folder / data.dictionary, folder, _KEY)
+    try:
+        frame = read_table(data.dictionary, folder, Spelling(encoding=data.encoding)).frame
+    except FileNotFoundError as error:
+        raise ContractError(_KEY, f"there is no file {error}. Its path is relative to `data.dir`.") from None
+    except RunnerError as error:
+        raise ContractError(_KEY, str(error)) from None
+    # The first row may be a header, or else the first column's entry.
+    cells = [frame.columns, *frame.select(pl.all().cast(pl.String).fill_null("")).iter_rows()]
+    rows = tuple(tuple(map(one_line, row)) for row in cells)
+    return Dictionary("\n".join(" | ".join(row) for row in rows), rows)
+
+
+def _names_table(cell: str, table: str) -> bool:
+    """Return whether a cell is a table's name or its file's. That of `base` is taken to hold "train"."""
+    stem = cell.lower().partition(".")[0]
+    return stem == table.lower() or (table == BASE and "train" in stem and " " not in stem)
