@@ -12,10 +12,12 @@ import pytest
 import yaml
 from projects import REPOSITORY, Project
 
+from runner.agent_host.laboratory.variants import variants_of
 from runner.contract.actions import ACTIONS
 from runner.contract.data_section import RelatedTable
 from runner.contract.schema import Contract
 from runner.families.registry import FAMILIES
+from runner.inbox.parsing import parse_proposal
 from runner.metrics.registry import METRICS
 from runner.records.tools import TOOLS
 
@@ -50,9 +52,19 @@ def test_the_proposals(credit):
 def test_the_guide_for_agents(credit):
     for number, (language, text) in enumerate(examples("../runner/agents/guides/features.md")):
         credit.drop(f"{number}.{'py' if language == 'python' else language}", text)
-    credit.amend(scope={"monotone": {}, "models": ["lightgbm", "python"]}).start(4, agent="files")
+    credit.amend(scope={"monotone": {}, "models": ["lightgbm", "python"]}).start(5, agent="files")
     assert [r["reason"] for r in credit.rounds()[1:] if r["verdict"] not in ("promoted", "rejected")] == []
-    assert [r["proposal"]["action"] for r in credit.rounds()[1:]] == ["add_features"] * 3 + ["set_model"]
+    assert [r["proposal"]["action"] for r in credit.rounds()[1:]] == ["add_features"] * 4 + ["set_model"]
+
+
+@pytest.mark.slow
+def test_the_laboratory(credit):
+    (_, of_models), *of_features = examples("laboratory.md")
+    for number, (_, text) in enumerate(of_features):
+        credit.drop(f"{number}.yaml", text)
+    credit.amend(scope={"monotone": {}}).start(3, agent="files")
+    assert [(r["candidates"] > 3, "Passed over" in r["reason"]) for r in credit.rounds()[1:]] == [(True, False)] * 3
+    assert len(variants_of(parse_proposal(of_models, "leaves.yaml"))) == 3
 
 
 @pytest.mark.slow

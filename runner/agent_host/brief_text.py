@@ -107,11 +107,17 @@ def round_line(round_: Round, most: int = 500) -> str:
     title = f"Round {round_.round}, {round_.name[:120]}"
     if family := family_of(round_):
         title += f" ({family})"
-    hypothesis = str(round_.proposal.get("hypothesis", ""))[: most // 2]
+    if "parent" in round_.proposal and round_.parent is not None:
+        title += f", on round {round_.parent}"
+    hypothesis = _shortened(str(round_.proposal.get("hypothesis", "")), most // 2)
     verdict = round_.verdict.capitalize()
     if test := round_.comparison:
         verdict += f" ({figure(test.gain, True, test.score)} ± {figure(test.stderr, like=test.score)})"
-    return "- " + markdown(f"{title}: {hypothesis} {verdict}. {round_.reason[:most]}")
+    return "- " + markdown(f"{title}: {hypothesis} {verdict}. {_shortened(round_.reason, most)}")
+
+
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def _render_sections(sections: dict[str, list[str]], size: float) -> str:
@@ -250,7 +256,7 @@ def _diagnosis_lines(brief: Brief) -> list[str]:
     """Diagnose the latest rounds that the agent brought. Earlier ones can be looked up."""
     lines = []
     for round_ in reversed([round_ for round_ in brief.rounds if round_.is_from_outside][-_DIAGNOSED_ROUNDS:]):
-        if sentences := diagnosis_lines(round_, brief.rounds, brief.contract.agent.privacy):
+        if sentences := diagnosis_lines(round_, brief):
             lines.append(f"- Round {round_.round}: {markdown(' '.join(sentences))}")
     return lines
 

@@ -1,8 +1,10 @@
 """A round's diagnosis in words: what became of its features, and whether it lost or was only too small to prove."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
-from runner.agent_host.disclosure import Privacy, may_show_aggregates
+from runner.agent_host.disclosure import may_show_aggregates
+from runner.contract.schema import Contract
 from runner.errors import listed
 from runner.records.events import Round
 from runner.records.findings import Diagnosis, Segment
@@ -11,21 +13,36 @@ from runner.records.text import figure
 
 _SHARE_OF_A_USED_FEATURE = 0.002
 _STDERRS_OF_A_LOSS = 1.645
+_ACTIONS_OF_MODELS = ("set_model", "tune")
 _MOST_NAMES = 12
 _RULES_OF_THE_TEST = ("promotion", "promotion.confidence", "promotion.min_gain")
 
 
-def diagnosis_lines(round_: Round, rounds: Sequence[Round], privacy: Privacy) -> list[str]:
+class RunSoFar(Protocol):
+    """What a brief and a run's state both hold."""
+
+    @property
+    def rounds(self) -> Sequence[Round]: ...
+
+    @property
+    def contract(self) -> Contract: ...
+
+    @property
+    def opened_at(self) -> int: ...
+
+
+def diagnosis_lines(round_: Round, run: RunSoFar) -> list[str]:
     """Return a sentence on each thing that is known of a round beyond its verdict."""
-    lines = [_reading(round_, rounds)]
+    lines = [_reading(round_, run)]
     if diagnosis := round_.diagnosis:
         lines += _use_of_features(diagnosis)
-        if may_show_aggregates(privacy):
+        # An amendment since the round may have hidden a column that these lines would describe.
+        if may_show_aggregates(run.contract.agent.privacy) and round_.round >= run.opened_at:
             lines += _values_of_features(diagnosis)
     return [line for line in lines if line]
 
 
-def _reading(round_: Round, rounds: Sequence[Round]) -> str:
+def _reading(round_: Round, run: RunSoFar) -> str:
     """Say how to take a rejection. This adds next to nothing to the figures that the verdicts have told."""
     if (
         round_.verdict != "rejected"
@@ -34,8 +51,12 @@ def _reading(round_: Round, rounds: Sequence[Round]) -> str:
         or round_.gain is None
     ):
         return ""
+    if round_.proposal.get("action") in _ACTIONS_OF_MODELS and len(round_.models) == 1:
+        return "Alone it does not win. An ensemble may still choose it, if it errs differently from the others."
     add_to_it = f"Build on it with `parent: {round_.round}`, and the gains count together."
-    parent = rounds[round_.parent or 0]
+    if run.contract.searches_meanwhile and is_promising(round_.lift):
+        add_to_it = "It is kept: later proposals, yours too, have its features for as long as its branch is the best."
+    parent = run.rounds[round_.parent or 0]
     if parent.round != round_.champion.round and round_.score is not None and parent.score is not None:
         change = (
             f"Its score is {figure(round_.score)}, from {figure(parent.score)} in round {parent.round}, its parent."

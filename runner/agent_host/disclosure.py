@@ -22,6 +22,7 @@ Privacy = Literal["schema", "aggregates", "rows"]
 _MOST_LEVELS = 20
 """A profile lists no more values than this, and puts a number that has more of them into bins."""
 _MOST_BINS = 10
+_MOST_CLASSES = 3
 _LONGEST_TITLE = 40
 _EXAMPLES = 8
 """How many cells are shown under `rows`."""
@@ -197,7 +198,8 @@ def _without_extremes(values: Floats) -> Floats:
 def _describe_outcome(labels: Floats, target: Target) -> str:
     if target.task == "multiclass":
         shares = np.bincount(labels.astype(int)) / len(labels)
-        return f"mostly class {shares.argmax()} ({shares.max():.0%})"
+        commonest = np.argsort(-shares, kind="stable")[:_MOST_CLASSES]
+        return ", ".join(f"{shares[place]:.0%} class {place}" for place in commonest if shares[place])
     means = [target_labels.mean() for target_labels in labels_by_target(labels)]
     if target.task == "binary":
         return "/".join(f"{mean:.0%}" for mean in means) + " positive"

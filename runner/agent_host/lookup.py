@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from runner.agent_host.brief_text import round_line
-from runner.agent_host.diagnosis_text import diagnosis_lines
-from runner.agent_host.disclosure import Privacy
+from runner.agent_host.diagnosis_text import RunSoFar, diagnosis_lines
 from runner.agent_host.truncation import truncate_lines
 from runner.errors import listed
 from runner.records.events import Round
@@ -14,20 +13,20 @@ _ANSWER_CHARACTERS = 12_000
 _MOST_WHOLE_ROUNDS = 5
 
 
-def rounds(judged: Sequence[Round], numbers: Sequence[int], text: str, privacy: Privacy) -> str:
+def rounds(run: RunSoFar, numbers: Sequence[int], text: str) -> str:
     """Show the numbered rounds whole or, if there are no numbers, a line for each round that mentions the text."""
     if numbers:
-        return _whole_rounds(judged, numbers, privacy)
-    return _rounds_mentioning(judged, text)
+        return _whole_rounds(run, numbers)
+    return _rounds_mentioning(run.rounds, text)
 
 
-def _whole_rounds(judged: Sequence[Round], numbers: Sequence[int], privacy: Privacy) -> str:
+def _whole_rounds(run: RunSoFar, numbers: Sequence[int]) -> str:
     shown = numbers[:_MOST_WHOLE_ROUNDS]
     room = _ANSWER_CHARACTERS // len(shown)
     paragraphs = []
     for number in shown:
-        if 0 <= number < len(judged):
-            paragraphs.append("\n".join(truncate_lines(_describe_round(judged[number], judged, privacy), room)))
+        if 0 <= number < len(run.rounds):
+            paragraphs.append("\n".join(truncate_lines(_describe_round(run.rounds[number], run), room)))
         else:
             paragraphs.append(f"There is no round {number}.")
     if len(numbers) > _MOST_WHOLE_ROUNDS:
@@ -35,11 +34,11 @@ def _whole_rounds(judged: Sequence[Round], numbers: Sequence[int], privacy: Priv
     return "\n\n".join(paragraphs)
 
 
-def _describe_round(round_: Round, judged: Sequence[Round], privacy: Privacy) -> list[str]:
+def _describe_round(round_: Round, run: RunSoFar) -> list[str]:
     lines = [round_line(round_, 2000)]
     if round_.added:
         lines.append(f"Its features: {listed(round_.added, 60)}.")
-    lines += diagnosis_lines(round_, judged, privacy)
+    lines += diagnosis_lines(round_, run)
     return lines + as_yaml(round_.proposal).splitlines()
 
 

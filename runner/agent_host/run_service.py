@@ -9,7 +9,6 @@ from collections.abc import Callable
 from runner.agent_host.brief_text import render_brief_in_parts
 from runner.agent_host.briefing import with_latest_research
 from runner.agent_host.laboratory.discovery_tools import DiscoveryTools
-from runner.agent_host.laboratory.experiments import ExperimentReport
 from runner.agent_host.toolbox import Toolbox
 from runner.agent_host.view import AgentView
 from runner.agents.service import OutOfMoney, ServiceClosed
@@ -36,7 +35,7 @@ class RunService(Toolbox):
         self.view = view
         """The loop replaces it once all that follows from an event, such as a quarantine, is on record."""
         self.dollars_due = math.inf
-        """No new plan is made once this much is spent. The loop raises it as the run goes on."""
+        """No new plan is made once more than this is spent. The loop raises it as the run goes on."""
         self._recorder = recorder
         self._state = recorder.state
         self._limits = limits
@@ -54,8 +53,8 @@ class RunService(Toolbox):
     def current_view(self) -> AgentView:
         return self.view
 
-    def _note_experiment(self, report: ExperimentReport) -> None:
-        event = ev.Experimented(author=AUTHOR, variants=len(report.results), seconds=round(report.seconds, 3))
+    def _note_experiment(self, variants: int, seconds: float) -> None:
+        event = ev.Experimented(author=AUTHOR, variants=variants, seconds=round(seconds, 3))
         with self._recorder.lock:
             self._recorder.commit(event)
 
@@ -87,7 +86,7 @@ class RunService(Toolbox):
 
     def has_its_turn(self) -> bool:
         """Return whether Claude, as an arm of the search, is due another plan."""
-        return self._state.spending.total < self.dollars_due
+        return self._state.spending.total <= self.dollars_due
 
     def waiting(self) -> int:
         """Return how many of Claude's proposals wait for a round."""

@@ -26,15 +26,14 @@ class Toolbox(ABC):
         """Return the run as the agent may see it now."""
 
     @abstractmethod
-    def _note_experiment(self, report: ExperimentReport) -> None:
+    def _note_experiment(self, variants: int, seconds: float) -> None:
         """Put an experiment on the run's record."""
 
     # What an agent may read.
 
     def rounds(self, numbers: Sequence[int], text: str) -> ToolAnswer:
         """Show the numbered rounds whole, or else list those that mention the text."""
-        brief = self.current_view().brief
-        return ToolAnswer(lookup.rounds(brief.rounds, numbers, text, brief.contract.agent.privacy))
+        return ToolAnswer(lookup.rounds(self.current_view().brief, numbers, text))
 
     def library(self) -> ToolAnswer:
         """List the tools that a proposal may name."""
@@ -76,9 +75,10 @@ class Toolbox(ABC):
     def run_experiment(self, entries: Sequence[Entry | VariantResult]) -> ExperimentReport:
         """Cross-validate every variant of these entries, and put the time that it took on record."""
         report = self.discovery.experiment(self.current_view(), entries)
-        self._note_experiment(report)
+        if measured := sum(result.gain is not None for result in report.results):
+            self._note_experiment(measured, report.seconds)
         return report
 
     def in_words(self, report: ExperimentReport) -> ToolAnswer:
         """Return an experiment's results as an agent reads them."""
-        return experiment_text.as_answer(report, self.current_view().brief.champion.champion.score)
+        return experiment_text.as_answer(report, self.current_view().brief)

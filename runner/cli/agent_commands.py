@@ -67,7 +67,8 @@ def propose_command(
     """Send a proposal to the live run, and print its verdict."""
     paths = Workspace(root).find(run)
 
-    from runner.commands.outside_agents import await_round, diagnosis_of, read_entry, send_proposal, verdict_in_words
+    from runner.agent_host.diagnosis_text import diagnosis_lines
+    from runner.commands.outside_agents import await_round, read_entry, send_proposal, verdict_in_words
 
     file_name = send_proposal(paths, read_entry(file))
     if not wait:
@@ -76,7 +77,7 @@ def propose_command(
     round_, state = await_round(paths, file_name)
     if as_json:
         verdict = round_.model_dump(mode="json", include=_VERDICT_FIELDS)
-        print(json.dumps(verdict | {"diagnosis": diagnosis_of(round_, state)}, indent=1))
+        print(json.dumps(verdict | {"diagnosis": diagnosis_lines(round_, state)}, indent=1))
     else:
         print(printable(verdict_in_words(round_, state)))
 
@@ -94,8 +95,7 @@ def rounds_command(
     from runner.agent_host import lookup
     from runner.journal.replay import load_state
 
-    state = load_state(paths)
-    print(printable(lookup.rounds(state.rounds, numbers or [], search, state.contract.agent.privacy)))
+    print(printable(lookup.rounds(load_state(paths), numbers or [], search)))
 
 
 @app.command("tools")

@@ -1,5 +1,6 @@
 """`runner mcp`: a run's brief and tools over the Model Context Protocol, on standard input and output."""
 
+import threading
 from contextlib import closing
 from typing import Any
 
@@ -25,7 +26,7 @@ _INSTRUCTIONS = (
 def serve(workspace: Workspace, run: str | None) -> None:
     """Answer a client until it closes the connection."""
     with closing(McpTools(workspace, run)) as tools:
-        anyio.run(_serve_on_stdio, _server_of({tool.name: tool for tool in tools.offered()}))
+        anyio.run(_serve_on_stdio, _server_of(tools))
 
 
 async def _serve_on_stdio(server: Server[Any]) -> None:
@@ -33,12 +34,17 @@ async def _serve_on_stdio(server: Server[Any]) -> None:
         await server.run(reader, writer, server.create_initialization_options())
 
 
-def _server_of(tools: dict[str, CallableTool]) -> Server[Any]:
+def _server_of(tools: McpTools) -> Server[Any]:
     async def on_list(_context: ServerRequestContext[Any], _page: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[types.Tool(**tool.as_json()) for tool in tools.values()])
+        offered = tools.offered(threading.Event()).values()
+        return types.ListToolsResult(tools=[types.Tool(**tool.as_json()) for tool in offered])
 
     async def on_call(_context: ServerRequestContext[Any], call: types.CallToolRequestParams) -> types.CallToolResult:
-        answer = await anyio.to_thread.run_sync(_answer, tools, call, abandon_on_cancel=True)
+        given_up = threading.Event()
+        try:
+            answer = await anyio.to_thread.run_sync(_answer, tools.offered(given_up), call, abandon_on_cancel=True)
+        finally:
+            given_up.set()
         content = types.TextContent(type="text", text=printable(answer.text))
         return types.CallToolResult(content=[content], is_error=not answer.ok)
 

@@ -45,29 +45,28 @@ class McpTools:
         self._workspace = workspace
         self._run = run
         self._lock = threading.Lock()
-        self._closed = threading.Event()
         self._stack = ExitStack()
         self._toolbox: OutsideToolbox | None = None
         self._start_of_loaded_run = b""
 
-    def offered(self) -> list[CallableTool]:
-        """Return every tool."""
+    def offered(self, given_up: threading.Event) -> dict[str, CallableTool]:
+        """Return every tool by name, for one call. Its work ends once the client has `given_up` on it."""
         of_the_laboratory = [
-            CallableTool(tool.name, tool.arguments, partial(self._in_the_laboratory, tool.run))
+            CallableTool(tool.name, tool.arguments, partial(self._in_the_laboratory, tool.run, given_up))
             for tool in tools.LAB_TOOLS
         ]
-        return [
+        offered = [
             CallableTool(
                 "guide", ReadGuide, lambda _: ToolAnswer(read_guides("guides/mcp.md", *FOR_ANY_OUTSIDE_AGENT))
             ),
             CallableTool("brief", ReadBrief, lambda _: ToolAnswer(outside_agents.read_brief(self._paths()))),
             *of_the_laboratory,
-            CallableTool("propose", SendProposal, self._propose),
+            CallableTool("propose", SendProposal, partial(self._propose, given_up)),
         ]
+        return {tool.name: tool for tool in offered}
 
     def close(self) -> None:
-        """End whatever is under way, and stop the workers."""
-        self._closed.set()
+        """Stop the workers."""
         self._stack.close()
 
     def _paths(self) -> RunPaths:
@@ -78,9 +77,13 @@ class McpTools:
                     self._run = name
         return self._workspace.find(self._run)
 
-    def _in_the_laboratory(self, run: Callable[[Laboratory, Any], ToolAnswer], arguments: Arguments) -> ToolAnswer:
+    def _in_the_laboratory(
+        self, run: Callable[[Laboratory, Any], ToolAnswer], given_up: threading.Event, arguments: Arguments
+    ) -> ToolAnswer:
         with self._lock:
-            return run(self._loaded_toolbox(), arguments)
+            toolbox = self._loaded_toolbox()
+            toolbox.discovery.given_up = given_up
+            return run(toolbox, arguments)
 
     def _loaded_toolbox(self) -> OutsideToolbox:
         """Return the run's toolbox. If the run has been deleted and begun again, its data is loaded again."""
@@ -102,11 +105,11 @@ class McpTools:
             self._start_of_loaded_run = start
         return self._toolbox
 
-    def _propose(self, arguments: SendProposal) -> ToolAnswer:
+    def _propose(self, given_up: threading.Event, arguments: SendProposal) -> ToolAnswer:
         paths = self._paths()
         written = {key: value for key, value in arguments.as_proposal().items() if key != "wait"}
         file_name = outside_agents.send_proposal(paths, Entry(written, AUTHOR))
         if not arguments.wait:
             return ToolAnswer("It waits for its round.")
-        round_, state = outside_agents.await_round(paths, file_name, self._closed)
+        round_, state = outside_agents.await_round(paths, file_name, given_up)
         return ToolAnswer(f"{outside_agents.verdict_in_words(round_, state)}\n{outside_agents.standing(paths, state)}")

@@ -21,6 +21,7 @@ from runner.inbox.folder import PROPOSALS, original_name
 from runner.inbox.parsing import parse_proposal
 from runner.journal.replay import load_state, recorded_contract
 from runner.records.events import Round
+from runner.records.pulse import read_pulse
 from runner.records.state import RunState
 from runner.records.storage import write_whole
 from runner.records.tools import OwnTool
@@ -71,10 +72,9 @@ def standing(paths: RunPaths, state: RunState) -> str:
     status = status_of(paths, state)
     if status["state"] == "finished":
         return "The run has finished."
-    seconds_left = max(status["max_time"] - status["elapsed"], 0)
-    return (
-        f"The run is {status['state']}, with {format_seconds(seconds_left)} left, the last of it for the final model."
-    )
+    kept_back = read_pulse(paths.pulse).final_seconds or 0
+    seconds_left = max(status["max_time"] - status["elapsed"] - kept_back, 0)
+    return f"The run is {status['state']}, with about {format_seconds(seconds_left)} left for rounds."
 
 
 def read_about_data(paths: RunPaths, search: str, page: int) -> ToolAnswer:
@@ -117,14 +117,9 @@ def await_round(paths: RunPaths, file_name: str, given_up: threading.Event | Non
             raise RunnerError("The wait was given up. The proposal still gets its round.")
 
 
-def diagnosis_of(round_: Round, state: RunState) -> list[str]:
-    """Return what an agent is told of a round beyond its verdict."""
-    return diagnosis_lines(round_, state.rounds, state.contract.agent.privacy)
-
-
 def verdict_in_words(round_: Round, state: RunState) -> str:
     """Return a round's verdict, and its diagnosis."""
-    return "\n".join([round_line(round_, _LONGEST_REASON).removeprefix("- "), *diagnosis_of(round_, state)])
+    return "\n".join([round_line(round_, _LONGEST_REASON).removeprefix("- "), *diagnosis_lines(round_, state)])
 
 
 def _round_of_file(state: RunState, file_name: str) -> Round | None:

@@ -49,10 +49,10 @@ class OutsideToolbox(Toolbox):
         recipe = permitted_recipe(files.recipe(state.champion), visibility)
         return AgentView(make_brief(self._evaluator, state, visibility, recipe, files), visibility)
 
-    def _note_experiment(self, report: ExperimentReport) -> None:
+    def _note_experiment(self, variants: int, seconds: float) -> None:
         # A live run's clock has been running meanwhile.
         is_charged = not is_live(self._paths)
-        experiment_log.note_experiment(self._paths.experiment_log, len(report.results), report.seconds, is_charged)
+        experiment_log.note_experiment(self._paths.experiment_log, variants, seconds, is_charged)
 
 
 @contextmanager

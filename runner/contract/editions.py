@@ -31,6 +31,8 @@ RUNS_LAST_THE_NIGHT = 2
 """Unless the contract sets them, there is no limit on rounds and none on rounds without a promotion."""
 SEARCH_JOINS_CLAUDE = 2
 """Unless the contract says otherwise or limits the rounds, the built-in search works while Claude thinks."""
+VARIANTS_RAISE_THE_BAR = 2
+"""Where experiments and templates had to use the scored rows, the promotion test allows for their number."""
 WORKERS_CUT_TABLES = 2
 """A query that is blind to order takes its events as the join makes them, which may move a sum's last digits."""
 

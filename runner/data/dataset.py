@@ -14,7 +14,7 @@ from runner.data import history, related_tables, sources, submission, submission
 from runner.data.column_names import resolve_names
 from runner.data.column_types import kind_of
 from runner.data.column_warnings import unusable_columns
-from runner.data.dictionary import Dictionary, read_dictionary
+from runner.data.dictionary import Dictionary, read_dictionary, refuse_rows_of_data
 from runner.data.files import RawTable
 from runner.data.frames import POSITION, check_cohorts, rows_to_score
 from runner.data.key_columns import unlisted_keys
@@ -160,6 +160,8 @@ def load_dataset(contract: Contract, folder: Path, store: TableStore | None = No
     for table in frames:
         notes += time_warnings(related, rows.head(population.rows.height), table)
 
+    dictionary = read_dictionary(data, folder)
+    refuse_rows_of_data(dictionary, [name for raw in raws.values() for name in raw.frame.columns])
     plan = _plan_submission(base, test, population.target, contract.evaluation, folder, notes)
     return Dataset(
         layout=layout,
@@ -175,7 +177,7 @@ def load_dataset(contract: Contract, folder: Path, store: TableStore | None = No
         test_order=plan.order,
         test_cells=submission.repeated_cells(plan.form, test),
         description=sources.read_description(data, folder),
-        dictionary=read_dictionary(data, folder),
+        dictionary=dictionary,
         headers={name: raw.frame.columns for name, raw in raws.items()},
         heights=FileHeights(train=raws[BASE].frame.height, test=test.frame.height if test else 0),
         fingerprints={name: raw.fingerprint for name, raw in raws.items()},

@@ -10,7 +10,7 @@ from runner.contract.data_section import BASE, Data
 from runner.contract.spelling import Spelling
 from runner.data.files import read_table
 from runner.data.sources import outside_answers, read_prose
-from runner.errors import ContractError, RunnerError
+from runner.errors import ContractError, RunnerError, listed
 from runner.records.text import one_line
 
 _KEY = ("data", "dictionary")
@@ -46,7 +46,7 @@ def read_dictionary(data: Data, folder: Path) -> Dictionary:
     if not data.dictionary:
         return Dictionary()
     if Path(data.dictionary).suffix.lower() in _PROSE_SUFFIXES:
-        return Dictionary(read_prose(data.dictionary, folder, _KEY))
+        return Dictionary(read_prose(data, data.dictionary, folder, _KEY))
     outside_answers(folder / data.dictionary, folder, _KEY)
     try:
         frame = read_table(data.dictionary, folder, Spelling(encoding=data.encoding)).frame
@@ -58,6 +58,16 @@ def read_dictionary(data: Data, folder: Path) -> Dictionary:
     cells = [frame.columns, *frame.select(pl.all().cast(pl.String).fill_null("")).iter_rows()]
     rows = tuple(tuple(map(one_line, row)) for row in cells)
     return Dictionary("\n".join(" | ".join(row) for row in rows), rows)
+
+
+def refuse_rows_of_data(dictionary: Dictionary, columns: Iterable[str]) -> None:
+    """Refuse a dictionary whose header is mostly these columns of the data, since agents may read all of it."""
+    known = {name.lower() for name in columns}
+    header = dictionary.rows[0] if dictionary.rows else ()
+    shared = [name for name in header if name.lower() in known]
+    if len(shared) > max(len(header) / 2, 1):
+        message = f"its columns include {listed(shared, 4)}, so it looks like data, and agents would be sent its cells."
+        raise ContractError(_KEY, f"{message} Give a table with a row for each column, or a text.")
 
 
 def _names_table(cell: str, table: str) -> bool:

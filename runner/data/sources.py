@@ -173,11 +173,13 @@ def image_table(folder: Path, data: Data, labelled: bool) -> RawTable:
 
 def read_description(data: Data, folder: Path) -> str:
     """Return the text of the file that `data.description` names, which is empty if it names none."""
-    return read_prose(data.description, folder, ("data", "description")) if data.description else ""
+    return read_prose(data, data.description, folder, ("data", "description")) if data.description else ""
 
 
-def read_prose(path: str, folder: Path, key: Key) -> str:
-    """Return the text of a file that the contract names at `key`."""
+def read_prose(data: Data, path: str, folder: Path, key: Key) -> str:
+    """Return the text of a file that the contract names at `key`, for agents to read."""
+    if (folder / path).resolve() in [(folder / address).resolve() for address in data.addresses.values()]:
+        raise ContractError(key, f"{path} is one of the tables, whose cells no agent may read. Name a text.")
     try:
         # It is only shown, so a stray byte is no reason to refuse a run.
         return outside_answers(folder / path, folder, key).read_text(encoding="utf-8-sig", errors="replace")

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from runner.contract.documents import Document
 from runner.contract.faults import explain
 from runner.errors import RoundEnded
-from runner.records.events import Cause, Tokens
+from runner.records.events import Cause, Tokens, is_outside_author
 from runner.records.proposal import Proposal
 from runner.records.recipe import Recipe
 
@@ -61,6 +61,11 @@ class Entry:
     def may_rename_features(self) -> bool:
         """Whether its author could not know which names were promoted while it waited."""
         return self.provenance.draft is not None or self.is_caused_by("inherited")
+
+    @property
+    def is_from_outside(self) -> bool:
+        """Whether Claude or the inbox brought it, and not the program itself."""
+        return is_outside_author(self.author)
 
     def is_caused_by(self, kind: str) -> bool:
         """Return whether the supervisor brought it for a cause of this kind."""

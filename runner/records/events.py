@@ -126,6 +126,8 @@ class PairedTest(Record):
     """The number of the champion's models."""
     additions: int = 0
     """The number of the challenger's inputs and Python models that the champion lacks, whatever they are called."""
+    looks: int = 1
+    """How many variants were tried on the scored rows themselves before this challenger was picked."""
     drift: tuple[str, float] | None = None
     """The least stable of the new inputs and the score, and its PSI. It is measured only under `max_psi`.
 
@@ -259,6 +261,8 @@ class Round(Record):
     """For such an ensemble, the keys of the contract that ruled out a better choice."""
     template: dict[str, Any] | None = None
     """The proposal as it came, if it had `choices` or `seeds` and `proposal` holds the winners among them."""
+    candidates: int = 0
+    """How many candidates of that template were screened."""
     seeds: tuple[Seed, ...] = ()
     diagnosis: Diagnosis | None = None
     """It is made for whoever reads it, and so not for the built-in agent or the supervisor."""

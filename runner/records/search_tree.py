@@ -167,7 +167,8 @@ class SearchTree:
 def _is_a_root(round_: Round) -> bool:
     if round_.arm in ARMS_OF_THE_TESTING_MODEL:
         return round_.lift is not None and round_.rule not in RULES_OF_CONDITIONS
-    return round_.verdict == "promoted" and round_.author != "builtin"
+    # The members of an ensemble from the library are rounds of their own, and it would make every later round slow.
+    return round_.verdict == "promoted" and round_.author != "builtin" and not round_.members
 
 
 def _is_pruned_at_no_loss(round_: Round) -> bool:

@@ -26,13 +26,17 @@ class Ruling:
 def judge_gain(test: PairedTest, contract: Contract) -> Ruling:
     """Promote a gain that exceeds its margin of error, reaches `min_gain` and, over time, holds in most periods."""
     promotion = contract.promotion
-    margin = margin_of_error(test.stderr, test.freedom, promotion.confidence)
+    # By Bonferroni, the best of so many variants passes by chance no more often than a single one would.
+    level = promotion.confidence if test.looks == 1 else 1 - (1 - promotion.confidence) / test.looks
+    margin = margin_of_error(test.stderr, test.freedom, level)
     min_gain = promotion.min_gain.of(test.against)
     is_over_time = contract.cv == "time"
     folds = len(test.fold_gains)
     folds_won = sum(gain > 0 for gain in test.fold_gains)
     tally = f"in {folds_won} of {folds} {'periods' if is_over_time else 'folds'}"
     confidence = f"{promotion.confidence * 100:g}% confidence"
+    if test.looks > 1:
+        confidence += f" in the best of {test.looks:,} variants"
 
     if test.gain < -margin:
         return Ruling(promoted=False, rule="promotion", reason=f"Worse than the champion, at {confidence}.")

@@ -58,6 +58,7 @@ def _accounts(evidence: RunEvidence) -> dict[str, _Account]:
     for round_ in state.rounds[1:]:
         account = accounts[round_.author]
         account.rounds += 1
+        account.variants += round_.candidates
         account.seconds += round_.seconds
         if round_.verdict == "promoted":
             account.promoted += 1

@@ -30,6 +30,8 @@ class Attempt:
     """The keys of the contract that ruled out a better choice from the library."""
     template: dict[str, Any] | None = None
     """What it was written as, once `written` has become the winners among a template's candidates."""
+    candidates: int = 0
+    """How many of those were screened."""
     seeds: tuple[Seed, ...] = ()
     remarks: tuple[str, ...] = ()
     """Sentences that go before the verdict's reason."""

@@ -114,12 +114,13 @@ class CandidatePool:
         self._values |= {name: computed[name] for name in names if name not in unwanted}
         self._directions |= binding.implied
 
-    def winners(self, keep: int) -> list[str]:
-        """Return the names of up to `keep` candidates that together improve the parent. There may be none."""
+    def winners(self, keep: int, replaced: Sequence[str] = ()) -> list[str]:
+        """Return the names of up to `keep` candidates that improve the parent without these inputs, if any do."""
+        parent = self._parent.without(replaced) if replaced else self._parent
         evaluator = self._context.evaluator
-        inputs = evaluator.inputs(self._parent, self._context.limits)
+        inputs = evaluator.inputs(parent, self._context.limits)
         screen = CandidateScreen(evaluator.fitter, self._rows, self._context.limits, evaluator.threads)
-        return screen.winners(self._parent, inputs, self._values, self._directions, keep)
+        return screen.winners(parent, inputs, self._values, self._directions, keep)
 
 
 def _values(sets: list[FeatureSet], parent: Recipe, rows: Rows, context: BuildContext) -> dict[str, pl.Series]:

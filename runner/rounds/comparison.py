@@ -8,6 +8,7 @@ from runner.evaluation import conditions, cross_validation
 from runner.records.events import Lift, PairedTest, is_arm_of_the_library
 from runner.referee import decision, simplicity
 from runner.rounds.context import RoundContext
+from runner.rounds.looks import looks_at_the_scored_rows
 from runner.rounds.measurement import Measurement
 from runner.rounds.untold_conditions import with_informed_figures_untold
 
@@ -31,6 +32,7 @@ def compare_with_champion(measurement: Measurement, context: RoundContext) -> Co
     evaluator = context.evaluator
     champion = context.champion.result()
     test = cross_validation.compare(evaluator, measurement.result, champion)
+    test = test.model_copy(update={"looks": looks_at_the_scored_rows(measurement.challenger, context)})
     lift = cross_validation.lift(evaluator, measurement.result, measurement.parent_result)
     if is_arm_of_the_library(measurement.challenger.attempt.entry.provenance.arm):
         blended = cross_validation.evidence_for_a_share(evaluator, measurement.result, champion, _newcomers(context))

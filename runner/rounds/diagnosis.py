@@ -7,7 +7,6 @@ from runner.errors import RoundEnded
 from runner.evaluation import segments
 from runner.evaluation.repeats import find_repeats
 from runner.evaluation.segments import RowErrors, RowPart
-from runner.records.events import is_outside_author
 from runner.records.findings import Diagnosis, Segment
 from runner.records.recipe import Recipe
 from runner.rounds.context import RoundContext
@@ -23,7 +22,7 @@ _MOST_SEGMENTS = 3
 def diagnose(verdict: Verdict, context: RoundContext) -> Diagnosis | None:
     """Return the diagnosis of a round that was judged on other inputs than its parent's. It never fails a round."""
     attempt = verdict.attempt
-    if not is_outside_author(attempt.entry.author) or verdict.name not in ("promoted", "rejected"):
+    if not attempt.entry.is_from_outside or verdict.name not in ("promoted", "rejected"):
         return None
     if len(attempt.recipes) < 2 or not (attempt.added or attempt.dropped):
         return None

@@ -62,6 +62,7 @@ def _as_event(verdict: Verdict, context: RoundContext, seconds: float) -> Round:
         members=attempt.members,
         limited_by=attempt.limited_by,
         template=attempt.template,
+        candidates=attempt.candidates,
         seeds=attempt.seeds,
         # How it came out.
         verdict=verdict.name,

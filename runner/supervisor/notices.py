@@ -3,7 +3,7 @@
 from runner.contract.data_section import BASE
 from runner.contract.prices import LIST_DATE
 from runner.contract.providers import KEY_VARIABLE
-from runner.contract.schema import Contract
+from runner.contract.schema import NO_LIMIT, Contract
 from runner.data.code_warnings import about_codes
 from runner.data.layout import match_column
 from runner.errors import counted, listed
@@ -80,6 +80,9 @@ def about_contract(evaluator: Evaluator, contract: Contract) -> list[Warned]:
         risk = "Python runs with all your rights, as `scope.unsafe_python` accepts."
         reason = sandbox.refusal or f"{risk} There is no sandbox: {sandbox.fault}."
         warnings.append(Warned(rule="scope.languages", reason=reason))
+    if contract.searches_meanwhile and contract.stopping.max_rounds < NO_LIMIT:
+        reason = "The built-in search's rounds count toward `max_rounds`, and may use it up before the agent proposes."
+        warnings.append(Warned(rule="stopping.max_rounds", reason=f"{reason} Limit the run by `max_time` alone."))
     agent = contract.agent
     if agent.resolved_kind == "claude" and not agent.has_known_prices:
         prices = agent.charged_prices()
@@ -105,7 +108,7 @@ def what_leaves(contract: Contract) -> list[str]:
     place, fault = destination(agent)
     lines = [
         f"To {agent.model} at {place}, within ${contract.resources.max_cost_usd:g}:",
-        "The goal, the data's description, nudges and every proposal, as they are written.",
+        "The goal, the data's description and dictionary, nudges and every proposal, as they are written.",
         "The names and types of the columns above, CV scores, verdicts and importances.",
         _SENT_OF_COLUMNS[agent.privacy],
     ]

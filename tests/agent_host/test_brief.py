@@ -49,8 +49,8 @@ def test_round_1000_of_a_wide_and_wordy_run(project):
     for expected in ("Round 1000,", "table_39", "- 199. (open)", "1000 of 0 rounds"):
         assert expected in page
     assert "idea_17:" not in page
-    assert "idea_17" in lookup.rounds(rounds, [17], "", "aggregates")
-    assert "Round 17," in lookup.rounds(rounds, [], "SELECT 17'", "aggregates")
+    assert "idea_17" in lookup.rounds(large, [17], "")
+    assert "Round 17," in lookup.rounds(large, [], "SELECT 17'")
 
 
 @pytest.mark.slow

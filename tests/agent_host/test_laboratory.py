@@ -1,16 +1,17 @@
 """Experiments and questions, which use discovery rows and no round. All data is simulated."""
 
 import json
+import threading
 
 import numpy as np
 import polars as pl
 import pytest
 from projects import Project
 from scipy.special import expit
-from simulated import days
+from simulated import NEVER_ENDS, days
 
 import runner
-from runner.agents.service import GroupedQuery
+from runner.agents.service import GroupedQuery, ServiceClosed
 from runner.commands.outside_toolbox import experiment_with_files, open_toolbox
 from runner.errors import RunnerError
 from runner.inbox.entry import Entry
@@ -135,3 +136,26 @@ def test_under_schema_nothing_is_said_of_values(project, toolbox):
     assert "wild" not in toolbox.diagnose([]).text
     (twice,) = toolbox.run_experiment([entry("twice", sql="SELECT _row, 2 * c AS twice FROM base")]).results
     assert twice.outputs[0].repeats is None
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ({"dictionary": "labels.csv"}, "its columns include x, bad, so it looks like data"),
+        ({"description": "./train.csv"}, "is one of the tables"),
+        ({"dictionary": "gone.xlsx"}, "there is no file"),
+    ],
+)
+def test_data_is_not_taken_for_words_about_it(tmp_path, data, message):
+    rows = pl.DataFrame({"x": range(100), "bad": [0, 1] * 50})
+    with pytest.raises(RunnerError, match=message):
+        Project(tmp_path).amend(data=data).write(train=rows, labels=rows).load()
+
+
+def test_a_request_that_is_given_up_ends_and_the_next_is_answered(toolbox):
+    toolbox.discovery.given_up = given_up = threading.Event()
+    threading.Timer(0.3, given_up.set).start()
+    with pytest.raises(ServiceClosed):
+        toolbox.run_experiment([entry("slow", sql=NEVER_ENDS.replace("+ x", "+ a"))])
+    toolbox.discovery.given_up = threading.Event()
+    assert toolbox.dry_run(entry("quick", sql="SELECT _row, a + b AS total FROM base").written).ok

@@ -14,9 +14,11 @@ from runner.agent_host import lookup
 from runner.contract.loading import load_contract
 from runner.data.splits import make_splits
 from runner.fitting.python_model import checked_predictions
+from runner.journal.replay import load_state
 from runner.metrics.registry import METRICS
 from runner.records.events import PairedTest, Round
 from runner.records.recipe import Feature, FeatureSet, Recipe
+from runner.records.workspace import Workspace
 from runner.referee.conditions import first_breach
 from runner.rounds.untold_conditions import with_informed_figures_untold
 
@@ -96,7 +98,9 @@ def all_but_the_score(project, event):
     told = {key: value for key, value in event.items() if key not in FIGURES | BOOKKEEPING | {"champion", "rule"}}
     told |= {path.name: path.read_text() for path in folder.iterdir() if path.suffix not in (".npy", ".npz")}
     # How to take a rejection is read off its gain.
-    told["rounds"] = lookup.rounds([Round.model_validate(event | {"gain": None})], [0], "", "aggregates")
+    state = load_state(Workspace(project.root).find(None))
+    state.rounds[event["round"]] = Round.model_validate(event | {"gain": None})
+    told["rounds"] = lookup.rounds(state, [event["round"]], "")
     if event["verdict"] == "rejected":
         # Insights are found only for a round that scores well, and the rule follows the score.
         told = {key: value for key, value in told.items() if key not in ("importances", "segments", "work")}

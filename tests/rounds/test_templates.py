@@ -1,15 +1,22 @@
 """A template stands for many features, and its round measures the best of them. All data is simulated."""
 
+import re
+
 import duckdb
+import numpy as np
+import polars as pl
 import pytest
 import simulated
 from projects import Project
 
+from runner.agent_host import lookup
 from runner.agents.builtin.grammar.vocabulary import FeatureVocabulary
 from runner.agents.builtin.parent_round import ParentRound
 from runner.commands.outside_toolbox import open_toolbox
 from runner.errors import RoundEnded
 from runner.inbox.entry import Entry
+from runner.journal.replay import load_state
+from runner.records.events import Amended
 from runner.records.workspace import Workspace
 from runner.rounds.templates.expansion import adding, expand
 
@@ -58,6 +65,8 @@ def test_values_that_read_alike_get_different_names():
         ({"sql": "SELECT _row, {k} AS y FROM base", "choices": {"k": 1}}, "list its values"),
         ({"sql": "SELECT _row, {k} AS y FROM base", "choices": {"k": [1, None]}}, "one of its values is blank"),
         ({"sql": "SELECT _row, {a}{b} AS y FROM base", "choices": {"a": FORTY, "b": FORTY}}, "1,600 candid"),
+        ({"sql": "SELECT _row, x AS n, n + {k} AS y FROM base", "choices": {"k": [1]}}, 'seems to use the output "n"'),
+        ({"sql": "SELECT _row, {k} AS y FROM base", "choices": {"k": [1]}, "monotone": {"z": "increasing"}}, '"z"'),
         ({"python": "K = {k}", "choices": {"k": [1]}}, "in an experiment"),
         ({"seeds": {"y": "x"}, "sql": "SELECT 1"}, "exactly one of"),
     ],
@@ -77,6 +86,7 @@ def project(tmp_path_factory):
         columns={
             "sql": 'SELECT _row, {stat}("{column}") AS of FROM extra GROUP BY _row',
             "choices": {"stat": ["max", "no_such_function"], "column": ["noise", "signal"]},
+            "monotone": {"of": "increasing"},
         },
         barren={"sql": "SELECT _row, {value} AS constant FROM base", "choices": {"value": [1, 2]}},
         forbidden={"sql": "SELECT _row, {column} + 1 AS more FROM base", "choices": {"column": ["u", "w"]}},
@@ -95,6 +105,7 @@ def project(tmp_path_factory):
 def test_the_winners_get_the_round_and_what_fails_is_passed_over(project):
     round_ = project.named["columns"]
     assert (round_["verdict"], round_["added"]) == ("promoted", ["of_max_signal"])
+    assert round_["proposal"]["monotone"] == {"of_max_signal": "increasing"}
     assert "choices" not in round_["proposal"] and round_["template"]["choices"]["column"] == ["noise", "signal"]
     assert "Passed over 2 candidates that failed, such as of_no_such_function_noise" in round_["reason"]
     assert "The best 1 of its 2 candidates on discovery rows." in round_["reason"]
@@ -137,5 +148,28 @@ def test_a_round_is_diagnosed(project):
 
 def test_the_report_says_what_the_inbox_gained(project):
     gain = sum(round_["gain"] for round_ in project.named.values() if round_["verdict"] == "promoted")
+    candidates = sum(round_["candidates"] for round_ in project.named.values())
     (row,) = [line for line in (project.folder / "report.md").read_text().splitlines() if "The inbox |" in line]
-    assert row.startswith("| The inbox | 7 | 0 | 1 |") and f"{gain:.4f}" in row
+    assert row.startswith(f"| The inbox | 7 | {candidates} | 1 |") and f"{gain:.4f}" in row
+
+
+def test_a_diagnosis_no_longer_describes_values_after_an_amendment(project):
+    state = load_state(Workspace(project.root).find(None))
+    assert "It helped where" in lookup.rounds(state, [1], "")
+    state.apply(Amended(diff={}, contract=state.contract.as_json()))
+    assert "It helped where" not in lookup.rounds(state, [1], "")
+
+
+def test_on_small_data_the_best_of_many_variants_needs_more_evidence(tmp_path):
+    project = Project(tmp_path)
+    random = np.random.RandomState(1)
+    project.write(train=pl.DataFrame({"x": random.normal(size=400), "bad": random.randint(2, size=400)})).start()
+    noise = "SELECT _row, hash(x, {salt}) % 1000 AS noise FROM base"
+    with open_toolbox(Workspace(project.root).find(None)) as toolbox:
+        template = {"name": "salt", "action": "add_features", "sql": noise, "choices": {"salt": list(range(12))}}
+        answer = toolbox.experiment([template]).text
+    assert "each variant raises their bar" in answer
+    best = re.findall(r"- salt_(\d+):", answer)[0]
+    round_ = project.judge(best=noise.format(salt=best))["best"]
+    assert (round_["verdict"], round_["comparison"]["looks"]) == ("rejected", 12)
+    assert "in the best of 12 variants" in round_["reason"]

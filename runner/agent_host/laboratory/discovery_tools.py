@@ -50,6 +50,8 @@ class DiscoveryTools:
         self._files = RoundFiles(paths)
         self._lock = threading.Lock()
         self._closed = threading.Event()
+        self.given_up = threading.Event()
+        """A caller that may lose interest in its request puts an event of its own here first."""
         self._passed_dry_runs: dict[str, ToolAnswer] = {}
 
     def profile(self, view: AgentView, table: str, expression: str) -> ToolAnswer:
@@ -98,12 +100,14 @@ class DiscoveryTools:
     def _request(self, view: AgentView, evaluator: Evaluator, seconds: float) -> Iterator[LabRequest]:
         contract = view.brief.contract
         with self._lock:
-            limits = RequestLimits(contract, seconds, self._closed)
+            limits = RequestLimits(contract, seconds, (self._closed, self.given_up))
             limits.check()
             self._workers.sandbox.contract = contract
             evaluator.own_tools = view.brief.tools
-            yield LabRequest(evaluator, view, self._files, limits)
-            evaluator.keep_only([view.brief.testing_recipe])
+            try:
+                yield LabRequest(evaluator, view, self._files, limits)
+            finally:
+                evaluator.keep_only([view.brief.testing_recipe])
 
     def _answer(self, view: AgentView, evaluator: Evaluator, work: Callable[[LabRequest], list[str]]) -> ToolAnswer:
         """Do some work within its limits, and turn its lines or its failure into an answer that is safe to send."""

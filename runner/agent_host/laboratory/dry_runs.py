@@ -2,10 +2,12 @@
 
 from runner.agent_host import disclosure
 from runner.agent_host.laboratory.request import LabRequest
+from runner.agent_host.laboratory.variants import variants_of
 from runner.errors import counted
 from runner.fitting.jobs import Job
 from runner.inbox.entry import Entry
 from runner.rounds.challenger import build_recipe
+from runner.rounds.templates.expansion import is_of_features
 from runner.rounds.templates.narrowing import sampled
 
 _CANDIDATES_SHOWN = 12
@@ -18,6 +20,12 @@ def dry_run(request: LabRequest, entry: Entry) -> list[str]:
     admitted = request.admitted(entry)
     if admitted is None:
         return lines
+    if admitted.proposal.is_template and not is_of_features(admitted.proposal):
+        first, *others = variants_of(entry)
+        return [
+            f"The first of its {len(others) + 1:,} variants, which only an experiment takes:",
+            *dry_run(request, first),
+        ]
     if admitted.proposal.is_template:
         admitted = sampled(admitted, request.context, _CANDIDATES_SHOWN)
         lines += admitted.attempt.remarks

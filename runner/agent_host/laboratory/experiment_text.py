@@ -14,14 +14,18 @@ _MOST_OUTPUTS_NAMED = 16
 _VARIANTS_THAT_INVITE_LUCK = 10
 
 
-def as_answer(report: ExperimentReport, score: float) -> ToolAnswer:
-    """Return the variants that were measured, the best first, and then the errors. `score` is the champion's."""
+def as_answer(report: ExperimentReport, brief: Brief) -> ToolAnswer:
+    """Return the variants that were measured, the best first, and then the errors."""
+    score = brief.champion.champion.score
     measured = [(result.gain, result) for result in report.results if result.gain]
+    parents = dict.fromkeys(result.parent for _, result in measured)
     lines = [
         f"{counted(len(measured), 'variant')} on {counted(report.rows, 'discovery row')}, the best first. "
-        "A gain is over the parent, and more is better. Only a round can promote."
+        f"A gain is over round {' or '.join(map(str, parents))}, and more is better. Only a round can promote."
     ]
-    if len(measured) >= _VARIANTS_THAT_INVITE_LUCK:
+    if not brief.can_screen:
+        lines.append("The data is so small that rounds score these same rows, so each variant raises their bar.")
+    elif len(measured) >= _VARIANTS_THAT_INVITE_LUCK:
         lines.append("The best of so many owes some of its gain to luck.")
     for gain, result in sorted(measured, key=lambda pair: -pair[0].gain):
         lines += _variant_lines(result, gain, score)
@@ -38,7 +42,7 @@ def as_screen(report: ExperimentReport, brief: Brief) -> ToolAnswer:
     """Return the result of one proposal, which a template's variants are listed in place of."""
     score = brief.champion.champion.score
     if len(report.results) != 1:
-        return as_answer(report, score)
+        return as_answer(report, brief)
     (result,) = report.results
     if result.gain is None:
         return ToolAnswer(str(result.error), ok=result.error == ONLY_IN_A_ROUND)

@@ -97,7 +97,10 @@ class _TableRows:
         (reply,) = request.evaluator.workers.sql.run([Message(task, tables)], request.limits)
         if "error" in reply.values:
             raise UnknownName("sql", " ".join(reply.values["error"].split())[:_ERROR_CHARACTERS], "", ())
-        return request.evaluator.dataset.layout.without_made_up_dates(pl.DataFrame(reply.tables["result"]).to_series())
+        values = pl.DataFrame(reply.tables["result"]).to_series()
+        if values.dtype.is_float():
+            values = values.set(~values.is_finite().fill_null(True), None)
+        return request.evaluator.dataset.layout.without_made_up_dates(values)
 
     def holders(self) -> pl.DataFrame:
         """Return each row's `row` of `base`, and a key that the join's copies of one `stored` row share."""

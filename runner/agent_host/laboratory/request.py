@@ -1,6 +1,7 @@
 """One request of an agent's: the rows that it works on, the run as the agent sees it, and its limits."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from runner.agent_host.disclosure import Privacy, may_show_aggregates
@@ -26,15 +27,16 @@ TIME_RULE = "resources.experiment_timeout"
 class RequestLimits(Limits):
     """The time and memory that one request may use. It also keeps the first thing that the request's code prints."""
 
-    def __init__(self, contract: Contract, seconds: float, closed: threading.Event) -> None:
+    def __init__(self, contract: Contract, seconds: float, endings: Sequence[threading.Event]) -> None:
+        """The request ends as soon as any of the `endings` is set."""
         self.memory = contract.resources.memory_bytes
         self.printed = ""
-        self._closed = closed
+        self._endings = endings
         self._seconds = seconds
         self._deadline = awake_time() + seconds
 
     def check(self) -> None:
-        if self._closed.is_set():
+        if any(ending.is_set() for ending in self._endings):
             raise ServiceClosed
         if awake_time() > self._deadline:
             raise RoundEnded("failed", TIME_RULE, f"The request took over {format_seconds(self._seconds)}.")

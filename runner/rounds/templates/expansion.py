@@ -9,6 +9,7 @@ from runner.errors import RoundEnded
 from runner.records.candidates import Output, select_items
 from runner.records.proposal import Proposal
 from runner.records.text import sql_name
+from runner.rounds.actions.shared import known_names
 from runner.rounds.templates import choices
 from runner.rounds.templates.select_list import Frame, split_query
 
@@ -25,6 +26,8 @@ class Candidate:
     statistic: dict[str, Any] | None = None
     combination: choices.Combination = field(default_factory=dict)
     """The choices that it depends on."""
+    stem: str = ""
+    """Its name as the template has it, which it shares with its other combinations."""
 
 
 def is_of_features(proposal: Proposal) -> bool:
@@ -43,6 +46,7 @@ def expand(proposal: Proposal) -> list[Candidate]:
         raise RoundEnded("failed", "proposal", reason)
     candidates = _statistics(proposal) if proposal.tool else _outputs(proposal)
     choices.require_few(len(candidates))
+    known_names(proposal.monotone, [name for candidate in candidates for name in (candidate.name, candidate.stem)])
     return list({candidate.name.lower(): candidate for candidate in candidates}.values())
 
 
@@ -50,8 +54,10 @@ def adding(candidates: Sequence[Candidate], template: Proposal) -> dict[str, Any
     """Return the proposal, as a file would hold it, that adds these candidates in place of the template."""
     names = [candidate.name for candidate in candidates]
     written = {key: value for key, value in template.as_json().items() if key not in _KEYS_OF_A_TEMPLATE}
-    if monotone := {name: direction for name, direction in template.monotone.items() if name in names}:
-        written["monotone"] = monotone
+    directions = {name.lower(): direction for name, direction in template.monotone.items()}
+    for candidate in candidates:
+        if direction := directions.get(candidate.name.lower(), directions.get(candidate.stem.lower())):
+            written.setdefault("monotone", {})[candidate.name] = direction
     if not template.tool:
         return written | {"sql": _query_of(candidates)}
     written["args"] = (template.args or {}) | {"statistics": [candidate.statistic for candidate in candidates]}
@@ -74,6 +80,7 @@ def _outputs(proposal: Proposal) -> list[Candidate]:
                     expression=choices.filled_text(item.expression, combination),
                     frame=Frame(*(choices.filled_text(text, combination) for text in frame)),
                     combination=combination,
+                    stem=item.name,
                 )
             )
     return candidates
@@ -90,7 +97,7 @@ def _statistics(proposal: Proposal) -> list[Candidate]:
         for combination in choices.combinations(statistic, proposal.choices):
             name = choices.name_for(str(statistic["name"]), combination)
             filled = choices.filled(statistic, combination) | {"name": name}
-            candidates.append(Candidate(name, statistic=filled, combination=combination))
+            candidates.append(Candidate(name, statistic=filled, combination=combination, stem=str(statistic["name"])))
     return candidates
 
 

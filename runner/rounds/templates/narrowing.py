@@ -7,6 +7,7 @@ from runner.contract.data_section import BASE
 from runner.errors import RoundEnded, counted
 from runner.inbox.entry import Entry
 from runner.records.proposal import Proposal
+from runner.rounds.actions.shared import known_names
 from runner.rounds.admission import AdmittedProposal
 from runner.rounds.candidates import CandidatePool
 from runner.rounds.context import BuildContext
@@ -15,7 +16,7 @@ from runner.rounds.new_sets import taken_names
 from runner.rounds.templates import seeds
 from runner.rounds.templates.expansion import Candidate, adding, expand
 
-MOST_WINNERS = 24
+_MOST_WINNERS = 24
 _CANDIDATES_AT_ONCE = 250
 _FAULTS_TO_GIVE_UP = 20
 """If so many candidates fail before any has worked, the fault is the template's."""
@@ -27,7 +28,8 @@ def narrowed(admitted: AdmittedProposal, context: BuildContext) -> AdmittedPropo
     room = context.contract.simplicity.max_features - len(admitted.parent.inputs) + len(admitted.proposal.replaces)
     admitted, pool, candidates = _computed(admitted, context)
     with reporting(admitted.attempt):
-        winners = pool.winners(min(MOST_WINNERS, max(room, 1)))
+        replaced = known_names(admitted.proposal.replaces, admitted.parent.inputs)
+        winners = pool.winners(min(_MOST_WINNERS, max(room, 1)), replaced)
     if not winners:
         reason = f"None of its {counted(len(pool.names), 'candidate')} gained on discovery rows, so none was measured."
         raise EndedWithAttempt(RoundEnded("rejected", "promotion", reason), admitted.attempt)
@@ -46,7 +48,8 @@ def sampled(admitted: AdmittedProposal, context: BuildContext, count: int) -> Ad
 
 
 def _with_only(candidates: Sequence[Candidate], admitted: AdmittedProposal) -> AdmittedProposal:
-    proposal = Proposal.model_validate(adding(candidates, admitted.proposal))
+    with reporting(admitted.attempt):
+        proposal = Entry(adding(candidates, admitted.proposal), "").proposal()
     attempt = replace(admitted.attempt, written=proposal.as_json(), template=admitted.attempt.written)
     return replace(admitted, proposal=proposal, attempt=attempt)
 
@@ -71,6 +74,7 @@ def _computed(
         context.limits.doing(f"screening {len(new):,} candidates for {template.name}")
         filler = _PoolFiller(admitted, context)
         filler.add(list(new.values()))
+    attempt = replace(attempt, candidates=len(filler.pool.names))
     if len(new) < len(candidates):
         attempt = attempt.remarking(f"Passed over {counted(len(candidates) - len(new), 'name')} that it has already.")
     if filler.faults:

@@ -7,10 +7,12 @@ from runner.agents.builtin.grammar.vocabulary import Term
 from runner.agents.builtin.ideas.idea import is_amount
 from runner.contract.data_section import BASE
 from runner.errors import RoundEnded
+from runner.inbox.entry import Entry
 from runner.records.findings import Seed
 from runner.records.proposal import Proposal
 from runner.records.recipe import Recipe
 from runner.records.text import sql_name
+from runner.rounds.actions.shared import known_names
 from runner.rounds.context import BuildContext
 from runner.rounds.new_outputs import real_outputs
 from runner.rounds.new_sets import describe_code
@@ -32,8 +34,9 @@ def alone(proposal: Proposal) -> list[Candidate]:
 
 def checked_seeds(proposal: Proposal, parent: Recipe, context: BuildContext) -> tuple[Seed, ...]:
     """Return a proposal's seeds once they have passed as row features, or end its round."""
+    known_names(proposal.monotone, proposal.seeds)
     candidates = alone(proposal)
-    group = describe_code(Proposal.model_validate(adding(candidates, proposal)), parent, context)
+    group = describe_code(Entry(adding(candidates, proposal), "").proposal(), parent, context)
     if group.reads.keys() - {BASE} or [feature.name for feature in group.features] != list(proposal.seeds):
         raise RoundEnded("failed", "proposal", "Each seed is one expression of the columns of `base`.")
     real_outputs(group, parent, context)

@@ -1,5 +1,7 @@
 """Cuts a query at the items of its outermost select list. Its text is kept as written, placeholders and all."""
 
+import itertools
+import re
 from typing import NamedTuple
 
 from sqlglot import Token, TokenType, tokenize
@@ -50,7 +52,20 @@ def split_query(sql: str) -> tuple[Frame, list[SelectItem]]:
     if len(items) < 2 or items[0][-1].text.lower() != ROW:
         raise RoundEnded("failed", "sql", _FORM)
     frame = Frame(sql[: items[0][-1].end + 1].strip(), _text_of(tokens[froms[0] :], sql))
-    return frame, [_as_item(item, sql) for item in items[1:]]
+    outputs = [_as_item(item, sql) for item in items[1:]]
+    _refuse_references(outputs)
+    return frame, outputs
+
+
+def _refuse_references(outputs: list[SelectItem]) -> None:
+    """End the round if an output seems to use an earlier one, which may not be among the winners."""
+    for earlier, later in itertools.combinations(outputs, 2):
+        if re.search(rf"(?<![\w.'{{]){re.escape(earlier.name)}(?![\w'}}]|\s*\()", later.expression, re.IGNORECASE):
+            reason = (
+                f'"{later.name}" seems to use the output "{earlier.name}", and in a template each stands alone. '
+                "Compute that in a subquery or, if a column is meant, give the output another name."
+            )
+            raise RoundEnded("failed", "sql", reason)
 
 
 def _outermost_tokens(sql: str) -> list[Token]:
