@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from runner.contract.actions import STATISTICS_TOOL
 from runner.records.statistics import Statistic
@@ -12,6 +12,15 @@ NEEDS = "\0"
 """Marks the place in a source's inner select list where the items that the chosen outputs need are written."""
 JOINS = "\1"
 """Marks the place in a source where the joins that the chosen outputs need are written."""
+
+
+class Frame(NamedTuple):
+    """A query without its outputs."""
+
+    head: str
+    """All up to and including `_row`."""
+    tail: str
+    """All from the outermost FROM on."""
 
 
 @dataclass(frozen=True)

@@ -74,14 +74,14 @@ def _adding(outputs: Sequence[Output], agent_proposal: AgentProposal) -> Proposa
 def _winners(agent_proposal: AgentProposal, parent: Recipe, context: BuildContext) -> list[str]:
     candidates = agent_proposal.candidates
     assert candidates is not None
-    pool = CandidatePool(parent, context)
+    pool = ScreenPool(parent, context)
     for start in range(0, len(candidates.outputs), _CANDIDATES_IN_A_QUERY):
         outputs = candidates.outputs[start : start + _CANDIDATES_IN_A_QUERY]
         pool.add(_adding(outputs, agent_proposal), [output.name for output in outputs])
     return pool.winners(candidates.keep) if candidates.compete else pool.names[: candidates.keep]
 
 
-class CandidatePool:
+class ScreenPool:
     """The values, on the rows of a screen, of the candidates that could be added to one parent."""
 
     def __init__(self, parent: Recipe, context: BuildContext) -> None:

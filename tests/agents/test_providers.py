@@ -7,7 +7,7 @@ import pytest
 from loopback import ENVIRONMENTS, client_of, greet_at, provider_serving, set_environment
 from scripted_api import KEY, Refusal, Reply, call
 
-from runner.agents.claude import tools
+from runner.agents import tools
 from runner.agents.claude.client import CallChain, WorkCost
 from runner.agents.claude.connection import SetupFault, find_host
 from runner.agents.claude.conversation import Conversation, RoleContext

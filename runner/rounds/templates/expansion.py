@@ -6,18 +6,17 @@ from typing import Any
 
 from runner.contract.actions import STATISTICS_TOOL
 from runner.errors import RoundEnded
-from runner.records.candidates import Output, select_items
+from runner.records.candidates import Frame, Output, select_items
 from runner.records.proposal import Proposal
 from runner.records.text import sql_name
 from runner.rounds.actions.shared import known_names
 from runner.rounds.templates import choices
-from runner.rounds.templates.select_list import Frame, split_query
 
 _KEYS_OF_A_TEMPLATE = ("choices", "seeds", "monotone")
 
 
 @dataclass(frozen=True)
-class Candidate:
+class TemplateCandidate:
     """One feature that a template can give: an expression within a frame, or else a statistic as it is written."""
 
     name: str
@@ -36,7 +35,7 @@ def is_of_features(proposal: Proposal) -> bool:
     return proposal.action == "add_features" and is_query_or_statistics
 
 
-def expand(proposal: Proposal) -> list[Candidate]:
+def expand(proposal: Proposal) -> list[TemplateCandidate]:
     """Return the candidates of a proposal with `choices`, or end its round if it is no sound template."""
     if not is_of_features(proposal):
         reason = (
@@ -50,7 +49,7 @@ def expand(proposal: Proposal) -> list[Candidate]:
     return list({candidate.name.lower(): candidate for candidate in candidates}.values())
 
 
-def adding(candidates: Sequence[Candidate], template: Proposal) -> dict[str, Any]:
+def adding(candidates: Sequence[TemplateCandidate], template: Proposal) -> dict[str, Any]:
     """Return the proposal, as a file would hold it, that adds these candidates in place of the template."""
     names = [candidate.name for candidate in candidates]
     written = {key: value for key, value in template.as_json().items() if key not in _KEYS_OF_A_TEMPLATE}
@@ -67,15 +66,18 @@ def adding(candidates: Sequence[Candidate], template: Proposal) -> dict[str, Any
     return written
 
 
-def _outputs(proposal: Proposal) -> list[Candidate]:
+def _outputs(proposal: Proposal) -> list[TemplateCandidate]:
     choices.require_placeholders(proposal.sql, proposal.choices)
+    # The parser takes a while to load, and most runs have no template.
+    from runner.rounds.templates.select_list import split_query
+
     frame, items = split_query(str(proposal.sql))
-    candidates: list[Candidate] = []
+    candidates: list[TemplateCandidate] = []
     for item in items:
         choices.require_few(len(candidates))
         for combination in choices.combinations([item, frame], proposal.choices):
             candidates.append(
-                Candidate(
+                TemplateCandidate(
                     name=choices.name_for(item.name, combination),
                     expression=choices.filled_text(item.expression, combination),
                     frame=Frame(*(choices.filled_text(text, combination) for text in frame)),
@@ -86,22 +88,24 @@ def _outputs(proposal: Proposal) -> list[Candidate]:
     return candidates
 
 
-def _statistics(proposal: Proposal) -> list[Candidate]:
+def _statistics(proposal: Proposal) -> list[TemplateCandidate]:
     written = (proposal.args or {}).get("statistics")
     if not isinstance(written, list) or not all(isinstance(one, dict) and "name" in one for one in written):
         raise RoundEnded("failed", "proposal", "`args.statistics` must be a list of statistics, each with a `name`.")
     choices.require_placeholders(written, proposal.choices)
-    candidates: list[Candidate] = []
+    candidates: list[TemplateCandidate] = []
     for statistic in written:
         choices.require_few(len(candidates))
         for combination in choices.combinations(statistic, proposal.choices):
             name = choices.name_for(str(statistic["name"]), combination)
             filled = choices.filled(statistic, combination) | {"name": name}
-            candidates.append(Candidate(name, statistic=filled, combination=combination, stem=str(statistic["name"])))
+            candidates.append(
+                TemplateCandidate(name, statistic=filled, combination=combination, stem=str(statistic["name"]))
+            )
     return candidates
 
 
-def _query_of(candidates: Sequence[Candidate]) -> str:
+def _query_of(candidates: Sequence[TemplateCandidate]) -> str:
     """Return one query for all the candidates. Where their frames differ, it joins a query for each."""
     outputs_by_frame: dict[Frame, list[Output]] = {}
     for candidate in candidates:

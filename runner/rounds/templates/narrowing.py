@@ -9,12 +9,12 @@ from runner.inbox.entry import Entry
 from runner.records.proposal import Proposal
 from runner.rounds.actions.shared import known_names
 from runner.rounds.admission import AdmittedProposal
-from runner.rounds.candidates import CandidatePool
+from runner.rounds.candidates import ScreenPool
 from runner.rounds.context import BuildContext
 from runner.rounds.early_endings import EndedWithAttempt, reporting
 from runner.rounds.new_sets import taken_names
 from runner.rounds.templates import seeds
-from runner.rounds.templates.expansion import Candidate, adding, expand
+from runner.rounds.templates.expansion import TemplateCandidate, adding, expand
 
 _MOST_WINNERS = 24
 _CANDIDATES_AT_ONCE = 250
@@ -47,7 +47,7 @@ def sampled(admitted: AdmittedProposal, context: BuildContext, count: int) -> Ad
     return _with_only([candidates[name] for name in pool.names[::step][:count]], admitted)
 
 
-def _with_only(candidates: Sequence[Candidate], admitted: AdmittedProposal) -> AdmittedProposal:
+def _with_only(candidates: Sequence[TemplateCandidate], admitted: AdmittedProposal) -> AdmittedProposal:
     with reporting(admitted.attempt):
         proposal = Entry(adding(candidates, admitted.proposal), "").proposal()
     attempt = replace(admitted.attempt, written=proposal.as_json(), template=admitted.attempt.written)
@@ -56,7 +56,7 @@ def _with_only(candidates: Sequence[Candidate], admitted: AdmittedProposal) -> A
 
 def _computed(
     admitted: AdmittedProposal, context: BuildContext
-) -> tuple[AdmittedProposal, CandidatePool, dict[str, Candidate]]:
+) -> tuple[AdmittedProposal, ScreenPool, dict[str, TemplateCandidate]]:
     """Compute every candidate that is new and works. Return the proposal with remarks on the rest, and those."""
     template = admitted.proposal
     attempt = admitted.attempt
@@ -92,12 +92,12 @@ class _PoolFiller:
     def __init__(self, admitted: AdmittedProposal, context: BuildContext) -> None:
         self._template = admitted.proposal
         self._context = context
-        self.pool = CandidatePool(admitted.parent, context)
+        self.pool = ScreenPool(admitted.parent, context)
         self.faults: list[tuple[str, RoundEnded]] = []
 
-    def add(self, candidates: list[Candidate]) -> None:
+    def add(self, candidates: list[TemplateCandidate]) -> None:
         """Add those of the candidates that work to the pool, or end the round if none does."""
-        batches: dict[object, list[Candidate]] = {}
+        batches: dict[object, list[TemplateCandidate]] = {}
         for place, candidate in enumerate(candidates):
             batches.setdefault((candidate.frame, place // _CANDIDATES_AT_ONCE), []).append(candidate)
         for batch in batches.values():
@@ -107,7 +107,7 @@ class _PoolFiller:
         if not self.pool.names:
             raise RoundEnded("refused", "scope.monotone", "Every one of its candidates could undo a direction.")
 
-    def _add_batch(self, batch: list[Candidate]) -> None:
+    def _add_batch(self, batch: list[TemplateCandidate]) -> None:
         try:
             proposal = Entry(adding(batch, self._template), "").proposal()
             self._refuse_outcomes_of_other_rows(proposal)
@@ -121,7 +121,7 @@ class _PoolFiller:
             self._add_batch(batch[: len(batch) // 2])
             self._add_batch(batch[len(batch) // 2 :])
 
-    def _note_fault(self, candidate: Candidate, fault: RoundEnded) -> None:
+    def _note_fault(self, candidate: TemplateCandidate, fault: RoundEnded) -> None:
         self.faults.append((candidate.name, fault))
         if len(self.faults) >= _FAULTS_TO_GIVE_UP and not self.pool.names:
             raise self.faults[0][1]

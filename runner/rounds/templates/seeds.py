@@ -8,6 +8,7 @@ from runner.agents.builtin.ideas.idea import is_amount
 from runner.contract.data_section import BASE
 from runner.errors import RoundEnded
 from runner.inbox.entry import Entry
+from runner.records.candidates import Frame
 from runner.records.findings import Seed
 from runner.records.proposal import Proposal
 from runner.records.recipe import Recipe
@@ -16,19 +17,19 @@ from runner.rounds.actions.shared import known_names
 from runner.rounds.context import BuildContext
 from runner.rounds.new_outputs import real_outputs
 from runner.rounds.new_sets import describe_code
-from runner.rounds.templates.expansion import Candidate, adding
-from runner.rounds.templates.select_list import Frame
+from runner.rounds.templates.expansion import TemplateCandidate, adding
 
 _FRAME = Frame("SELECT _row", f"FROM {BASE}")
 _LEADING_AMOUNTS = 8
 _OPERATIONS = ("per", "times", "minus")
 
 
-def alone(proposal: Proposal) -> list[Candidate]:
+def alone(proposal: Proposal) -> list[TemplateCandidate]:
     """Return a candidate for each of a proposal's seeds."""
     # An expression may end in a comment.
     return [
-        Candidate(name, f"({sql}\n)" if "--" in sql else f"({sql})", _FRAME) for name, sql in proposal.seeds.items()
+        TemplateCandidate(name, f"({sql}\n)" if "--" in sql else f"({sql})", _FRAME)
+        for name, sql in proposal.seeds.items()
     ]
 
 
@@ -46,13 +47,15 @@ def checked_seeds(proposal: Proposal, parent: Recipe, context: BuildContext) -> 
     )
 
 
-def grown(seeds: tuple[Seed, ...], parent: Recipe, context: BuildContext) -> list[Candidate]:
+def grown(seeds: tuple[Seed, ...], parent: Recipe, context: BuildContext) -> list[TemplateCandidate]:
     """Return the seeds, and arithmetic of each numeric one with the others and with the leading amounts."""
     terms = [Term(seed.name, seed.sql, seed.kind, seed.sources) for seed in seeds]
     numeric = [term for term in terms if term.kind in ("integer", "number")]
     pairs = [*itertools.combinations(numeric, 2), *itertools.product(numeric, _leading_amounts(parent, context))]
     terms += [operated(word, first, second) for first, second in pairs for word in _OPERATIONS]
-    return list({term.name.lower(): Candidate(term.name, term.sql, _FRAME) for term in reversed(terms)}.values())[::-1]
+    return list(
+        {term.name.lower(): TemplateCandidate(term.name, term.sql, _FRAME) for term in reversed(terms)}.values()
+    )[::-1]
 
 
 def _leading_amounts(parent: Recipe, context: BuildContext) -> list[Term]:

@@ -9,19 +9,11 @@ from sqlglot.errors import TokenError
 
 from runner.contract.data_section import ROW
 from runner.errors import RoundEnded
+from runner.records.candidates import Frame
 
 _OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
 _CLOSING = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
 _FORM = "Write a template as `SELECT _row, expression AS name, ... FROM ...`."
-
-
-class Frame(NamedTuple):
-    """A query without its outputs."""
-
-    head: str
-    """All up to and including `_row`."""
-    tail: str
-    """All from the outermost FROM on."""
 
 
 class SelectItem(NamedTuple):
