@@ -13,11 +13,13 @@ from runner.agent_host import lookup
 from runner.agents.builtin.grammar.vocabulary import FeatureVocabulary
 from runner.agents.builtin.parent_round import ParentRound
 from runner.commands.outside_toolbox import open_toolbox
+from runner.contract.loading import load_contract
 from runner.errors import RoundEnded
 from runner.inbox.entry import Entry
 from runner.journal.replay import load_state
-from runner.records.events import Amended
+from runner.records.events import Amended, PairedTest
 from runner.records.workspace import Workspace
+from runner.referee.decision import decide
 from runner.rounds.templates.expansion import adding, expand
 
 FORTY = list(range(40))
@@ -170,6 +172,10 @@ def test_on_small_data_the_best_of_many_variants_needs_more_evidence(tmp_path):
         answer = toolbox.experiment([template]).text
     assert "each variant raises their bar" in answer
     best = re.findall(r"- salt_(\d+):", answer)[0]
-    round_ = project.judge(best=noise.format(salt=best))["best"]
-    assert (round_["verdict"], round_["comparison"]["looks"]) == ("rejected", 12)
-    assert "in the best of 12 variants" in round_["reason"]
+    test = PairedTest.model_validate(project.judge(best=noise.format(salt=best))["best"]["comparison"])
+    assert test.looks == 12
+    lucky = test.model_copy(update={"gain": 2 * test.stderr})
+    contract = load_contract(project.rules).contract
+    assert decide(lucky.model_copy(update={"looks": 1}), None, contract).promoted
+    ruling = decide(lucky, None, contract)
+    assert not ruling.promoted and "in the best of 12 variants" in ruling.reason
