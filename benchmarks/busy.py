@@ -26,14 +26,14 @@ def main() -> None:
         run = watched(with_changes(public, workspace), "--max-time", options.seconds)
         score = float(output_of(options.shared / "score.py", public, workspace / run.events[-1]["submission"]))
     rounds = run.of_kind("round")[1:]
-    print_heading("Workers", "Run", "Busy", "No worker runs", "Rounds", "Begun on spare cores", "Peak memory", "Score")
+    print_heading("Workers", "Run", "Busy", "With the supervisor", "No worker runs", "Rounds", "Peak memory", "Score")
     print_row(
         usable_cores(),
         f"{run.seconds:.0f} s",
         f"{run.worker_seconds / usable_cores() / run.seconds:.1%}",
+        f"{(run.worker_seconds + run.supervisor_seconds) / usable_cores() / run.seconds:.1%}",
         f"{run.share_with_no_worker(only_the_rounds=False):.1%}",
         len(rounds),
-        sum(round_["seconds_aside"] > 0 for round_ in rounds),
         f"{run.peak_bytes / 1e9:.1f} GB",
         f"{score:.4f}",
     )

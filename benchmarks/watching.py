@@ -22,6 +22,7 @@ class WatchedRun:
     """The resident size of all processes together, in which a library that several share counts each time."""
     worker_seconds: float
     """The processor time of all the workers."""
+    supervisor_seconds: float
     samples: list[tuple[float, bool]]
     """When each sample was taken, and whether any worker was running."""
     events: list[dict]
@@ -50,6 +51,7 @@ def watched(rules: Path, *flags: object) -> WatchedRun:
     peak = 0
     samples = []
     seconds_by_worker = {}
+    own_seconds = 0.0
     with psutil.Popen(command, cwd=rules.parent, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
@@ -57,8 +59,9 @@ def watched(rules: Path, *flags: object) -> WatchedRun:
                 peak = max(peak, sum(member.memory_info().rss for member in (process, *workers)))
                 samples.append((time.time(), any(worker.status() == psutil.STATUS_RUNNING for worker in workers)))
                 seconds_by_worker |= {worker.pid: sum(worker.cpu_times()[:2]) for worker in workers}
+                own_seconds = sum(process.cpu_times()[:2])
             time.sleep(SECONDS_BETWEEN_SAMPLES)
     if process.returncode:
         raise SystemExit(f"The run ended with status {process.returncode}.")
     seconds = time.monotonic() - began
-    return WatchedRun(seconds, peak, sum(seconds_by_worker.values()), samples, journal_in(rules.parent))
+    return WatchedRun(seconds, peak, sum(seconds_by_worker.values()), own_seconds, samples, journal_in(rules.parent))

@@ -93,7 +93,8 @@ def _visible_profiles(evaluator: Evaluator, visibility: Visibility, privacy: Pri
         # Values are kept from the built-in agent too, or they would reach Claude in its features' names and code.
         if not may_show_aggregates(privacy):
             columns = [dataclasses.replace(column, levels=(), words=()) for column in columns]
-        if explained := evaluator.dataset.dictionary.meanings(name, visible_columns[table.name]):
+        other_tables = visible_columns.keys() - {name}
+        if explained := evaluator.dataset.dictionary.meanings(name, visible_columns[name], other_tables):
             columns = [dataclasses.replace(column, meaning=explained.get(column.name, "")) for column in columns]
         columns = [
             _with_meaning(column, evaluator.dataset.layout.types[name][column.name].meaning) for column in columns

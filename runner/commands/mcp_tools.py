@@ -38,6 +38,10 @@ class SendProposal(tools.ProposalFields):
     wait: bool = Field(True, description="False returns at once. The brief then shows the verdict, once there is one.")
 
 
+def _guide(_arguments: ReadGuide) -> ToolAnswer:
+    return ToolAnswer(read_guides("guides/mcp.md", *FOR_ANY_OUTSIDE_AGENT))
+
+
 class McpTools:
     """Finds the run and loads its data when they are first needed, so that the server may start before the run."""
 
@@ -56,9 +60,7 @@ class McpTools:
             for tool in tools.LAB_TOOLS
         ]
         offered = [
-            CallableTool(
-                "guide", ReadGuide, lambda _: ToolAnswer(read_guides("guides/mcp.md", *FOR_ANY_OUTSIDE_AGENT))
-            ),
+            CallableTool("guide", ReadGuide, _guide),
             CallableTool("brief", ReadBrief, lambda _: ToolAnswer(outside_agents.read_brief(self._paths()))),
             *of_the_laboratory,
             CallableTool("propose", SendProposal, partial(self._propose, given_up)),

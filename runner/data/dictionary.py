@@ -1,6 +1,6 @@
 """The data dictionary: a file in which people have said what the columns mean, as prose or as a table."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,8 +24,8 @@ class Dictionary(NamedTuple):
     text: str = ""
     rows: tuple[tuple[str, ...], ...] = ()
 
-    def meanings(self, table: str, columns: Iterable[str]) -> dict[str, str]:
-        """Return the longest other cell of each column's row. Where several name a column, it must name the table."""
+    def meanings(self, table: str, columns: Iterable[str], other_tables: Collection[str]) -> dict[str, str]:
+        """Return the longest other cell of each column's row. A column with no row, or with several, has none."""
         rows_by_cell: dict[str, list[tuple[str, ...]]] = {}
         for row in self.rows:
             for cell in {cell.lower() for cell in row}:
@@ -33,8 +33,8 @@ class Dictionary(NamedTuple):
         meanings = {}
         for column in columns:
             rows = rows_by_cell.get(column.lower(), [])
-            if len(rows) > 1:
-                rows = [row for row in rows if any(_names_table(cell, table) for cell in row)]
+            of_the_table = [row for row in rows if any(_names_table(cell, table) for cell in row)]
+            rows = of_the_table or [row for row in rows if not _names_any(row, other_tables)]
             if len(rows) == 1:
                 others = [cell for cell in rows[0] if cell.lower() != column.lower() and not _names_table(cell, table)]
                 meanings[column] = max(others, key=len, default="")[:_LONGEST_MEANING]
@@ -68,6 +68,10 @@ def refuse_rows_of_data(dictionary: Dictionary, columns: Iterable[str]) -> None:
     if len(shared) > max(len(header) / 2, 1):
         message = f"its columns include {listed(shared, 4)}, so it looks like data, and agents would be sent its cells."
         raise ContractError(_KEY, f"{message} Give a table with a row for each column, or a text.")
+
+
+def _names_any(row: tuple[str, ...], tables: Collection[str]) -> bool:
+    return any(_names_table(cell, table) for cell in row for table in tables)
 
 
 def _names_table(cell: str, table: str) -> bool:

@@ -37,7 +37,7 @@ def project(tmp_path_factory):
         data={"id": "id", "time": "at", "tables": tables, "description": "about.md", "dictionary": "words.csv"}
     )
     (project.data / "about.md").write_text("Filler.\n\n" * 2000 + "The signal is a bureau's score.\n")
-    (project.data / "words.csv").write_text("Table,Row,Meaning\ntrain.csv,a,Debt to income\nextra.csv,a,Not this one\n")
+    (project.data / "words.csv").write_text("Table,Row,Meaning\ntrain.csv,a,Debt to income\nextra.csv,b,Not this one\n")
     extra = pl.DataFrame({"id": range(ROWS), "signal": signal, "noise": noise})
     project.amend(scope={"forbidden_columns": ["secret"]}).write(train=pl.DataFrame(train), extra=extra).start()
     project.paths = Workspace(project.root).find(None)
@@ -95,7 +95,7 @@ def test_a_grouped_query_gives_large_groups_alone(toolbox):
 def test_the_whole_description_and_the_dictionary_are_in_reach(project, toolbox):
     brief = (project.folder / "brief.md").read_text()
     assert "bureau's score" not in brief and "The tool `description` has them all" in brief
-    assert '"Debt to income"' in brief
+    assert '"Debt to income"' in brief and "Not this one" not in brief
     assert toolbox.description("SIGNAL", 1).text == "# Description\n\nThe signal is a bureau's score."
     assert "train.csv | a | Debt to income" in toolbox.description("", 2).text
     assert toolbox.description("", 3).text == "There is no page 3: it has 2 pages."

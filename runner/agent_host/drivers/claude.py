@@ -71,8 +71,9 @@ class ClaudeDriver(AgentDriver):
 
     def next_entry(self, brief: Brief) -> Entry | AgentProposal | None:
         self._researcher.raise_fault()
-        if self._state.pending_screen and brief.contract.searches_meanwhile and not self._is_screening_handover:
-            return self._search.next_entry(brief)
+        has_own_winners = self._state.pending_screen is not None and not self._is_screening_handover
+        if brief.contract.searches_meanwhile and has_own_winners and (winners := self._search.next_entry(brief)):
+            return winners
         entry = self._next_from_queue(brief)
         self._is_screening_handover = isinstance(entry, AgentProposal)
         if entry:
