@@ -1,17 +1,21 @@
 """A workspace with a contract and data, driven as a user would drive it."""
 
+import copy
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
 import pytest
 import yaml
+from typer.testing import CliRunner
 
 import runner
+from runner.cli.main import app
 from runner.contract.loading import load_contract
 from runner.data.dataset import load_dataset
 
@@ -32,6 +36,14 @@ def wait_for(condition, seconds=120):
 def backdate(path):
     """As if it was saved a minute ago, so that nothing waits for it to settle."""
     os.utime(path, (time.time() - 60,) * 2)
+
+
+def invoke(folder, *arguments):
+    """Runs a command that must succeed in this process, which spares the seconds that a new one spends on imports."""
+    with chdir(folder):
+        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result
 
 
 class Project:
@@ -73,6 +85,12 @@ class Project:
         self._save(self.rules, yaml.safe_dump(self.contract, sort_keys=False))
         return self
 
+    def copy_to(self, root):
+        shutil.copytree(self.root, root, dirs_exist_ok=True)
+        project = Project(root)
+        project.contract = copy.deepcopy(self.contract)
+        return project
+
     def use_public(self, task):
         public = yaml.safe_load((SHARED / "rules" / f"{task}.yaml").read_text())
         public["data"]["dir"] = str(SHARED / "data" / task)
@@ -112,6 +130,9 @@ class Project:
 
     def cli(self, *arguments):
         return subprocess.run(self.command(*arguments), cwd=self.root, capture_output=True, text=True, timeout=280)
+
+    def invoke(self, *arguments):
+        return invoke(self.root, *arguments)
 
     @contextmanager
     def live(self, *flags):

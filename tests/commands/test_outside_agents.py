@@ -7,6 +7,8 @@ import pytest
 import simulated
 from projects import wait_for
 
+from runner import RunnerError
+
 
 @pytest.mark.slow
 def test_profile_dry_run_and_propose(project):
@@ -19,7 +21,7 @@ def test_profile_dry_run_and_propose(project):
     )
     with project.live() as process:
         wait_for(project.rounds)
-        profile = project.cli("profile", "signal", "--table", "extra").stdout
+        profile = project.invoke("profile", "signal", "--table", "extra").stdout
         rates = [int(rate) for rate in re.findall(r"(\d+)% positive", profile)]
         assert profile.startswith("240 rows")
         assert rates[0] + 20 < rates[-1]
@@ -29,7 +31,7 @@ def test_profile_dry_run_and_propose(project):
             2,
             'wrong.sql: Refused (integrity): It reads "bad", which is the target.\n',
         )
-        assert "Gain over the champion: +" in project.cli("dry-run", "extra_signal.py", "--screen").stdout
+        assert "Gain over the champion: +" in project.invoke("dry-run", "extra_signal.py", "--screen").stdout
         assert len(project.rounds()) == 1
 
         verdict = json.loads(project.cli("propose", "extra_signal.py", "--json").stdout)
@@ -37,10 +39,9 @@ def test_profile_dry_run_and_propose(project):
         project.drop("stop")
         assert process.wait(60) == 0
     assert project.rounds()[1]["proposal"]["hypothesis"] == "The signal matters 📈."
-    assert 'tables["extra"]' in project.cli("rounds", 1).stdout.replace("\\", "")
-    late = project.cli("propose", "wrong.sql")
-    assert late.returncode == 2
-    assert "is not live" in late.stderr
+    assert 'tables["extra"]' in project.invoke("rounds", 1).stdout.replace("\\", "")
+    with pytest.raises(RunnerError, match="is not live"):
+        project.invoke("propose", "wrong.sql")
     assert list(project.inbox.iterdir()) == []
 
 

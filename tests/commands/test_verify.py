@@ -12,8 +12,7 @@ from runner.records.storage import digest
 
 def test_an_untouched_run_verifies(lender_copy):
     shutil.rmtree(lender_copy.root / "feature_cache")
-    done = lender_copy.cli("verify")
-    assert done.returncode == 0
+    done = lender_copy.invoke("verify")
     assert "3 verdicts follow" in done.stdout
     assert "the same predictions" in done.stdout
 

@@ -48,7 +48,9 @@ def test_an_rd_agent_folder_runs_and_grades_unchanged(project):
     ]:
         path.write_text(code)
     before = {path: path.read_bytes() for path in project.data.rglob("*.*")}
-    assert "data.tensors.tensor_X: {train: train/X.npy, test: test/X.npy}" in project.cli("init", "data/loans").stdout
+    assert (
+        "data.tensors.tensor_X: {train: train/X.npy, test: test/X.npy}" in project.invoke("init", "data/loans").stdout
+    )
     runner.start(project.root / "rules/loans.yaml", workspace=project.root, max_rounds=0)
     graded = project.cli("grade")
     report = json.loads(graded.stdout)
@@ -61,7 +63,7 @@ def test_an_rd_agent_folder_runs_and_grades_unchanged(project):
     assert report["silver_medal"] is True
     assert "grade.py says that lower is better" in graded.stderr
     assert {path: path.read_bytes() for path in project.data.rglob("*.*")} == before
-    assert f"{(1 + report['score']) / 2:.4f}" in project.cli("summary").stdout.splitlines()[-1]
+    assert f"{(1 + report['score']) / 2:.4f}" in project.invoke("summary").stdout.splitlines()[-1]
     written.head(50).write_csv(project.root / "experiments/loans/submission.csv")
     summary = summarise([project.root])
     assert summary["overall"]["comprehensive_score"] == 0

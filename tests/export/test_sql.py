@@ -366,5 +366,6 @@ def test_an_export_is_replaced_only_if_it_was_not_edited(card, tmp_path):
     assert "PostgreSQL" in export(card, "--format", "sql", "--dialect", "postgresql", "--out", out)
     edited = out.read_text() + "LIMIT 5\n"
     out.write_text(edited)
-    finished = card.cli("export", "--format", "sql", "--out", out)
-    assert (finished.returncode, out.read_text()) == (2, edited) and "edited since" in finished.stderr
+    with pytest.raises(RunnerError, match="edited since"):
+        export(card, "--format", "sql", "--out", out)
+    assert out.read_text() == edited

@@ -162,14 +162,14 @@ def test_the_target_cannot_be_measured_and_a_wrong_measure_is_named(payments):
 def test_the_champion_verifies_and_scores_later_rows_with_its_past_as_the_run_did(payments):
     project, _ = payments
     submitted = pl.read_csv(project.folder / "submission.csv")["bad"]
-    assert project.cli("verify").returncode == 0
-    assert project.cli("predict", "--input", "data/test.csv", "--out", "scores.csv", "--strict").returncode == 0
+    project.invoke("verify")
+    project.invoke("predict", "--input", "data/test.csv", "--out", "scores.csv", "--strict")
     np.testing.assert_allclose(pl.read_csv(project.root / "scores.csv")["bad"], submitted, atol=1e-6)
 
 
 def test_its_export_scores_alike_and_says_that_it_holds_the_past(payments):
     project, _ = payments
-    assert "every training row's time" in project.cli("export").stderr
+    assert "every training row's time" in project.invoke("export").stderr
     script = [sys.executable, project.folder / "export/score.py", "--input", "data/test.csv", "--out", "exported.csv"]
     subprocess.run(script, cwd=project.root, check=True)
     exported, submitted = pl.read_csv(project.root / "exported.csv"), pl.read_csv(project.folder / "submission.csv")

@@ -83,14 +83,15 @@ def test_bad_input_is_named(lender):
 def test_the_command_needs_only_the_model_and_the_tables(lender, tmp_path):
     project, run, test = lender
     moved = Project(shutil.copytree(project.root, tmp_path / "moved"))
-    baseline = moved.cli("predict", "--input", "data/test.csv", "--out", "baseline.csv", "--round", 0)
+    baseline = moved.invoke("predict", "--input", "data/test.csv", "--out", "baseline.csv", "--round", 0)
     assert "from round 0" in baseline.stdout
     shutil.move(moved.data / "events.csv", moved.root / "new.csv")
     for gone in ("data", "rules", "feature_cache", "experiments/test/rounds"):
         shutil.rmtree(moved.root / gone)
     test.write_csv(moved.root / "rows.csv", separator=";", decimal_comma=True)
     flags = ["predict", "--input", "rows.csv", "--out", "out.csv"]
-    assert "--table events=FILE" in moved.cli(*flags).stderr
+    with pytest.raises(RunnerError, match="--table events=FILE"):
+        moved.invoke(*flags)
     assert moved.cli(*flags, "--table", "events=new.csv").returncode == 0
     scores = pl.read_csv(moved.root / "out.csv")["risk"].to_list()
     assert scores == run.predict(test)["risk"].tolist() != pl.read_csv(moved.root / "baseline.csv")["risk"].to_list()

@@ -53,7 +53,7 @@ def test_a_scorecard_gives_each_code_its_own_points_and_reason(project):
     with pytest.raises(runner.RunnerError, match="special values far more often than in training: score"):
         run.predict(pl.DataFrame({"id": range(50), "score": ["-1"] * 50}), strict=True)
 
-    assert project.cli("export", "--matrix", "--out", "matrix.parquet").returncode == 0
+    project.invoke("export", "--matrix", "--out", "matrix.parquet")
     matrix = pl.read_parquet(project.root / "matrix.parquet").head(ROWS)
     assert matrix["score__code"].fill_null(matrix["score"].cast(pl.String)).to_list() == rows["score"].to_list()
 
@@ -84,7 +84,7 @@ def test_features_count_codes_and_every_path_scores_alike(project):
     assert all(
         "code -2" in reason for reason in scored["reason_1"][rows["score"].head(200).eq_missing("-2").to_numpy()]
     )
-    assert project.cli("export", "--out", "shipped").returncode == 0
+    project.invoke("export", "--out", "shipped")
     command = [sys.executable, "shipped/score.py", "--input", "data/test.csv", "--out", "exported.csv"]
     subprocess.run(command, cwd=project.root, check=True)
     assert pl.read_csv(project.root / "exported.csv")["bad"].to_numpy() == pytest.approx(submitted, abs=1e-6)
