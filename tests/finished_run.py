@@ -1,11 +1,11 @@
-"""A finished run on the simulated lender, which is made once, and a copy of it for each test that changes it."""
+"""Finished runs on simulated data, which are made once, and a copy of one for each test that changes it."""
 
 import shutil
 
 import numpy as np
 import pytest
 from projects import Project
-from simulated import lender
+from simulated import SIGNAL, flat, lender
 
 from runner.records.workspace import Workspace
 
@@ -29,6 +29,34 @@ def lender_copy(finished_lender, tmp_path):
 @pytest.fixture
 def lender_paths(lender_copy):
     return Workspace(lender_copy.root).find(None)
+
+
+@pytest.fixture(scope="session")
+def finished_baseline(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("baseline"))
+    flat(project, rows=400)
+    project.start()
+    return project
+
+
+@pytest.fixture
+def baseline_copy(finished_baseline, tmp_path):
+    """A run on 400 flat rows that ended after its baseline."""
+    return finished_baseline.copy_to(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def finished_signal(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("signal"))
+    flat(project, rows=400)
+    assert project.judge(signal=SIGNAL)["signal"]["verdict"] == "promoted"
+    return project
+
+
+@pytest.fixture
+def signal_copy(finished_signal, tmp_path):
+    """A run on 400 flat rows whose one round promoted `signal`."""
+    return finished_signal.copy_to(tmp_path)
 
 
 @pytest.fixture

@@ -14,9 +14,8 @@ from runner.records.workspace import RunPaths, Workspace
 
 
 @pytest.mark.slow
-def test_round_1000_of_a_wide_and_wordy_run(project):
-    simulated.flat(project, rows=300)
-    project.start()
+def test_round_1000_of_a_wide_and_wordy_run(baseline_copy):
+    project = baseline_copy
     with open_toolbox(RunPaths(Workspace(project.root), "test")) as toolbox:
         view = toolbox.current_view()
         brief = view.brief

@@ -66,15 +66,14 @@ def test_bad_input_exits_2_with_one_message(project, arguments, message):
     assert not project.journal.exists()
 
 
-def test_status_and_several_runs(project):
-    simulated.flat(project)
-    project.judge(signal=simulated.SIGNAL)
+def test_status_and_several_runs(signal_copy):
+    project = signal_copy
     status = json.loads(project.cli("status", "--json").stdout)
     assert (status["state"], status["rounds"], status["champion"]) == ("finished", 1, project.rounds()[1]["champion"])
-    assert f"round 1, CV AUC {status['champion']['score']:.4f}" in project.cli("status").stdout
+    assert f"round 1, CV AUC {status['champion']['score']:.4f}" in project.invoke("status").stdout
     project.amend(name="other").start()
     assert "Pass --run NAME" in project.cli("status").stderr
-    assert project.cli("status", "--run", "other").stdout.startswith("Run       other is finished")
+    assert project.invoke("status", "--run", "other").stdout.startswith("Run       other is finished")
 
 
 @pytest.mark.slow
@@ -114,11 +113,10 @@ def test_a_missing_system_library_is_named(project, monkeypatch):
 
 
 @pytest.mark.slow
-def test_from_a_run_under_other_folds_to_its_matrix(project):
-    simulated.flat(project, rows=400)
-    project.judge(signal=simulated.SIGNAL)
+def test_from_a_run_under_other_folds_to_its_matrix(signal_copy):
+    project = signal_copy
     project.amend(name="next", evaluation={"cv": "plain"})
-    assert project.cli("start", "--rules", "rules/test.yaml", "--from", "test", "--max-rounds", 1).returncode == 0
+    project.invoke("start", "--rules", "rules/test.yaml", "--from", "test", "--max-rounds", 1)
     assert project.events("started")[0]["contract"]["evaluation"]["cv"] == "plain"
-    assert project.cli("export", "--matrix", "--run", "next").returncode == 0
+    project.invoke("export", "--matrix", "--run", "next")
     assert "signal" in (project.folder / "matrix.csv").read_text().partition("\n")[0]

@@ -257,11 +257,10 @@ def test_rows_of_a_cohort_may_be_compared_and_no_others(project):
     assert rounds["across"]["verdict"] == "refused"
 
 
-def test_editing_the_champions_predictions_does_not_lower_the_bar(project):
+def test_editing_the_champions_predictions_does_not_lower_the_bar(baseline_copy):
     import numpy as np
 
-    simulated.flat(project)
-    project.start()
+    project = baseline_copy
     path = project.folder / "rounds/0000/predictions.npy"
     np.save(path, 1 - np.load(path))
     noise = project.judge(noise="SELECT _row, noise FROM extra")["noise"]

@@ -10,7 +10,7 @@ import pytest
 from projects import Project
 from scipy import stats
 from scipy.special import expit
-from simulated import days, flat
+from simulated import days
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_auc_score
 
@@ -121,17 +121,16 @@ def test_the_report_opens_with_the_answer_and_flags_what_was_planted(finished):
 
 def test_markup_stays_text_and_the_page_stands_alone(finished):
     (finished.folder / "report.html").unlink()
-    assert finished.cli("report").returncode == 0
+    finished.invoke("report")
     page = (finished.folder / "report.html").read_text()
     assert page.count("&lt;script&gt;") > 5
     assert not re.search("<script|<link|<img|src=|url\\(", page)
     assert not re.search(r"(?m)^(?!    ).*(<script|\*\*b|\[a\]\()", (finished.folder / "report.md").read_text())
 
 
-def test_no_gain_is_called_no_gain(project):
-    flat(project, rows=400)
-    project.start()
-    assert "\nNo gain was shown, since the interval includes zero" in (project.folder / "report.md").read_text()
+def test_no_gain_is_called_no_gain(finished_baseline):
+    report = (finished_baseline.folder / "report.md").read_text()
+    assert "\nNo gain was shown, since the interval includes zero" in report
 
 
 def test_limits_on_drift_and_proxies_hold_back_a_better_model(project):

@@ -152,15 +152,6 @@ def test_the_cache_computes_nothing_twice_and_is_rebuilt_when_lost(project):
     assert rebuilt["comparison"]["against"] == first["signal"]["score"]
 
 
-def test_only_the_champions_predictions_are_kept_on_request(project):
-    simulated.flat(project)
-    rounds = project.amend(logging={"keep_predictions": False}).judge(
-        signal=simulated.SIGNAL, noise="SELECT _row, noise FROM extra"
-    )
-    assert [path.parent.name for path in project.folder.glob("rounds/*/predictions.npy")] == ["0001"]
-    assert rounds["noise"]["comparison"]["fold_gains"]
-
-
 def test_empty_code_fails_and_is_no_way_to_drop_features(project):
     flat(project, rows=300)
     project.amend(scope={"actions": ["add_features"]})

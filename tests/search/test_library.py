@@ -34,9 +34,20 @@ def parts(project, **evaluation):
 
 
 @pytest.fixture(scope="module")
-def chosen(tmp_path_factory):
+def measured(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("library"))
-    losers = parts(project)
+    return project, parts(project)
+
+
+@pytest.fixture
+def library(measured, tmp_path):
+    return measured[0].copy_to(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def chosen(measured, tmp_path_factory):
+    original, losers = measured
+    project = original.copy_to(tmp_path_factory.mktemp("chosen"))
     return project, losers, project.judge(select=SELECT)["select"]
 
 
@@ -52,13 +63,13 @@ def test_its_score_is_marked_down_by_its_optimism_and_verifies(chosen):
     project, _, select = chosen
     assert 0 < recipe_of(project, select).optimism < 0.01
     assert "marked down by" in select["reason"]
-    assert project.cli("verify").returncode == 0
+    project.invoke("verify")
 
 
 @pytest.mark.slow
-def test_a_later_ensemble_is_marked_down_no_less_than_the_champion(project, monkeypatch):
-    parts(project)
-    first = project.judge(select=SELECT)["select"]
+def test_a_later_ensemble_is_marked_down_no_less_than_the_champion(chosen, tmp_path, monkeypatch):
+    original, _, first = chosen
+    project = original.copy_to(tmp_path)
     choose = LibraryChoice.best
     monkeypatch.setattr(LibraryChoice, "best", lambda *arguments: (choose(*arguments)[0], 0.0))
     outer = {"action": "set_model", "model": "linear", "parent": 0, "features": list("abgh")}
@@ -73,16 +84,16 @@ def test_the_limit_on_models_binds_and_is_named(project):
     assert len(select["models"]) == 2 and select["limited_by"] == ["simplicity.max_models"]
 
 
-def test_a_model_whose_predictions_were_edited_is_left_out(project):
-    parts(project)
+def test_a_model_whose_predictions_were_edited_is_left_out(library):
+    project = library
     path = project.folder / "rounds/0001/predictions.npy"
     np.save(path, np.load(path).round())
     assert 1 not in project.judge(select=SELECT)["select"]["members"]
 
 
 @pytest.mark.slow
-def test_a_model_of_a_column_that_was_forbidden_since_is_left_out(project):
-    parts(project)
+def test_a_model_of_a_column_that_was_forbidden_since_is_left_out(library):
+    project = library
     project.amend(scope={"forbidden_columns": ["a"]}).drop("select.yaml", {"name": "select"} | SELECT).start(5)
     select = project.rounds()[-1]
     assert select["proposal"]["name"] == "select" and 2 in select["members"]

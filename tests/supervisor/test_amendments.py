@@ -43,9 +43,8 @@ def test_a_live_run_takes_amendments_and_refuses_frozen_edits(project):
     assert scores["bad"].tolist() == pl.read_csv(project.folder / "submission.csv")["bad"].to_list()
 
 
-def test_the_champion_is_brought_inside_new_limits_even_in_a_finished_run(project):
-    simulated.flat(project)
-    project.start()
+def test_the_champion_is_brought_inside_new_limits_even_in_a_finished_run(baseline_copy):
+    project = baseline_copy
     project.amend(simplicity={"max_features": 2}, scope={"monotone": {"x": "decreasing"}})
     scores = project.start().predict(pl.DataFrame({"x": [-2.0, 0.0, 2.0], "kind": "a", "u": 0, "v": 0, "w": 0}))["bad"]
     assert len(project.rounds()[-1]["champion"]["features"]) == 2
@@ -61,9 +60,9 @@ def test_a_looser_threshold_reopens_a_run_that_ended_on_a_plateau(project):
     assert [round_["verdict"] for round_ in project.rounds()[1:]] == ["rejected", "promoted"]
 
 
-def test_a_resume_refuses_frozen_edits_and_changed_data_and_loses_nothing(project):
-    train = simulated.flat(project, rows=400)
-    project.start()
+def test_a_resume_refuses_frozen_edits_and_changed_data_and_loses_nothing(baseline_copy):
+    project = baseline_copy
+    train = pl.read_csv(project.data / "train.csv")
     before = project.journal.read_bytes()
     project.drop("waiting.sql", simulated.SIGNAL)
     with pytest.raises(RunnerError, match=r"line \d+: evaluation.seed changed.*pick a new `name`"):

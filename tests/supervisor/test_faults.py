@@ -35,9 +35,8 @@ def test_random_kills_change_nothing(tmp_path):
     assert kills.total() == 5
 
 
-def test_a_full_disk_suspends_the_run_and_loses_nothing(project):
-    flat(project, rows=400)
-    project.start()
+def test_a_full_disk_suspends_the_run_and_loses_nothing(baseline_copy):
+    project = baseline_copy
     project.drop("a.sql", f"-- {'so long a thought ' * 220}\n{SIGNAL}")
     room = project.journal.stat().st_size + 2000  # For the resume's lines, and not for the round's.
     command = project.command("start", "--rules", "rules/test.yaml", "--max-rounds", 1)
@@ -54,9 +53,8 @@ def test_a_full_disk_suspends_the_run_and_loses_nothing(project):
 @pytest.mark.parametrize(
     "damage", [lambda data: b"not a database", lambda data: data[:13000] + bytes(len(data) - 13000)]
 )
-def test_a_corrupt_cache_is_rebuilt(project, damage):
-    flat(project, rows=400)
-    project.judge(signal=SIGNAL)
+def test_a_corrupt_cache_is_rebuilt(signal_copy, damage):
+    project = signal_copy
     cache, before = project.root / "feature_cache/test.duckdb", (project.folder / "submission.csv").read_text()
     cache.write_bytes(damage(cache.read_bytes()))
     assert project.judge(again=SIGNAL)["again"]["verdict"] == "duplicate"
@@ -75,10 +73,11 @@ def test_the_cache_keeps_to_its_limit_and_keeps_what_is_in_use(tmp_path):
     assert [cache.get(key) is not None for key in ("k0", "k1", "k29")] == [True, False, True]
 
 
-def test_pruned_predictions_still_verify(project):
+def test_only_the_champions_predictions_are_kept_on_request_and_the_run_still_verifies(project):
     flat(project, rows=400)
     project.amend(logging={"keep_predictions": False}).judge(signal=SIGNAL, noise="SELECT _row, noise FROM extra")
     assert [path.parent.name for path in project.folder.glob("rounds/*/predictions.npy")] == ["0001"]
+    assert project.rounds()[2]["comparison"]["fold_gains"]
     verify(Workspace(project.root).find(None), (said := []).append)
     assert "since predictions were pruned" in said[2]
 

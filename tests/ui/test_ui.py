@@ -87,9 +87,8 @@ def test_a_live_run_is_watched_nudged_paused_and_stopped(project, page):
         assert (process.wait(60), page.title()) == (0, "test · runner")
 
 
-def test_other_hosts_and_origins_are_refused(project):
-    flat(project, rows=200)
-    project.start()
+def test_other_hosts_and_origins_are_refused(baseline_copy):
+    project = baseline_copy
     with serving(project) as port:
 
         def status(method, path, **headers):
