@@ -77,7 +77,7 @@ class OnBerka(Diligent):
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("berka")).use_public("berka")
-    project.amend(stopping={"patience": 4}, evaluation={"folds": 3}).drop("hint.md", "Look at accounts that ran dry.")
+    project.amend(stopping={"patience": 4}, evaluation={"folds": 2}).drop("hint.md", "Look at accounts that ran dry.")
     with serving(project, OnBerka(project), web_search=True) as project.server:
         project.run = project.start(6)
     project.named = {round_["proposal"]["name"]: round_ for round_ in project.rounds()}

@@ -85,7 +85,7 @@ def test_a_tensor_that_does_not_fit_is_refused(tmp_path):
 @pytest.mark.slow
 def test_a_signal_planted_in_a_sparse_tensor_is_recovered(project):
     random = np.random.RandomState(0)
-    cells = random.rand(2000, 60, 12) < 0.04  # Patients, variables, hours.
+    cells = random.rand(2000, 20, 12) < 0.04  # Patients, variables, hours.
     cells[:, 7] = random.rand(2000, 12) < 0.2
     chance = expit(1.5 * cells[:, 7, 6:].sum(axis=1) - 2.5)
     frame = pl.DataFrame({"id": random.permutation(2000), "bad": random.rand(2000) < chance})

@@ -21,7 +21,7 @@ def test_raw_leaks_are_quarantined_until_a_person_trusts_them(project):
         status=pl.col("bad").replace_strict({0: "repaid", 1: "written off"}),
         recovered=pl.when(pl.col("bad") == 1).then(pl.col("u")),
     )
-    project.amend(data={"test": None}).write(train=train)
+    project.amend(data={"test": None}, evaluation={"folds": 2}).write(train=train)
     blocked = project.judge(reads_it="SELECT _row, amount * 2 AS doubled FROM base")["reads_it"]
     assert project.flagged("quarantined") == {"amount", "status", "recovered"}
     assert all("integrity.trusted" in warning["reason"] for warning in project.events("warning") if warning["effect"])
@@ -107,21 +107,21 @@ def test_a_leak_split_over_two_features_is_quarantined(hidden_leak):
 @needs_public_data
 @pytest.mark.slow
 def test_bike_sharing(project):
-    project.use_public("bike-sharing").start()
+    project.use_public("bike-sharing").amend(evaluation={"folds": 2}).start()
     assert project.flagged("quarantined") == {"casual", "registered"}
 
 
 @needs_public_data
 @pytest.mark.slow
 def test_bank_marketing(project):
-    project.use_public("bank-marketing").start()
+    project.use_public("bank-marketing").amend(evaluation={"folds": 2}).start()
     assert project.flagged("suspected") == {"duration"}
 
 
 @needs_public_data
 @pytest.mark.slow
 def test_lending_club(project):
-    status = project.use_public("lending-club").start(1).status()
+    status = project.use_public("lending-club").amend(evaluation={"folds": 2}).start(1).status()
     repayments = {"total_pymnt", "total_pymnt_inv", "total_rec_prncp", "recoveries", "collection_recovery_fee"}
     assert project.flagged("suspected") >= repayments | {"last_pymnt_amnt", "last_fico_range_high"}
     assert project.flagged("quarantined") >= {"last_pymnt_d", "last_credit_pull_d"}

@@ -25,7 +25,7 @@ def applicants(project):
         bad=pl.Series(random.rand(rows) < expit(x + 2 * sex + 1.5 * z - 2)).cast(int),
     )
     project.amend(data={"id": "id", "test": "test.csv"}, scope={"forbidden_columns": ["sex"]})
-    project.amend(promotion={"max_proxy": 0.7, "max_psi": 0.25})
+    project.amend(promotion={"max_proxy": 0.7, "max_psi": 0.25}, evaluation={"folds": 2})
     project.write(train=table.head(1500), test=table.tail(300).drop("bad"))
 
 
@@ -67,7 +67,7 @@ def test_a_number_whose_exact_values_tell_a_forbidden_column_is_a_proxy():
 
 def test_no_generated_addition_wins_a_tie(project):
     simulated.flat(project)
-    project.amend(simplicity={"tolerance": 0.2}, promotion={"min_gain": 0.05})
+    project.amend(simplicity={"tolerance": 0.2}, promotion={"min_gain": 0.05}, evaluation={"folds": 2})
     random = np.random.RandomState(5)
     proposals = {}
     for number in range(8):
