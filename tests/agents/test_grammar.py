@@ -68,7 +68,7 @@ def test_the_opening_learns_from_the_words_of_short_texts_that_seldom_recur(proj
     titles = [f"{one} {other}" for one, other in zip(words[first], words[second], strict=True)]
     margin = 2 * random.normal(size=len(words))[[first, second]].sum(axis=0)
     frame = pl.DataFrame({"title": titles, "x": random.rand(2000).round(2), "bad": labels(random, margin)})
-    project.write(train=frame).start(6, agent="builtin")
+    project.amend(evaluation={"folds": 2}).write(train=frame).start(6, agent="builtin")
     rounds = {round_["proposal"]["name"]: round_ for round_ in project.rounds()}
     assert (rounds["phrases"]["arm"], rounds["phrases"]["added"]) == ("opening", ["phrases_text_model"])
     assert rounds["phrases"]["score"] > rounds["baseline"]["score"] + 0.2

@@ -29,7 +29,7 @@ def submission(project):
 def test_several_targets_go_through_every_kind_of_round(project):
     test = table(project, a=lambda x, z, u: 1 * (u < expit(2 * x)), b=lambda x, z, u: 1 * (u < expit(2 * z - 1)))
     project.write(sample=pl.DataFrame({"b": 0.5, "id": test["id"][::-1].tolist(), "a": 0.5}))
-    project.amend(data={"sample_submission": "sample.csv"})
+    project.amend(data={"sample_submission": "sample.csv"}, evaluation={"folds": 2})
     python = "def fit(X, y, weights):\n return y.mean(0)\ndef predict(X, state):\n return [state] * len(X)"
     rounds = project.judge(
         means={"tool": "target_encoding", "args": {"columns": ["part"]}},

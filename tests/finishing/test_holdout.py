@@ -22,8 +22,7 @@ def with_labels_redrawn(project, train, choose):
 @pytest.mark.parametrize("make", [simulated.flat, simulated.lender])
 @pytest.mark.slow
 def test_the_holdouts_labels_change_no_round_brief_or_verdict(tmp_path, make):
-    honest = Project(tmp_path / "a")
-    redrawn = Project(tmp_path / "b")
+    honest, redrawn = (Project(tmp_path / name).amend(evaluation={"folds": 2}) for name in "ab")
     make(honest)
     with_labels_redrawn(redrawn, make(redrawn), lambda splits: splits.holdout.scored)
     for rounds in (2, 5):
@@ -57,9 +56,8 @@ def test_tuning_and_importances_never_see_the_rows_that_judge_them(tmp_path):
     assert honest["score"] > redrawn["score"] + 0.05
 
 
-def test_openings_are_counted_across_the_workspace(project):
-    simulated.flat(project, rows=400)
-    project.start()
+def test_openings_are_counted_across_the_workspace(baseline_copy):
+    project = baseline_copy
     project.amend(name="again").start()
     holdout = project.events("holdout")[0]
     assert holdout["opening"] == 2

@@ -141,7 +141,8 @@ def test_a_run_under_it_promotes_a_feature_that_holds_the_signal(project, metric
     if metric.task == "amounts" and metric.predictions == "labels":
         outcome = np.digitize(margin, [-1, 0, 1])
     project.amend(
-        data={"id": "id", "tables": {"extra": {"path": "extra.csv", "key": "id"}}}, evaluation={"metric": metric.name}
+        data={"id": "id", "tables": {"extra": {"path": "extra.csv", "key": "id"}}},
+        evaluation={"metric": metric.name, "folds": 2},
     )
     project.write(
         train=pl.DataFrame({"id": range(600), "x": x, "bad": outcome}),

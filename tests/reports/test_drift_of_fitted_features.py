@@ -25,7 +25,7 @@ def shops(project, regions_in_test):
     region = np.concatenate([random.randint(4, size=4400), random.randint(regions_in_test, size=600)])
     bad = random.rand(5000) < expit(2 * random.normal(size=400)[shop] + 0.5 * region - 1)
     frame = pl.DataFrame({"id": range(5000), "shop": shop, "region": region, "bad": bad.astype(int)})
-    project.amend(data={"id": "id", "test": "test.csv"}, promotion={"max_psi": 0.25})
+    project.amend(data={"id": "id", "test": "test.csv"}, promotion={"max_psi": 0.25}, evaluation={"folds": 2})
     return project.write(train=frame.head(4400), test=frame.tail(600).drop("bad"))
 
 

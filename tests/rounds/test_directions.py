@@ -26,7 +26,7 @@ def borrowers(project, **sections):
     columns = {"dti": dti, "x": x, "u": u, "size": size, "kind": kind, "bad": bad.astype(int)}
     train = pl.DataFrame({"id": range(ROWS), **columns})
     project.amend(data={"id": "id"}, scope={"monotone": {"dti": "increasing"}}, promotion=ANY_GAIN)
-    project.amend(**sections).write(train=train)
+    project.amend(evaluation={"folds": 2}).amend(**sections).write(train=train)
     return train
 
 
