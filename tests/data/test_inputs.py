@@ -50,7 +50,7 @@ def test_a_messy_export_gives_the_same_run_and_the_same_scores(tmp_path):
             late='SELECT _row, avg(late) * min("bal[3m]") AS "a, b" FROM events JOIN base USING (_row) GROUP BY 1'
         )
         flags = ["--input", "data/new.csv", "--table", "events=data/events.csv", "--round", 1]
-        assert project.cli("predict", *flags, "--out", "out.csv").returncode == 0
+        project.invoke("predict", *flags, "--out", "out.csv")
         outcomes.append((decisions(project.rounds()), (project.root / "out.csv").read_text()))
     assert outcomes[0] == outcomes[1]
     messy_rounds, _ = outcomes[1]

@@ -52,7 +52,7 @@ def test_a_finished_run_opens_predicts_verifies_and_is_extended(project, version
     written = project.folder / "submission.csv"
     np.testing.assert_allclose(scores["bad"], pd.read_csv(written)["bad"], atol=1e-6)
     assert "On the holdout it scores" in verified(project)
-    assert project.cli("report").returncode == 0
+    project.invoke("report")
     project.drop("more.sql", "SELECT _row, max(size) AS largest FROM loans GROUP BY _row")
     # The time that the stored run has used counts too.
     project.start(len(project.rounds()), max_time="10m")

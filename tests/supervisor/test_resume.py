@@ -9,7 +9,7 @@ import pytest
 import simulated
 from projects import Project, decisions, wait_for
 
-from runner import RunnerError
+from runner import RunnerError, load_run
 from runner.journal.markdown import Narrator
 from runner.records.events import EVENT
 
@@ -38,7 +38,7 @@ def test_after_kill_9_the_same_command_ends_as_an_undisturbed_run_does(tmp_path)
             process.kill()
         assert workers
         wait_for(lambda workers=workers: all(map(is_gone, workers)))
-        assert json.loads(killed.cli("status", "--json").stdout)["state"] == "suspended"
+        assert json.loads(killed.invoke("status", "--json").stdout)["state"] == "suspended"
     assert killed.cli("start", "--rules", "rules/test.yaml").returncode == 0
 
     assert [round_["round"] for round_ in killed.rounds()] == list(range(6))
@@ -60,8 +60,10 @@ def test_a_search_that_is_killed_among_its_screens_and_in_its_library_repeats_no
     for project in (calm, killed):
         simulated.flat(project, rows=4000)
         project.amend(agent={"kind": "builtin"}, stopping={"max_rounds": 20, "max_time": "1h"}, evaluation={"folds": 2})
-        project.amend(scope={"models": ["lightgbm", "linear"]})
-    assert calm.cli("start", "--rules", "rules/test.yaml").returncode == 0
+        # Tuning and fitted Python would take most of the time, and neither kill falls in them.
+        actions = ["add_features", "drop_features", "set_model", "ensemble"]
+        project.amend(scope={"models": ["lightgbm", "linear"], "actions": actions, "languages": ["sql"]})
+    calm.invoke("start", "--rules", "rules/test.yaml")
 
     def has_begun_its_library():
         return any(round_["arm"].startswith("library") for round_ in killed.rounds()[1:])
@@ -69,7 +71,7 @@ def test_a_search_that_is_killed_among_its_screens_and_in_its_library_repeats_no
     for moment in (lambda: killed.events("screened"), has_begun_its_library):
         with killed.live():
             wait_for(moment)
-    assert killed.cli("start", "--rules", "rules/test.yaml").returncode == 0
+    killed.invoke("start", "--rules", "rules/test.yaml")
 
     assert len(killed.events("resumed")) == 2
     assert screens_of(killed) == screens_of(calm)
@@ -122,7 +124,7 @@ def test_a_signal_suspends_and_stop_then_finishes(project, number):
     assert (project.events()[-1]["event"], project.events("holdout")) == ("suspended", [])
 
     project.amend(scope={"forbidden_columns": ["x"]})
-    assert project.cli("stop").returncode == 0
+    project.invoke("stop")
     assert "x" not in project.rounds()[-1]["champion"]["features"]
     assert [event["event"] for event in project.events()[-2:]] == ["holdout", "stopped"]
     assert project.events()[-1]["elapsed"] > project.events("suspended")[0]["elapsed"]
@@ -203,9 +205,8 @@ def test_a_target_score_stops(project):
     assert (len(project.rounds()), project.events()[-1]["rule"]) == (2, "stopping.target")
 
 
-def test_deleting_the_journal_starts_afresh_and_keeps_the_old_model(project):
-    simulated.flat(project, rows=400)
-    project.judge(signal=simulated.SIGNAL)
+def test_deleting_the_journal_starts_afresh_and_keeps_the_old_model(signal_copy):
+    project = signal_copy
     model = (project.folder / "models/1/state.json").read_bytes()
     project.journal.unlink()
     project.start()
@@ -213,9 +214,8 @@ def test_deleting_the_journal_starts_afresh_and_keeps_the_old_model(project):
     assert (project.root / "experiments/test~1/models/1/state.json").read_bytes() == model
 
 
-def test_a_torn_last_line_is_repaired_and_other_damage_is_refused(project):
-    simulated.flat(project, rows=400)
-    project.start()
+def test_a_torn_last_line_is_repaired_and_other_damage_is_refused(baseline_copy):
+    project = baseline_copy
     whole = project.journal.read_bytes()
     lines = whole.splitlines(keepends=True)
     for damaged, message in [
@@ -236,9 +236,9 @@ def test_a_torn_last_line_is_repaired_and_other_damage_is_refused(project):
 
 
 @pytest.mark.parametrize("damage", ['{"elapsed": "soon"}', '{"final_seconds": null}', '{"ela'])
-def test_a_damaged_pulse_gives_way_to_the_journal(project, damage):
-    simulated.flat(project, rows=400)
-    run = project.start()
+def test_a_damaged_pulse_gives_way_to_the_journal(baseline_copy, damage):
+    project = baseline_copy
+    run = load_run(workspace=project.root)
     elapsed = run.status()["elapsed"]
     (project.folder / "pulse.json").write_text(damage)
     project.judge(faint="SELECT _row, faint FROM extra")
