@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
@@ -142,6 +143,13 @@ class Project:
                 yield process
             finally:
                 process.kill()
+
+    @contextmanager
+    def stopping_once(self, condition):
+        """Ask the run that the block starts to stop, as soon as the condition holds."""
+        with ThreadPoolExecutor(1) as executor:
+            executor.submit(lambda: wait_for(condition) and self.drop("stop"))
+            yield
 
     def activity(self):
         pulse = self.folder / "pulse.json"

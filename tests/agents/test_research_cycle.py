@@ -7,7 +7,7 @@ from projects import Project, needs_public_data, wait_for
 from scripted_api import KEY, Reply, call
 from scripts import Diligent, idea, serving
 
-pytestmark = needs_public_data
+pytestmark = [needs_public_data, pytest.mark.slow]
 
 BALANCE = (
     "SELECT _row, {}({}) AS low_balance, avg(balance) AS mean_balance FROM trans WHERE _age_days <= 180 GROUP BY _row"

@@ -1,6 +1,5 @@
 """Claude and the built-in search in one run. The data is simulated, and Claude is scripted."""
 
-import threading
 from dataclasses import replace
 
 import pytest
@@ -26,17 +25,15 @@ def test_the_search_works_while_claude_reads_a_description_whose_template_finds_
         wait_for(lambda: len(project.rounds()) > 1)
         return attentive_claude(asked)
 
-    def stop_after_its_round():
-        wait_for(lambda: any(round_["author"] == "claude" for round_ in project.rounds()))
-        project.drop("stop")
+    def rounds_of_claude():
+        return [round_ for round_ in project.rounds() if round_["author"] == "claude"]
 
-    threading.Thread(target=stop_after_its_round, daemon=True).start()
-    with serving(project, slow_claude) as server:
+    with serving(project, slow_claude) as server, project.stopping_once(rounds_of_claude):
         project.start(None)
     assert "office" not in server.asked[1].brief
-    _, first, *later = project.rounds()
+    first = project.rounds()[1]
     assert (first["author"], first["stand_in"], first["notes"][1:]) == ("builtin", True, [])
-    (found,) = [round_ for round_ in later if round_["author"] == "claude"]
+    (found,) = rounds_of_claude()
     assert found["verdict"] == "promoted" and found["gain"] > 0.1
     assert len(found["template"]["choices"]["prime"]) == 10
     (row,) = [line for line in (project.folder / "report.md").read_text().splitlines() if line.startswith("| Claude |")]

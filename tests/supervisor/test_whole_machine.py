@@ -46,9 +46,13 @@ def test_a_search_is_the_same_with_more_workers_than_folds(tmp_path, monkeypatch
 def test_models_from_spare_cores_get_rounds_that_verify(project, every_model_on_the_side):
     flat(project)
     project.amend(resources={"workers": 4}, agent={"kind": "builtin"}, scope={"models": ["lightgbm", "linear"]})
-    project.start(max_rounds=None, max_time="20s")
-    from_the_side = [round_ for round_ in project.rounds() if round_["seconds_aside"] and round_["score"]]
-    assert from_the_side and all(round_["arm"].startswith("library") for round_ in from_the_side)
+
+    def from_the_side():
+        return [round_ for round_ in project.rounds() if round_["seconds_aside"] and round_["score"]]
+
+    with project.stopping_once(from_the_side):
+        project.start(max_rounds=None)
+    assert from_the_side() and all(round_["arm"].startswith("library") for round_ in from_the_side())
     assert project.cli("verify").returncode == 0
 
 
