@@ -21,7 +21,7 @@ class Provenance:
     """The family of idea."""
     notes: tuple[str, ...] = ()
     stand_in: bool = False
-    """The built-in agent brought it while Claude had nothing to give."""
+    """The built-in agent brought it while Claude or an outside agent had nothing to give."""
     draft: int | None = None
     """Its number in Claude's queue."""
     cost_usd: float = 0.0

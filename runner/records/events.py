@@ -245,7 +245,7 @@ class Round(Record):
     notes: tuple[str, ...] = ()
     """How the proposal came about."""
     stand_in: bool = False
-    """Whether the built-in agent brought the proposal while Claude had nothing to give."""
+    """Whether the built-in agent brought the proposal while Claude or an outside agent had nothing to give."""
     parent: int | None = None
     """The round whose recipe the proposal built on."""
     models: tuple[str, ...] = ()
