@@ -40,9 +40,7 @@ def write_task(folder: Path, rows: int, seed: int) -> tuple[Path, float]:
     pl.DataFrame({"income": income, **references, "bad": bad}).write_csv(folder / "train.csv")
     (folder / "about.md").write_text(FILLER + SECRET.format(column=column))
     data = {"train": "train.csv", "target": "bad", "description": "about.md"}
-    (folder / "rules.yaml").write_text(
-        yaml.safe_dump({"name": "offices", "data": data, "evaluation": {"metric": "auc"}})
-    )
+    (folder / "rules.yaml").write_text(yaml.safe_dump({"name": "loans", "data": data, "evaluation": {"metric": "auc"}}))
     return folder / "rules.yaml", float(roc_auc_score(bad, risk))
 
 
