@@ -17,7 +17,7 @@ from runner.commands import outside_agents
 from runner.commands.outside_toolbox import OutsideToolbox, open_toolbox
 from runner.errors import RunnerError
 from runner.inbox.entry import Entry
-from runner.records.experiment_log import AUTHOR
+from runner.records.events import INBOX_AUTHOR
 from runner.records.workspace import RunPaths, Workspace
 
 
@@ -110,7 +110,7 @@ class McpTools:
     def _propose(self, given_up: threading.Event, arguments: SendProposal) -> ToolAnswer:
         paths = self._paths()
         written = {key: value for key, value in arguments.as_proposal().items() if key != "wait"}
-        file_name = outside_agents.send_proposal(paths, Entry(written, AUTHOR))
+        file_name = outside_agents.send_proposal(paths, Entry(written, INBOX_AUTHOR))
         if not arguments.wait:
             return ToolAnswer("It waits for its round.")
         round_, state = outside_agents.await_round(paths, file_name, given_up)

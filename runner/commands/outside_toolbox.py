@@ -20,6 +20,7 @@ from runner.leaks.permitted import permitted_recipe
 from runner.leaks.releases import standing_warnings
 from runner.leaks.visibility import Visibility
 from runner.records import experiment_log
+from runner.records.events import INBOX_AUTHOR
 from runner.records.workspace import RunPaths
 from runner.rounds.files import RoundFiles
 from runner.workers.run_workers import RunWorkers
@@ -29,7 +30,7 @@ class OutsideToolbox(Toolbox):
     """Follows a run through its journal. One thread may use it at a time."""
 
     def __init__(self, paths: RunPaths, evaluator: Evaluator, tools: DiscoveryTools) -> None:
-        super().__init__(tools, experiment_log.AUTHOR)
+        super().__init__(tools, INBOX_AUTHOR)
         self._paths = paths
         self._evaluator = evaluator
         self._views_by_journal_size: dict[int, AgentView] = {}

@@ -9,12 +9,12 @@ from runner.errors import RoundEnded, RunnerError
 from runner.features.python_source import PythonSource
 from runner.inbox.entry import Entry
 from runner.inbox.folder import MAX_NUDGE, PROPOSALS, original_name
+from runner.records.events import INBOX_AUTHOR
 from runner.records.proposal import LONGEST_HYPOTHESIS, LONGEST_NAME
 from runner.records.tools import action_of
 
 _LEADING_COMMENT = re.compile(r"\s*(?:/\*(?P<block>.*?)\*/|(?P<lines>(?:--[^\n]*\s*)+))", re.DOTALL)
 _COMMENT_MARKS = re.compile(r"^\s*(--+|\*+)", re.MULTILINE)
-_AUTHOR = "inbox"
 
 
 def read_proposal(claimed: Path) -> Entry:
@@ -32,14 +32,14 @@ def parse_proposal(text: str, file_name: str) -> Entry:
     path = Path(file_name)
     defaults = {"name": path.stem[:LONGEST_NAME], "action": "add_features"}
     if path.suffix.lower() == ".sql":
-        return Entry({**defaults, "hypothesis": _leading_comment(text), "sql": text}, _AUTHOR)
+        return Entry({**defaults, "hypothesis": _leading_comment(text), "sql": text}, INBOX_AUTHOR)
     if path.suffix.lower() == ".py":
-        return Entry({**defaults, **_keys_from_python(text), "python": text}, _AUTHOR)
+        return Entry({**defaults, **_keys_from_python(text), "python": text}, INBOX_AUTHOR)
     document = parse_document(text, file_name)
     if not document.values.keys() & {"action", "sql", "python", "tool", "seeds"}:
         raise RunnerError(f"{file_name}: this is no proposal, since it has no `action`.")
     defaults["action"] = action_of(document.values.get("tool"))
-    return Entry(defaults | document.values, _AUTHOR, document=document)
+    return Entry(defaults | document.values, INBOX_AUTHOR, document=document)
 
 
 def read_nudge(claimed: Path) -> str:

@@ -13,6 +13,8 @@ from runner.records.findings import Diagnosis, Seed, Segment
 from runner.records.record import Record
 
 FORMAT_VERSION = 2
+INBOX_AUTHOR = "inbox"
+"""The author of whatever a person or an outside agent brings."""
 LIBRARY = "library"
 """The first word of each arm of the built-in search that measures models for ensembles to choose from."""
 QUICK_MODEL = "quick model"

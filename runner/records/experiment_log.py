@@ -6,17 +6,15 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from runner.records.events import Experimented
+from runner.records.events import INBOX_AUTHOR, Experimented
 from runner.records.state import RunState
 from runner.records.storage import append_line
-
-AUTHOR = "inbox"
 
 
 def note_experiment(path: Path, variants: int, seconds: float, is_charged: bool) -> None:
     """Add an experiment to the log. That takes no lock, since a short line is appended whole."""
     event = Experimented(
-        key=uuid.uuid4().hex, author=AUTHOR, variants=variants, seconds=round(seconds, 3), is_charged=is_charged
+        key=uuid.uuid4().hex, author=INBOX_AUTHOR, variants=variants, seconds=round(seconds, 3), is_charged=is_charged
     )
     append_line(path, event.model_dump_json())
 

@@ -27,7 +27,7 @@ from runner.rounds.new_sets import describe_code
 from runner.search.candidate_screen import CandidateScreen, screen_rows
 from runner.search.over_time import latest_of
 
-_CANDIDATES_IN_A_QUERY = 250
+CANDIDATES_IN_A_QUERY = 250
 _KEYS_OF_CODE = ("sql", "tool", "args", "features")
 
 
@@ -75,8 +75,8 @@ def _winners(agent_proposal: AgentProposal, parent: Recipe, context: BuildContex
     candidates = agent_proposal.candidates
     assert candidates is not None
     pool = ScreenPool(parent, context)
-    for start in range(0, len(candidates.outputs), _CANDIDATES_IN_A_QUERY):
-        outputs = candidates.outputs[start : start + _CANDIDATES_IN_A_QUERY]
+    for start in range(0, len(candidates.outputs), CANDIDATES_IN_A_QUERY):
+        outputs = candidates.outputs[start : start + CANDIDATES_IN_A_QUERY]
         pool.add(_adding(outputs, agent_proposal), [output.name for output in outputs])
     return pool.winners(candidates.keep) if candidates.compete else pool.names[: candidates.keep]
 

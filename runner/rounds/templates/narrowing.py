@@ -9,7 +9,7 @@ from runner.inbox.entry import Entry
 from runner.records.proposal import Proposal
 from runner.rounds.actions.shared import known_names
 from runner.rounds.admission import AdmittedProposal
-from runner.rounds.candidates import ScreenPool
+from runner.rounds.candidates import CANDIDATES_IN_A_QUERY, ScreenPool
 from runner.rounds.context import BuildContext
 from runner.rounds.early_endings import EndedWithAttempt, reporting
 from runner.rounds.new_sets import taken_names
@@ -17,7 +17,6 @@ from runner.rounds.templates import seeds
 from runner.rounds.templates.expansion import TemplateCandidate, adding, expand
 
 _MOST_WINNERS = 24
-_CANDIDATES_AT_ONCE = 250
 _FAULTS_TO_GIVE_UP = 20
 """If so many candidates fail before any has worked, the fault is the template's."""
 _LONGEST_FAULT = 300
@@ -99,7 +98,7 @@ class _PoolFiller:
         """Add those of the candidates that work to the pool, or end the round if none does."""
         batches: dict[object, list[TemplateCandidate]] = {}
         for place, candidate in enumerate(candidates):
-            batches.setdefault((candidate.frame, place // _CANDIDATES_AT_ONCE), []).append(candidate)
+            batches.setdefault((candidate.frame, place // CANDIDATES_IN_A_QUERY), []).append(candidate)
         for batch in batches.values():
             self._add_batch(batch)
         if self.faults and not self.pool.names:
