@@ -35,13 +35,15 @@ def output_of(*command: object) -> str:
     return subprocess.run([sys.executable, *map(str, command)], check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def run(shared: Path, task: str, seed: int, max_time: str, workspace: Path, search: str = "tree") -> dict:
+def run(
+    shared: Path, task: str, seed: int, max_time: str, workspace: Path, search: str = "tree", agent: str = "builtin"
+) -> dict:
     """Run a task and return its figures. A workspace that holds a finished run is read, and not run again."""
     public = shared / "rules" / f"{task}.yaml"
     result = workspace / "result.json"
     if not result.exists():
         shutil.rmtree(workspace, ignore_errors=True)
-        rules = with_changes(public, workspace, evaluation={"seed": seed}, agent={"kind": "builtin", "search": search})
+        rules = with_changes(public, workspace, evaluation={"seed": seed}, agent={"kind": agent, "search": search})
         began = time.monotonic()
         output_of("-m", "runner", "start", "--rules", rules, "--workspace", workspace, "--max-time", max_time)
         seconds = time.monotonic() - began

@@ -1,6 +1,6 @@
 """The commands with which an outside agent, or a person, reads about a run and proposes.
 
-They are `instructions`, `brief`, `description`, `propose`, `rounds`, `tools` and `mcp`.
+They are `instructions`, `brief`, `description`, `propose`, `wait`, `rounds`, `tools` and `mcp`.
 """
 
 import json
@@ -80,6 +80,21 @@ def propose_command(
         print(json.dumps(verdict | {"diagnosis": diagnosis_lines(round_, state)}, indent=1))
     else:
         print(printable(verdict_in_words(round_, state)))
+
+
+@app.command("wait")
+def wait_command(
+    after: Annotated[int | None, typer.Option(metavar="N", min=0, help="The latest round that you know of.")] = None,
+    seconds: Annotated[float | None, typer.Option(metavar="S", min=0, help="The longest that it waits.")] = None,
+    run: RunOption = None,
+    root: WorkspaceOption = Path(),
+) -> None:
+    """Wait for a verdict on a proposal from outside, or for a promotion, and print it."""
+    paths = Workspace(root).find(run)
+
+    from runner.commands.outside_agents import SECONDS_TO_WAIT, await_news
+
+    print(printable(await_news(paths, after, SECONDS_TO_WAIT if seconds is None else seconds)))
 
 
 @app.command("rounds")

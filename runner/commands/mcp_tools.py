@@ -17,6 +17,7 @@ from runner.commands import outside_agents
 from runner.commands.outside_toolbox import OutsideToolbox, open_toolbox
 from runner.errors import RunnerError
 from runner.inbox.entry import Entry
+from runner.journal.replay import load_state
 from runner.records.events import INBOX_AUTHOR
 from runner.records.workspace import RunPaths, Workspace
 
@@ -35,7 +36,14 @@ class SendProposal(tools.ProposalFields):
     name: str = Field(min_length=1, description="Short, in snake_case.")
     hypothesis: str = Field(description="One sentence: what is true of the world, and why.")
     answers: list[int] = Field([], description="The numbers of the nudges that it answers.")
-    wait: bool = Field(True, description="False returns at once. The brief then shows the verdict, once there is one.")
+    wait: bool = Field(True, description="False returns at once. The tool `wait` then gives the verdict.")
+
+
+class WaitForNews(Arguments):
+    """Waits for a verdict on one of your proposals, or for a promotion, and gives those and the time left."""
+
+    after: int | None = Field(None, ge=0, description="The latest round that you know of. Later ones count at once.")
+    seconds: float = Field(outside_agents.SECONDS_TO_WAIT, ge=0, description="The longest that it waits.")
 
 
 def _guide(_arguments: ReadGuide) -> ToolAnswer:
@@ -64,6 +72,7 @@ class McpTools:
             CallableTool("brief", ReadBrief, lambda _: ToolAnswer(outside_agents.read_brief(self._paths()))),
             *of_the_laboratory,
             CallableTool("propose", SendProposal, partial(self._propose, given_up)),
+            CallableTool("wait", WaitForNews, partial(self._wait, given_up)),
         ]
         return {tool.name: tool for tool in offered}
 
@@ -112,6 +121,9 @@ class McpTools:
         written = {key: value for key, value in arguments.as_proposal().items() if key != "wait"}
         file_name = outside_agents.send_proposal(paths, Entry(written, INBOX_AUTHOR))
         if not arguments.wait:
-            return ToolAnswer("It waits for its round.")
+            return ToolAnswer(f"It waits for its round. {outside_agents.standing(paths, load_state(paths))}")
         round_, state = outside_agents.await_round(paths, file_name, given_up)
         return ToolAnswer(f"{outside_agents.verdict_in_words(round_, state)}\n{outside_agents.standing(paths, state)}")
+
+    def _wait(self, given_up: threading.Event, arguments: WaitForNews) -> ToolAnswer:
+        return ToolAnswer(outside_agents.await_news(self._paths(), arguments.after, arguments.seconds, given_up))

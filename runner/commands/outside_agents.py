@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from runner.features.user_tools import own_tools
 from runner.inbox.entry import Entry
 from runner.inbox.folder import PROPOSALS, original_name
 from runner.inbox.parsing import parse_proposal
+from runner.journal.following import RunFollower
 from runner.journal.replay import load_state, recorded_contract
 from runner.records.events import Round
 from runner.records.pulse import read_pulse
@@ -28,8 +30,12 @@ from runner.records.tools import OwnTool
 from runner.records.workspace import RunPaths
 from runner.supervisor.lock import holder
 
+SECONDS_TO_WAIT = 120.0
+"""How long an agent waits for news, unless it says otherwise."""
+
 _SECONDS_BETWEEN_LOOKS = 0.1
 _LONGEST_REASON = 2000
+_MOST_NEWS = 8
 
 
 def read_entry(path: Path) -> Entry:
@@ -74,7 +80,10 @@ def standing(paths: RunPaths, state: RunState) -> str:
         return "The run has finished."
     kept_back = read_pulse(paths.pulse).final_seconds or 0
     seconds_left = max(status["max_time"] - status["elapsed"] - kept_back, 0)
-    return f"The run is {status['state']}, with about {format_seconds(seconds_left)} left for rounds."
+    sentence = f"The run is {status['state']}, with about {format_seconds(seconds_left)} left for rounds."
+    if state.rounds:
+        sentence += f" Its latest round is {state.rounds[-1].round}."
+    return sentence
 
 
 def read_about_data(paths: RunPaths, search: str, page: int) -> ToolAnswer:
@@ -102,19 +111,39 @@ def send_proposal(paths: RunPaths, entry: Entry) -> str:
 def await_round(paths: RunPaths, file_name: str, given_up: threading.Event | None = None) -> tuple[Round, RunState]:
     """Wait for the round of the proposal that was sent under this name. Raise if it will get none for the present."""
     given_up = given_up or threading.Event()
-    size_when_read = None
+    follower = RunFollower(paths)
     while True:
         was_live = is_live(paths)  # Asked first, so that a verdict just before the end is still found.
-        journal_size = paths.journal.stat().st_size
-        if journal_size != size_when_read:
-            size_when_read = journal_size
-            state = load_state(paths)
-            if round_ := _round_of_file(state, file_name):
-                return round_, state
+        state = follower.state()
+        if round_ := _round_of_file(state, file_name):
+            return round_, state
         if not was_live:
             raise RunnerError(f'Run "{paths.name}" ended before this had its round. It is judged if the run goes on.')
         if given_up.wait(_SECONDS_BETWEEN_LOOKS):
             raise RunnerError("The wait was given up. The proposal still gets its round.")
+
+
+def await_news(paths: RunPaths, after: int | None, seconds: float, given_up: threading.Event | None = None) -> str:
+    """Wait at most so long for a verdict on an agent's proposal, or for a promotion, and return those in words.
+
+    Only rounds after the round `after` count, or else those that have not ended yet.
+    """
+    given_up = given_up or threading.Event()
+    deadline = time.monotonic() + seconds
+    follower = RunFollower(paths)
+    first_round = len(follower.state().rounds) if after is None else after + 1
+    while True:
+        was_live = is_live(paths)
+        state = follower.state()
+        news = [one for one in state.rounds[first_round:] if one.is_from_outside or one.verdict == "promoted"]
+        if news or not was_live or time.monotonic() >= deadline or given_up.wait(_SECONDS_BETWEEN_LOOKS):
+            break
+    lines = [verdict_in_words(round_, state) for round_ in news[-_MOST_NEWS:]]
+    if len(news) > _MOST_NEWS:
+        lines.insert(0, f"These are the latest {_MOST_NEWS} of {len(news)}. `rounds` has the others.")
+    if not news:
+        lines.append("No proposal from outside has had a verdict meanwhile, and nothing was promoted.")
+    return "\n".join([*lines, standing(paths, state)])
 
 
 def verdict_in_words(round_: Round, state: RunState) -> str:

@@ -15,7 +15,8 @@ from runner.errors import RunnerError, listed
 from runner.evaluation.evaluator import Evaluator, load_data_and_splits, protected_paths
 from runner.evaluation.same_data import check_same_data
 from runner.inbox.entry import Entry
-from runner.journal.replay import load_state, recorded_contract
+from runner.journal.following import RunFollower
+from runner.journal.replay import recorded_contract
 from runner.leaks.permitted import permitted_recipe
 from runner.leaks.releases import standing_warnings
 from runner.leaks.visibility import Visibility
@@ -33,6 +34,7 @@ class OutsideToolbox(Toolbox):
         super().__init__(tools, INBOX_AUTHOR)
         self._paths = paths
         self._evaluator = evaluator
+        self._follower = RunFollower(paths)
         self._views_by_journal_size: dict[int, AgentView] = {}
 
     def current_view(self) -> AgentView:
@@ -42,7 +44,7 @@ class OutsideToolbox(Toolbox):
         return self._views_by_journal_size[size]
 
     def _new_view(self) -> AgentView:
-        state = load_state(self._paths)
+        state = self._follower.state()
         files = RoundFiles(self._paths)
         self._evaluator.workers.sandbox.contract = state.contract
         self._evaluator.own_tools = own_tools_of(self._paths, state)

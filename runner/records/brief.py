@@ -156,7 +156,7 @@ class Brief:
     @property
     def testing_importances(self) -> dict[str, float]:
         """The importances of that round's inputs, as they were last measured on its branch."""
-        measured = next((one.importances for one in self.tree.branch(self.testing_round) if one.importances), {})
+        measured = self.tree.importances(self.testing_round)
         return {name: measured.get(name, 0) for name in self.testing_recipe.inputs}
 
     def with_default_parent(self, written: dict[str, Any]) -> dict[str, Any]:

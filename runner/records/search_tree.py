@@ -163,6 +163,10 @@ class SearchTree:
             branch.append(self._rounds[parent])
         return branch
 
+    def importances(self, node: Round) -> dict[str, float]:
+        """Return the inputs' importances as they were last measured on a round's branch."""
+        return next((round_.importances for round_ in self.branch(node) if round_.importances), {})
+
 
 def _is_a_root(round_: Round) -> bool:
     if round_.arm in ARMS_OF_THE_TESTING_MODEL:

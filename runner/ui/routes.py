@@ -16,11 +16,11 @@ from starlette.routing import Route
 from runner.errors import RunnerError
 from runner.inbox.controls import send_control
 from runner.inbox.folder import drop_nudge
+from runner.journal.following import RunFollower
 from runner.records.workspace import Workspace
 from runner.supervisor.lock import Holder, holder
 from runner.ui import views
 from runner.ui.arguments import RequestArguments, read_arguments
-from runner.ui.following import RunFollower, gather_evidence
 from runner.ui.guard import RequestGuard
 from runner.ui.responses import REPORT_POLICY, respond, respond_with_error, respond_with_json
 
@@ -111,7 +111,8 @@ class _WorkspaceHandlers:
         for name in self._workspace.run_names():
             try:
                 follower = self._follower(name)
-                summary = views.run_summary(gather_evidence(follower.paths, follower.state()), arguments.chart_width)
+                evidence = views.gather_evidence(follower.paths, follower.state())
+                summary = views.run_summary(evidence, arguments.chart_width)
             except (RunnerError, OSError, ValueError) as error:
                 summary = {"error": str(error)}
             summaries.append({"name": name, **summary})

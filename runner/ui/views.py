@@ -1,24 +1,37 @@
 """What the page is told of runs and rounds. Each function returns JSON, whose keys the scripts in `assets/` read."""
 
+import contextlib
 from typing import Any
 
 from runner.commands.status import status_of
+from runner.errors import RunnerError
+from runner.journal.following import RunFollower
 from runner.records.events import Round
 from runner.records.recipe import Recipe
+from runner.records.state import RunState
 from runner.records.text import figure
+from runner.records.workspace import RunPaths
 from runner.reports import answer
 from runner.reports.charts import score_chart
 from runner.reports.concerns import list_concerns
 from runner.reports.evidence import RunEvidence
 from runner.reports.gains import format_gain
 from runner.reports.html_rendering import as_svg
-from runner.rounds.files import as_yaml
-from runner.ui.following import RunFollower, gather_evidence
+from runner.rounds.files import RoundFiles, as_yaml
 
 _SMALL_CHART_HEIGHT = 190
 _MAIN_CHART_HEIGHT = 280
 _LATEST_NUDGES_SENT = 20
 _LONGEST_HYPOTHESIS_IN_A_LIST = 300
+
+
+def gather_evidence(paths: RunPaths, state: RunState) -> RunEvidence:
+    """Return what is stored about a run. The recipe is empty before the baseline, or if it cannot be read."""
+    recipe = Recipe()
+    if state.rounds:
+        with contextlib.suppress(RunnerError):
+            recipe = RoundFiles(paths).recipe(state.champion)
+    return RunEvidence(paths, state, recipe)
 
 
 def run_summary(evidence: RunEvidence, chart_width: int, chart_height: int = _SMALL_CHART_HEIGHT) -> dict[str, Any]:

@@ -88,6 +88,8 @@ def test_a_grouped_query_gives_large_groups_alone(toolbox):
     assert toolbox.query(GroupedQuery("base", ("kind",), where="c > 3")).text == "Fewer than 20 rows are left."
     single = toolbox.query(GroupedQuery("base", ("kind",), mean="CASE WHEN c > 2.7 THEN a END")).text
     assert single.count("too few amounts for a mean") == 2
+    undefined = toolbox.query(GroupedQuery("base", ("kind",), mean="CASE WHEN c > 0 THEN 2 ELSE 'nan'::DOUBLE END"))
+    assert undefined.text.count("mean 2") == 2
     for query in (GroupedQuery("base", ("secret",)), GroupedQuery("base", ("kind",), mean="max(a) OVER ()")):
         assert not toolbox.query(query).ok
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 
 import anyio
@@ -26,12 +27,12 @@ def test_a_client_reads_experiments_and_proposes_beside_the_search(project):
     anyio.run(drive, project)
 
     rounds = project.rounds()
-    (own,) = [round_ for round_ in rounds if round_["author"] == "inbox"]
+    own, _again = [round_ for round_ in rounds if round_["author"] == "inbox"]
     assert own["proposal"]["hypothesis"] == "Both count 📈."
     assert any(round_["author"] == "builtin" and round_["stand_in"] for round_ in rounds)
     assert [(event["variants"], event["is_charged"]) for event in project.events("experiment")] == [(2, False)]
     report = (project.folder / "report.md").read_text()
-    assert "| The built-in search |" in report and "| The inbox | 1 | 2 |" in report
+    assert "| The built-in search |" in report and "| The inbox | 2 | 2 |" in report
 
 
 async def drive(project):
@@ -46,7 +47,7 @@ async def drive(project):
             assert result.is_error == fails, told[-1]
             return told[-1]
 
-        assert {tool.name for tool in (await client.list_tools()).tools} == TOOLS | {"propose"}
+        assert {tool.name for tool in (await client.list_tools()).tools} == TOOLS | {"propose", "wait"}
         assert "A **template**" in await call("guide")
         assert "there is no run here" in await call("brief", fails=True)
         with project.live() as process:
@@ -59,8 +60,12 @@ async def drive(project):
             variants = {"name": "scaled", "sql": "SELECT _row, u * {k} + v AS uv FROM base", "choices": {"k": [2, 3]}}
             assert "- scaled_2: " in await call("experiment", variants=[variants])
             sql = "SELECT _row, x + 1.1 * signal + 0.4 * faint AS truth FROM base JOIN extra USING (_row)"
-            verdict = await call("propose", name="truth", hypothesis="Both count 📈.", sql=sql)
+            sent = await call("propose", name="truth", hypothesis="Both count 📈.", sql=sql, wait=False)
+            verdict = sent
+            while ", truth" not in verdict:
+                verdict = await call("wait", after=int(re.search(r"latest round is (\d+)", verdict)[1]))
             assert "Used, by share of the model's gain: truth" in verdict
+            assert "Duplicate" in await call("propose", name="again", hypothesis="", sql=sql)
             project.drop("stop")
             assert process.wait(60) == 0
         assert (await call("brief")).endswith("The run has finished.")

@@ -36,10 +36,14 @@ def test_profile_dry_run_and_propose(project):
 
         verdict = json.loads(project.cli("propose", "extra_signal.py", "--json").stdout)
         assert (verdict["round"], verdict["verdict"], verdict["added"]) == (1, "promoted", ["signal"])
+        assert "Round 1, extra" in project.invoke("wait", "--after", 0).stdout
+        quiet = project.invoke("wait", "--seconds", 0.2).stdout
+        assert "nothing was promoted" in quiet and quiet.endswith("Its latest round is 1.\n")
         project.drop("stop")
         assert process.wait(60) == 0
     assert project.rounds()[1]["proposal"]["hypothesis"] == "The signal matters 📈."
     assert 'tables["extra"]' in project.invoke("rounds", 1).stdout.replace("\\", "")
+    assert project.invoke("wait").stdout.endswith("The run has finished.\n")
     with pytest.raises(RunnerError, match="is not live"):
         project.invoke("propose", "wrong.sql")
     assert list(project.inbox.iterdir()) == []

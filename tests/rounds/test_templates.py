@@ -100,6 +100,11 @@ def project(tmp_path_factory):
         seeded={"seeds": {"spread": "u - v -- Of the two."}},
         across_rows={"seeds": {"rank": "rank() OVER (ORDER BY u)"}},
         twin="SELECT _row, exp(x) AS grown, (u > 9)::INT + (v > 3)::INT AS rare FROM base",
+        swap={
+            "sql": "SELECT _row, round({column}) AS coarse FROM extra",
+            "choices": {"column": ["noise", "signal"]},
+            "replaces": ["of_max_signal"],
+        },
     )
     return project
 
@@ -118,6 +123,11 @@ def test_a_template_without_winners_is_rejected_and_one_that_reads_a_hidden_colu
     assert (barren["verdict"], barren["recipe"]) == ("rejected", None)
     assert "None of its 2 candidates gained" in barren["reason"]
     assert (forbidden["verdict"], forbidden["rule"]) == ("refused", "scope.forbidden_columns")
+
+
+def test_candidates_are_screened_without_what_they_replace(project):
+    round_ = project.named["swap"]
+    assert (round_["added"], round_["dropped"]) == (["coarse_signal"], ["of_max_signal"])
 
 
 def test_statistics_take_keys_as_choices(project):
@@ -152,7 +162,7 @@ def test_the_report_says_what_the_inbox_gained(project):
     gain = sum(round_["gain"] for round_ in project.named.values() if round_["verdict"] == "promoted")
     candidates = sum(round_["candidates"] for round_ in project.named.values())
     (row,) = [line for line in (project.folder / "report.md").read_text().splitlines() if "The inbox |" in line]
-    assert row.startswith(f"| The inbox | 7 | {candidates} | 1 |") and f"{gain:.4f}" in row
+    assert row.startswith(f"| The inbox | 8 | {candidates} | 1 |") and f"{gain:.4f}" in row
 
 
 def test_a_diagnosis_no_longer_describes_values_after_an_amendment(project):

@@ -99,7 +99,7 @@ class ParentRound:
 
     @cached_property
     def _importances(self) -> dict[str, float]:
-        return next((round_.importances for round_ in self.branch if round_.importances), {})
+        return self.brief.tree.importances(self.round)
 
     @cached_property
     def suspects(self) -> set[str]:

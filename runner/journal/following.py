@@ -1,14 +1,9 @@
-"""Follows a run's journal as it grows, so that each line is parsed once however often the page asks."""
-
-import contextlib
+"""Follows a run's journal as it grows, so that each line is parsed once however often its state is asked for."""
 
 from runner.errors import RunnerError
 from runner.journal.store import Chain, read_chain
-from runner.records.recipe import Recipe
 from runner.records.state import RunState
 from runner.records.workspace import RunPaths
-from runner.reports.evidence import RunEvidence
-from runner.rounds.files import RoundFiles
 
 
 class RunFollower:
@@ -46,12 +41,3 @@ class RunFollower:
         state = RunState.replay(chain.events)
         self.history_id = chain.hashes[-1]
         return state
-
-
-def gather_evidence(paths: RunPaths, state: RunState) -> RunEvidence:
-    """Return what is stored about a run. The recipe is empty before the baseline, or if it cannot be read."""
-    recipe = Recipe()
-    if state.rounds:
-        with contextlib.suppress(RunnerError):
-            recipe = RoundFiles(paths).recipe(state.champion)
-    return RunEvidence(paths, state, recipe)
