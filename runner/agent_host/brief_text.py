@@ -15,6 +15,7 @@ from runner.families.registry import STAND_IN, is_installed, model_title
 from runner.records.brief import Brief
 from runner.records.events import Round
 from runner.records.idea_families import family_of, open_families
+from runner.records.search_tree import is_promising
 from runner.records.text import advice, figure, markdown
 
 MOST_CHARACTERS = 56_000
@@ -48,6 +49,7 @@ _RECENT_ROUNDS_OF_THE_SEARCH = 6
 _DIAGNOSED_ROUNDS = 2
 _DESCRIPTION_CHARACTERS = 4000
 _SUGGESTED_FAMILIES = 4
+_INPUTS_WITH_A_SHARE = 30
 
 _HOW_TO_PROPOSE = """\
 A feature is one DuckDB SELECT, or Python where the contract allows it, that returns `_row` and new columns, at most
@@ -87,7 +89,7 @@ def render_brief_in_parts(brief: Brief, size: float) -> BriefText:
     current = {
         "Champion": _champion_lines(brief),
         "Weak segments": _segment_lines(brief),
-        "Leaks": [f"- {advice(warning.reason)}" for warning in reversed(brief.warnings)],
+        "Leaks": _leak_lines(brief),
         "Nudges": _nudge_lines(brief),
         "Lessons": _lesson_lines(brief),
         "Earlier promotions": _earlier_promotion_lines(brief.rounds),
@@ -113,6 +115,8 @@ def round_line(round_: Round, most: int = 500) -> str:
     verdict = round_.verdict.capitalize()
     if test := round_.comparison:
         verdict += f" ({figure(test.gain, True, test.score)} ± {figure(test.stderr, like=test.score)})"
+    if round_.verdict == "rejected" and is_promising(round_.lift):
+        verdict += ", but ahead of its parent"
     return "- " + markdown(f"{title}: {hypothesis} {verdict}. {_shortened(round_.reason, most)}")
 
 
@@ -167,6 +171,8 @@ def _usable_choices(allowed: Sequence[str], brief: Brief) -> str:
 
 
 def _description_lines(brief: Brief) -> list[str]:
+    if not brief.description and not brief.dictionary:
+        return ["There is none, so go by the goal, the names of the columns and their values."]
     notes = []
     if len(brief.description) > _DESCRIPTION_CHARACTERS:
         notes.append(
@@ -202,10 +208,22 @@ def _champion_lines(brief: Brief) -> list[str]:
         lines.append(f"{model_title(recipe.model.family)}, with {settings}.")
     lines.append(f"Shares of {STAND_IN.title}'s gain, on discovery rows:")
     fitted = set(recipe.features) - set(recipe.row_features())
-    for name, share in sorted(brief.testing_importances.items(), key=lambda item: -item[1]):
+    shares = brief.testing_importances
+    names = sorted(shares, key=lambda name: -shares[name])
+    for name in names[:_INPUTS_WITH_A_SHARE]:
         remark = " (fitted)" if name in fitted else ""
-        lines.append(f"- {markdown(name)}{remark}: {share:.1%}")
+        lines.append(f"- {markdown(name)}{remark}: {shares[name]:.1%}")
+    if others := names[_INPUTS_WITH_A_SHARE:]:
+        together = sum(shares[name] for name in others)
+        lines.append(f"{len(others)} more have {together:.0%}. `profile` lists the table `features`.")
     return lines
+
+
+def _leak_lines(brief: Brief) -> list[str]:
+    if not brief.warnings:
+        return []
+    warnings = [f"- {advice(warning.reason)}" for warning in reversed(brief.warnings)]
+    return ["The run's owner was told this. Only the owner can release a column or amend the contract.", *warnings]
 
 
 def _segment_lines(brief: Brief) -> list[str]:

@@ -68,7 +68,7 @@ class RunService(Toolbox):
     def pages(self, brief: Brief, size: float) -> tuple[str, str]:
         """Return the brief in words: the part that seldom changes, and the rest, which ends with the time left."""
         text = render_brief_in_parts(brief, size)
-        time_left = format_seconds(max(self._limits.spare(brief.contract), 0))
+        time_left = format_seconds(max(self._limits.spare(brief.contract) - self._limits.ensemble_seconds, 0))
         return text.lasting, f"{text.current}{time_left} of it is left.\n"
 
     # The queue of proposals.

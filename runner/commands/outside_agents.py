@@ -78,7 +78,8 @@ def standing(paths: RunPaths, state: RunState) -> str:
     status = status_of(paths, state)
     if status["state"] == "finished":
         return "The run has finished."
-    kept_back = read_pulse(paths.pulse).final_seconds or 0
+    pulse = read_pulse(paths.pulse)
+    kept_back = (pulse.final_seconds or 0) + pulse.ensemble_seconds
     seconds_left = max(status["max_time"] - status["elapsed"] - kept_back, 0)
     sentence = f"The run is {status['state']}, with about {format_seconds(seconds_left)} left for rounds."
     if state.rounds:
@@ -147,8 +148,9 @@ def await_news(paths: RunPaths, after: int | None, seconds: float, given_up: thr
 
 
 def verdict_in_words(round_: Round, state: RunState) -> str:
-    """Return a round's verdict, and its diagnosis."""
-    return "\n".join([round_line(round_, _LONGEST_REASON).removeprefix("- "), *diagnosis_lines(round_, state)])
+    """Return a round's verdict, its time and its diagnosis."""
+    verdict = round_line(round_, _LONGEST_REASON).removeprefix("- ")
+    return "\n".join([f"{verdict} It took {format_seconds(round_.seconds)}.", *diagnosis_lines(round_, state)])
 
 
 def _round_of_file(state: RunState, file_name: str) -> Round | None:

@@ -27,6 +27,8 @@ STAND_IN = FAMILIES["lightgbm"]
 PYTHON = "python"
 """The name that a model in an agent's own Python has in place of a family's."""
 MODEL_NAMES = (*FAMILIES, PYTHON)
+_GROWTH_OF_UNKNOWN_CODE = 2.2
+"""An agent's model may well be a kernel method, and a run that assumed less would outlast `max_time`."""
 
 
 def usable_families(allowed: Collection[str], directed: bool) -> list[str]:
@@ -55,6 +57,8 @@ def cost_of(name: str) -> float:
 
 def growth_of(name: str) -> float:
     """Return the power of the number of rows by which the time of a fit grows."""
+    if name == PYTHON:
+        return _GROWTH_OF_UNKNOWN_CODE
     return FAMILIES[name].growth if name in FAMILIES else USUAL_GROWTH
 
 

@@ -6,12 +6,13 @@ from pydantic import BaseModel, FiniteFloat, ValidationError
 
 
 class Pulse(BaseModel):
-    """The work under way, the seconds used, and the seconds that a round and the final model are expected to take."""
+    """The work under way, the seconds used, and the seconds that a round and the run's end are expected to take."""
 
     activity: str | None = None
     elapsed: FiniteFloat = 0.0
     round_seconds: FiniteFloat | None = None
     final_seconds: FiniteFloat | None = None
+    ensemble_seconds: FiniteFloat = 0.0
 
 
 def read_pulse(path: Path) -> Pulse:

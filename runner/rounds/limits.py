@@ -62,6 +62,8 @@ class RunLimits(Limits):
         """What it took to cross-validate the champion."""
         self.final_seconds = 0.0
         """What it will take to open the holdout and fit the final model."""
+        self.ensemble_seconds = 0.0
+        """What Claude or an outside agent must leave for the last ensemble of the search that works beside it."""
 
     def carry_over(self, elapsed: float, champion_seconds: float) -> None:
         """Go on from the times in the run's last pulse or, where it has none, from these times in its journal."""
@@ -125,8 +127,10 @@ class RunLimits(Limits):
             limit = format_seconds(contract.resources.experiment_timeout)
             raise RoundEnded("failed", "resources.experiment_timeout", f"It ran out of time: the limit is {limit}.")
         if self.spare(contract) < self._reserve:
-            reason = "The run's time ran out before it had a score. A longer run can try it again."
-            raise RoundEnded("failed", "stopping.max_time", reason)
+            cause = "The run's time ran out before it had a score"
+            if self._reserve:
+                cause += ", since what is left is kept for the last ensemble"
+            raise RoundEnded("failed", "stopping.max_time", f"{cause}. A longer run can try it again.")
 
     def has_time_for(self, seconds: float) -> bool:
         if self._contract is None or not seconds:
@@ -168,5 +172,5 @@ class RunLimits(Limits):
         """Write the run's activity and times to its folder, for `status` and for a resume after a crash."""
         self._check_workspace()
         times = {"elapsed": self.elapsed, "round_seconds": self.round_seconds, "final_seconds": self.final_seconds}
-        write_json(self._paths.pulse, {"activity": self._activity, **times})
+        write_json(self._paths.pulse, {"activity": self._activity, **times, "ensemble_seconds": self.ensemble_seconds})
         self._show(self._activity + self._step, self.elapsed)

@@ -80,6 +80,27 @@ def test_the_diagnosis_finds_what_was_planted(toolbox):
     assert [line.partition(":")[0] for line in drift.splitlines()[1:]] == ["- level"]
 
 
+def test_a_dry_run_of_a_model_says_what_it_is_given_and_withholds_what_it_prints(toolbox):
+    code = "def fit(X, y, weights):\n    print(X['a'][0])\n    return y.mean()\n"
+    code += "def predict(X, mean):\n    return [mean] * len(X)"
+    answer = toolbox.dry_run({"name": "mean", "action": "set_model", "python": code})
+    assert answer.ok, answer.text
+    passes, fit, columns, log = answer.text.splitlines()
+    assert passes.startswith("It passes") and fit.startswith("One fit on ")
+    assert columns.startswith("X has ") and "kind" in columns and "secret" not in columns
+    assert log == "Its log is shown only under `agent.privacy: rows`."
+
+
+def test_outcomes_are_on_the_scale_of_the_metric(tmp_path):
+    size = np.arange(600) % 2
+    rows = pl.DataFrame({"size": size, "bad": np.expm1(2.5 + size + 2 * np.sin(np.arange(600)))})
+    project = Project(tmp_path).amend(evaluation={"metric": "rmsle", "folds": 2}).write(train=rows)
+    project.start()
+    with open_toolbox(Workspace(project.root).find(None)) as toolbox:
+        for answer in (toolbox.query(GroupedQuery("base", ("size",))), toolbox.profile("base", "size")):
+            assert "mean outcome 3." in answer.text and "log(1 + amount)" in answer.text
+
+
 def test_a_grouped_query_gives_large_groups_alone(toolbox):
     lines = toolbox.query(GroupedQuery("base", ("kind", "a * b > 0"), mean="a * b", where="c > -1")).text.splitlines()
     by_group = {line.partition(":")[0]: line for line in lines[1:]}

@@ -12,6 +12,8 @@ from projects import wait_for
 
 from runner.cli import agent_commands
 from runner.errors import RunnerError
+from runner.records.pulse import read_pulse
+from runner.records.workspace import Workspace
 
 mcp = pytest.importorskip("mcp", reason="the `mcp` extra is not installed")
 
@@ -22,7 +24,7 @@ TEMPLATE = {"sql": "SELECT _row, {column} AS of FROM extra", "choices": {"column
 @pytest.mark.slow
 def test_a_client_reads_experiments_and_proposes_beside_the_search(project):
     simulated.flat(project)
-    scope = {"models": ["lightgbm"], "actions": ["add_features"], "languages": ["sql"]}
+    scope = {"models": ["lightgbm"], "actions": ["add_features", "ensemble"], "languages": ["sql"]}
     project.amend(agent={"kind": "outside"}, stopping={"max_time": "3m"}, scope=scope)
     anyio.run(drive, project)
 
@@ -52,7 +54,8 @@ async def drive(project):
         assert "there is no run here" in await call("brief", fails=True)
         with project.live() as process:
             wait_for(lambda: len(project.rounds()) > 1)
-            assert "The run is running" in await call("brief")
+            brief = await call("brief")
+            assert "The run is running" in brief and "There is none, so go by the goal" in brief
             assert "positive" in await call("query", table="extra", by=["signal > 0"])
             assert "Not used yet" in await call("diagnose", topics=["unused"])
             assert "The input is not valid" in await call("experiment", variants=[], fails=True)
@@ -64,7 +67,9 @@ async def drive(project):
             verdict = sent
             while ", truth" not in verdict:
                 verdict = await call("wait", after=int(re.search(r"latest round is (\d+)", verdict)[1]))
-            assert "Used, by share of the model's gain: truth" in verdict
+            assert "Used, by share of the model's gain: truth" in verdict and " It took " in verdict
+            pulse = read_pulse(Workspace(project.root).find(None).pulse)
+            assert pulse.ensemble_seconds > 0
             assert "Duplicate" in await call("propose", name="again", hypothesis="", sql=sql)
             project.drop("stop")
             assert process.wait(60) == 0

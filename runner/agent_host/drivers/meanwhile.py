@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from runner.agent_host.drivers.immediate import ImmediateDriver
+from runner.agent_host.view import AgentView
 from runner.agents import AgentProposal
 from runner.agents.builtin.agent import BuiltinAgent
 from runner.agents.builtin.plan import TimePlan
@@ -22,6 +23,20 @@ class SearchMeanwhile(ImmediateDriver):
         super().__init__(self.builtin, state, limits, side_fits)
         self._brief_without_ideas: Brief | None = None
         """The brief for which it had nothing to propose, so that it is not asked about it again."""
+        self._latest_view: AgentView | None = None
+
+    def update_view(self, view: AgentView) -> None:
+        """Also note the time that the last ensemble will need, so that the other agent is not promised it."""
+        super().update_view(view)
+        if view is self._latest_view:
+            return
+        self._latest_view = view
+        self._limits.ensemble_seconds = 0.0
+        if view.brief.contract.searches_meanwhile:
+            self._limits.ensemble_seconds = self._seconds_for_the_last_ensemble(view.brief)
+
+    def _seconds_for_the_last_ensemble(self, brief: Brief) -> float:
+        return TimePlan(brief, self._limits.spare(brief.contract)).reserve
 
     @property
     def has_run_dry(self) -> bool:
@@ -40,7 +55,8 @@ class SearchMeanwhile(ImmediateDriver):
 
     def placed(self, entry: Entry, brief: Brief) -> Entry:
         """Put the other agent's entry on the search's best round, and keep the time of the last ensemble from it."""
-        reserve = TimePlan(brief, self._limits.spare(brief.contract)).reserve
+        is_an_ensemble = entry.written.get("action") == "ensemble"
+        reserve = 0.0 if is_an_ensemble else self._seconds_for_the_last_ensemble(brief)
         return replace(entry, written=brief.with_default_parent(entry.written), reserve=reserve)
 
     def reason_to_stop(self, brief: Brief) -> stopping.Stop | None:

@@ -3,14 +3,18 @@
 from runner.agent_host import disclosure
 from runner.agent_host.laboratory.request import LabRequest
 from runner.agent_host.laboratory.variants import variants_of
-from runner.errors import counted
+from runner.contract.units import format_seconds
+from runner.errors import counted, listed
+from runner.fitting.inputs import Inputs
 from runner.fitting.jobs import Job
 from runner.inbox.entry import Entry
+from runner.records.recipe import Recipe
 from runner.rounds.challenger import build_recipe
 from runner.rounds.templates.expansion import is_of_features
 from runner.rounds.templates.narrowing import sampled
 
 _CANDIDATES_SHOWN = 12
+_MOST_COLUMNS_NAMED = 100
 
 
 def dry_run(request: LabRequest, entry: Entry) -> list[str]:
@@ -36,6 +40,20 @@ def dry_run(request: LabRequest, entry: Entry) -> list[str]:
         return lines
     inputs = evaluator.inputs(recipe, request.limits)
     if recipe.model.python:
-        # Only a fit shows whether a model's code runs.
-        evaluator.fitter.fit([Job(recipe, inputs, fold) for fold in evaluator.splits.repeats[0][:1]], request.limits)
+        lines += _fit_once(recipe, inputs, request)
     return lines + [disclosure.describe_feature(inputs.columns[name].alias(name), request.privacy) for name in added]
+
+
+def _fit_once(recipe: Recipe, inputs: Inputs, request: LabRequest) -> list[str]:
+    """Fit a model's code, since only that shows whether it runs, and say what it was given and what it took."""
+    evaluator = request.evaluator
+    lines = []
+    for fold in evaluator.splits.repeats[0][:1]:
+        (fit,) = evaluator.fitter.fit([Job(recipe, inputs, fold)], request.limits)
+        brief = request.view.brief
+        fits = brief.contract.evaluation.folds * brief.repeats
+        lines.append(
+            f"One fit on {counted(len(fold.train), 'row')} took {format_seconds(sum(fit.seconds))}. A round makes "
+            f"{fits} fits on most of the training rows."
+        )
+    return [*lines, f"X has {counted(len(recipe.inputs), 'column')}: {listed(recipe.inputs, _MOST_COLUMNS_NAMED)}."]

@@ -4,6 +4,7 @@ from runner.agent_host.laboratory.experiments import ONLY_IN_A_ROUND, Experiment
 from runner.agent_host.laboratory.trials import Gain
 from runner.agent_host.truncation import truncate_lines
 from runner.agents.service import ToolAnswer
+from runner.contract.units import format_seconds
 from runner.errors import counted, listed
 from runner.records.brief import Brief
 from runner.records.text import figure
@@ -21,7 +22,8 @@ def as_answer(report: ExperimentReport, brief: Brief) -> ToolAnswer:
     parents = dict.fromkeys(result.parent for _, result in measured)
     lines = [
         f"{counted(len(measured), 'variant')} on {counted(report.rows, 'discovery row')}, the best first. "
-        f"A gain is over round {' or '.join(map(str, parents))}, and more is better. Only a round can promote."
+        f"They took {format_seconds(report.seconds)}. A gain is over round {' or '.join(map(str, parents))}, "
+        "and more is better. None is in the model until you propose it, and only a round can promote."
     ]
     if not brief.can_screen:
         lines.append("The data is so small that rounds score these same rows, so each variant raises their bar.")

@@ -22,6 +22,8 @@ _VARIANTS_AT_ONCE = 16
 _MOST_OUTPUTS_LEFT_OUT = 48
 """Leaving an output out costs a cross-validation, so the variants of one experiment share this many."""
 _MOST_OUTPUTS_LEFT_OUT_OF_A_VARIANT = 12
+_SHARE_OF_THE_RUN_FOR_LEAVING_OUT = 0.015
+_LEAST_SECONDS_FOR_LEAVING_OUT = 20
 _LOG_CHARACTERS = 1000
 
 
@@ -97,14 +99,13 @@ def run(request: LabRequest, entries: Sequence[Entry | VariantResult]) -> list[V
                 variants += _within_the_limit(variants_of(entry), len(variants))
         except RoundEnded as ended:
             variants.append(_failure(entry.name, ended, request))
-    most_left_out = min(_MOST_OUTPUTS_LEFT_OUT // max(len(variants), 1), _MOST_OUTPUTS_LEFT_OUT_OF_A_VARIANT)
     results = []
     for start in range(0, len(variants), _VARIANTS_AT_ONCE):
         batch = [_build(variant, request) for variant in variants[start : start + _VARIANTS_AT_ONCE]]
         built = [one for one in batch if isinstance(one, _Built)]
         parents = list({one.parent.hash: one.parent for one in built}.values())
         trials.fit_together([*parents, *(one.recipe for one in built)], request)
-        results += [_measure(one, most_left_out, request) if isinstance(one, _Built) else one for one in batch]
+        results += [_measure(one, len(variants), request) if isinstance(one, _Built) else one for one in batch]
         request.evaluator.keep_only([request.view.brief.testing_recipe, *parents])
     return results
 
@@ -134,15 +135,25 @@ def _build(variant: Entry | VariantResult, request: LabRequest) -> _Built | Vari
     return _Built(variant.name, admitted.parent_round, parent, recipe, added)
 
 
-def _measure(built: _Built, most_left_out: int, request: LabRequest) -> VariantResult:
+def _measure(built: _Built, variants: int, request: LabRequest) -> VariantResult:
     try:
         with contained():
             result = trials.trial(built.recipe, request)
             gain = trials.gain_over(trials.trial(built.parent, request), result, request)
-            outputs = _outputs(built, result, gain, most_left_out, request)
+            outputs = _outputs(built, result, gain, _most_left_out(result, variants, request), request)
             return VariantResult(built.name, gain, outputs, parent=built.parent_round)
     except RoundEnded as ended:
         return _failure(built.name, ended, request)
+
+
+def _most_left_out(result: TrialResult, variants: int, request: LabRequest) -> int:
+    """Return for how many outputs a variant may be cross-validated again, as one of so many variants."""
+    contract = request.view.brief.contract
+    seconds = max(_SHARE_OF_THE_RUN_FOR_LEAVING_OUT * contract.stopping.max_time, _LEAST_SECONDS_FOR_LEAVING_OUT)
+    in_all = _MOST_OUTPUTS_LEFT_OUT
+    if result.seconds:
+        in_all = int(min(in_all, seconds * contract.resources.worker_count / result.seconds))
+    return min(in_all // variants, _MOST_OUTPUTS_LEFT_OUT_OF_A_VARIANT)
 
 
 def _outputs(built: _Built, result: TrialResult, gain: Gain, most: int, request: LabRequest) -> list[OutputResult]:

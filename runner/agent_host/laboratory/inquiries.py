@@ -18,7 +18,7 @@ from runner.families.training import margins_of
 from runner.records.recipe import qualified
 
 _MOST_SEGMENTS = 12
-_MOST_UNUSED_COLUMNS_TO_SEGMENT = 30
+_MOST_RAW_COLUMNS_TO_SEGMENT = 60
 _INPUTS_IN_PAIRS = 15
 _MOST_PAIRS = 8
 _MOST_NAMES = 40
@@ -43,10 +43,13 @@ def _errors(request: LabRequest) -> list[str]:
     evaluator = request.evaluator
     recipe = request.view.brief.testing_recipe
     errors = _errors_of_the_champion(request)
-    unused = [name for name in request.view.visibility.raw_inputs() if name not in recipe.inputs]
-    wider = recipe.model_copy(update={"columns": (*recipe.columns, *unused[:_MOST_UNUSED_COLUMNS_TO_SEGMENT])})
+    # A raw column's segment is easier to reason about than a feature's, even where the model makes little of it.
+    raw = sorted(request.view.visibility.raw_inputs(), key=lambda name: name in recipe.inputs)
+    raw = raw[:_MOST_RAW_COLUMNS_TO_SEGMENT]
+    unused = [name for name in raw if name not in recipe.inputs]
+    wider = recipe.model_copy(update={"columns": (*recipe.columns, *unused)})
     inputs = evaluator.inputs(wider, request.limits).columns
-    names = [*segments.leading_inputs(recipe, errors.importances), *wider.columns[len(recipe.columns) :]]
+    names = [*segments.leading_inputs(recipe, errors.importances), *raw]
     parts = segments.parts_along(evaluator, recipe, {name: inputs[name] for name in names})
     lines = []
     for part in segments.weakest_parts(parts, errors.losses)[:_MOST_SEGMENTS]:
@@ -109,7 +112,7 @@ def _drift(request: LabRequest) -> list[str]:
     recipe = request.view.brief.testing_recipe
     time = evaluator.dataset.layout.data.time
     if not time:
-        return ["Drift:", "- The rows have no time, so none can be measured."]
+        return ["Drift:", "- The contract names no `data.time`, so none is measured."]
     earlier, later = np.array_split(evaluator.dataset.rows[time].arg_sort().to_numpy(), 2)
     inputs = evaluator.inputs(recipe, request.limits).columns
     psi_by_input = {

@@ -11,6 +11,7 @@ from runner.agent_host.laboratory.request import LabRequest
 from runner.agent_host.table_text import describe_table
 from runner.agents.service import GroupedQuery
 from runner.contract.data_section import AGE, BASE, FEATURES, ROW
+from runner.data.labels import Floats
 from runner.errors import RoundEnded, UnknownName, suggestion
 from runner.evaluation.segments import bands_by_rank
 from runner.features.batches import Batch
@@ -36,9 +37,9 @@ def profile(request: LabRequest, table: str, expression: str) -> list[str]:
     values = rows.values(expression)
     if table == FEATURES:
         return [disclosure.describe_feature(values.alias("value"), request.privacy)]
-    evaluator = request.evaluator
     cells = rows.holders().with_columns(value=values)
-    return disclosure.describe_column(cells, evaluator.splits.labels, evaluator.dataset.target, request.privacy)
+    labels, notes = _outcomes(request)
+    return [*disclosure.describe_column(cells, labels, request.evaluator.dataset.target, request.privacy), *notes]
 
 
 def grouped(request: LabRequest, query: GroupedQuery) -> list[str]:
@@ -65,8 +66,15 @@ def grouped(request: LabRequest, query: GroupedQuery) -> list[str]:
         if is_wanted.dtype != pl.Boolean:
             raise RoundEnded("failed", "sql", "`where` must be a condition, such as amount > 0.")
         cells = cells.filter(is_wanted)
-    evaluator = request.evaluator
-    return disclosure.describe_groups(cells, query.by, evaluator.splits.labels, evaluator.dataset.target)
+    labels, notes = _outcomes(request)
+    return [*disclosure.describe_groups(cells, query.by, labels, request.evaluator.dataset.target), *notes]
+
+
+def _outcomes(request: LabRequest) -> tuple[Floats, list[str]]:
+    """Return the labels on the scale on which the metric takes errors, and a note if that is not their own."""
+    objective = request.evaluator.fitter.metric.objective
+    notes = ["An outcome here is log(1 + amount), as the metric takes it."] if objective.logarithmic else []
+    return objective.to_scale(request.evaluator.splits.labels), notes
 
 
 def _as_bands(numbers: pl.Series) -> pl.Series:

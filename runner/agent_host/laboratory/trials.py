@@ -23,6 +23,8 @@ class TrialResult(NamedTuple):
     predictions: Floats
     """Repeats × rows × outputs."""
     importances: dict[str, float]
+    seconds: float
+    """What its fits took together."""
 
 
 class Gain(NamedTuple):
@@ -53,7 +55,7 @@ def trial(recipe: Recipe, request: LabRequest) -> TrialResult:
     fits = fitter.fit(jobs, request.limits)
     predictions = fitter.out_of_fold_predictions(jobs, fits)
     importances = {name: float(np.mean([fit.importances.get(name, 0) for fit in fits])) for name in recipe.inputs}
-    return TrialResult(fitter.score(predictions), predictions, importances)
+    return TrialResult(fitter.score(predictions), predictions, importances, sum(sum(fit.seconds) for fit in fits))
 
 
 def gain_over(parent: TrialResult, result: TrialResult, request: LabRequest) -> Gain:
