@@ -114,7 +114,8 @@ def round_line(round_: Round, most: int = 500) -> str:
     hypothesis = _shortened(str(round_.proposal.get("hypothesis", "")), most // 2)
     verdict = round_.verdict.capitalize()
     if test := round_.comparison:
-        verdict += f" ({figure(test.gain, True, test.score)} ± {figure(test.stderr, like=test.score)})"
+        gain = f"{figure(test.gain, True, test.score)} ± {figure(test.stderr, like=test.score)}"
+        verdict += f" ({gain} against the champion)" if "parent" in round_.proposal else f" ({gain})"
     if round_.verdict == "rejected" and is_promising(round_.lift):
         verdict += ", but ahead of its parent"
     return "- " + markdown(f"{title}: {hypothesis} {verdict}. {_shortened(round_.reason, most)}")
@@ -146,6 +147,8 @@ def _contract_lines(brief: Brief) -> list[str]:
         f"- Target: {markdown(target)}. Feature code never sees it.",
         f"- Metric: {evaluation.traits.title} ({direction} is better), under {contract.cv} CV.",
     ]
+    if contract.cv == "time":
+        lines.append("- The discovery rows, which the tools see, are mostly early ones. Rounds score later periods.")
     if evaluation.horizon:
         lines.append(f"- Rows lie up to {evaluation.horizon} past their origin, where tables are cut.")
     if count := contract.data.count_without_origin:
@@ -195,8 +198,8 @@ def _champion_lines(brief: Brief) -> list[str]:
         recipe = brief.testing_recipe
         lines.append(
             f"Proposals build on round {brief.testing_round.round} (score {figure(brief.testing_round.score or 0)}), "
-            "the best under the model that the built-in search tests features with. What gains over it is kept, and "
-            "faces the champion again in the next ensemble. That round has:"
+            "the best of the branch that the built-in search follows. What gains over it is kept, and faces the "
+            "champion again in the next ensemble, which may also take a model from any other round. That round has:"
         )
     if recipe.members:
         members = listed((f"{member.weight:.2f} {member.model.family}" for member in recipe.members), 12)
@@ -206,7 +209,7 @@ def _champion_lines(brief: Brief) -> list[str]:
     else:
         settings = listed((f"{name} {value}" for name, value in recipe.model.params.items()), 30)
         lines.append(f"{model_title(recipe.model.family)}, with {settings}.")
-    lines.append(f"Shares of {STAND_IN.title}'s gain, on discovery rows:")
+    lines.append(f"The inputs' shares of the gain in a quick {STAND_IN.title}, on discovery rows:")
     fitted = set(recipe.features) - set(recipe.row_features())
     shares = brief.testing_importances
     names = sorted(shares, key=lambda name: -shares[name])

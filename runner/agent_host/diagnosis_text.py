@@ -56,6 +56,8 @@ def _reading(round_: Round, run: RunSoFar) -> str:
             f"Alone it scores {figure(round_.score or 0)}, and does not win. "
             "An ensemble may still choose it, if it errs differently from the others."
         )
+    if round_.proposal.get("action") == "ensemble":
+        return f"The blend scores {figure(round_.score or 0)}. Its members stay open to later ensembles."
     add_to_it = f"Build on it with `parent: {round_.round}`, and the gains count together."
     if run.contract.searches_meanwhile and is_promising(round_.lift):
         add_to_it = "It is kept: later proposals, yours too, have its features for as long as its branch is the best."

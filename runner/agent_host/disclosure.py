@@ -90,7 +90,7 @@ def describe_groups(cells: pl.DataFrame, titles: Sequence[str], labels: Floats, 
 
 def _within(group: _RowGroup, band: _RowGroup, title: str) -> _RowGroup:
     """Return the rows of a band that are in a group too. The first group, which has no name, holds every row."""
-    name = f"{title[:_LONGEST_TITLE]} {band.name}"
+    name = f"{title} {band.name}" if len(title) <= _LONGEST_TITLE else f"({title[:_LONGEST_TITLE]}…) {band.name}"
     if not group.name:
         return _RowGroup(name, band.cells)
     return _RowGroup(f"{group.name}, {name}", band.cells.filter(pl.col("place").is_in(group.cells["place"].implode())))

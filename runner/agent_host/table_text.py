@@ -12,6 +12,7 @@ from runner.records.text import markdown
 
 _LEAST_ROOM_FOR_A_TABLE = 200
 _UNSHARED_ROOM = 40
+_VALUES_TO_TELL_A_SIZE = 60
 
 
 def describe_tables(tables: Sequence[TableProfile], privacy: Privacy, room: int) -> list[str]:
@@ -55,6 +56,8 @@ def _column_line(column: ColumnProfile, privacy: Privacy) -> str:
             facts.append("free text")
         if may_show_aggregates(privacy):
             facts += [f"{column.distinct:,} distinct", f"{column.missing:.0%} blank"]
+            if column.kind in ("number", "integer") and not column.is_key:
+                facts += _size(column)
     line = f"{column.name}: {', '.join(facts)}"
     if column.meaning:
         line += f'; "{column.meaning}"'
@@ -68,6 +71,14 @@ def _column_line(column: ColumnProfile, privacy: Privacy) -> str:
         codes = listed(column.codes, 12)
         line += f"; NULL for the special values {codes}, which {code_column(column.name)} holds as text"
     return f"- {markdown(line)}"
+
+
+def _size(column: ColumnProfile) -> list[str]:
+    """Give a varied number's median size to one digit, which tells a fraction from a percentage."""
+    if column.distinct < _VALUES_TO_TELL_A_SIZE or not column.scale:
+        return []
+    rounded = float(f"{column.scale:.1g}")
+    return [f"of a size around {rounded:g}"]
 
 
 def _names_by_kind(columns: Iterable[ColumnProfile]) -> list[str]:

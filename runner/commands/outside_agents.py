@@ -26,6 +26,7 @@ from runner.records.events import Round
 from runner.records.pulse import read_pulse
 from runner.records.state import RunState
 from runner.records.storage import write_whole
+from runner.records.text import figure
 from runner.records.tools import OwnTool
 from runner.records.workspace import RunPaths
 from runner.supervisor.lock import holder
@@ -77,11 +78,15 @@ def standing(paths: RunPaths, state: RunState) -> str:
     """Say whether a run is live and how much of its time is left, and nothing of the holdout."""
     status = status_of(paths, state)
     if status["state"] == "finished":
-        return "The run has finished."
+        champion = state.rounds[-1].champion
+        return f"The champion is round {champion.round}, at {figure(champion.score)} in CV. The run has finished."
     pulse = read_pulse(paths.pulse)
     kept_back = (pulse.final_seconds or 0) + pulse.ensemble_seconds
     seconds_left = max(status["max_time"] - status["elapsed"] - kept_back, 0)
     sentence = f"The run is {status['state']}, with about {format_seconds(seconds_left)} left for rounds."
+    if not seconds_left and status["state"] == "running":
+        to_the_end = format_seconds(max(status["max_time"] - status["elapsed"], 0))
+        sentence = f"No time is left for proposals. The run ends, with its final model, in about {to_the_end}."
     if state.rounds:
         sentence += f" Its latest round is {state.rounds[-1].round}."
     return sentence

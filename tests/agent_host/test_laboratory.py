@@ -87,7 +87,7 @@ def test_a_dry_run_of_a_model_says_what_it_is_given_and_withholds_what_it_prints
     assert answer.ok, answer.text
     passes, fit, columns, log = answer.text.splitlines()
     assert passes.startswith("It passes") and fit.startswith("One fit on ")
-    assert columns.startswith("X has ") and "kind" in columns and "secret" not in columns
+    assert columns.startswith("X has these floats: ") and columns.endswith("texts: kind.") and "secret" not in columns
     assert log == "Its log is shown only under `agent.privacy: rows`."
 
 
@@ -118,7 +118,7 @@ def test_a_grouped_query_gives_large_groups_alone(toolbox):
 def test_the_whole_description_and_the_dictionary_are_in_reach(project, toolbox):
     brief = (project.folder / "brief.md").read_text()
     assert "bureau's score" not in brief and "The tool `description` has them all" in brief
-    assert '"Debt to income"' in brief and "Not this one" not in brief
+    assert 'of a size around 0.7; "Debt to income"' in brief and "Not this one" not in brief
     assert toolbox.description("SIGNAL", 1).text == "# Description\n\nThe signal is a bureau's score."
     assert "train.csv | a | Debt to income" in toolbox.description("", 2).text
     assert toolbox.description("", 3).text == "There is no page 3: it has 2 pages."

@@ -1,5 +1,7 @@
 """Builds a proposal on a small sample with every check of a round, and measures nothing."""
 
+import polars as pl
+
 from runner.agent_host import disclosure
 from runner.agent_host.laboratory.request import LabRequest
 from runner.agent_host.laboratory.variants import variants_of
@@ -56,4 +58,7 @@ def _fit_once(recipe: Recipe, inputs: Inputs, request: LabRequest) -> list[str]:
             f"One fit on {counted(len(fold.train), 'row')} took {format_seconds(sum(fit.seconds))}. A round makes "
             f"{fits} fits on most of the training rows."
         )
-    return [*lines, f"X has {counted(len(recipe.inputs), 'column')}: {listed(recipe.inputs, _MOST_COLUMNS_NAMED)}."]
+    texts = [name for name in recipe.inputs if inputs.columns[name].dtype == pl.String]
+    numbers = [name for name in recipe.inputs if name not in texts]
+    number_names, text_names = (listed(names, _MOST_COLUMNS_NAMED) or "none" for names in (numbers, texts))
+    return [*lines, f"X has these floats: {number_names}. It has these texts: {text_names}."]
