@@ -55,8 +55,8 @@ _HOW_TO_PROPOSE = """\
 A feature is one DuckDB SELECT, or Python where the contract allows it, that returns `_row` and new columns, at most
 one row for each `_row`. A value may depend only on its own row and that row's past. Related tables are already joined
 to `base` and cut at each row's decision time. `features` holds `_row` and the champion's computed row features.
-The supervisor does all measuring. From outside, put a `.sql`, `.py` or `.yaml` file in `experiments/inbox/`;
-`runner instructions` says more."""
+The supervisor does all measuring. Use `propose` or, with no such tool, put a `.sql`, `.py` or `.yaml` file in
+`experiments/inbox/`; `runner instructions` says more."""
 
 
 class BriefText(NamedTuple):
@@ -118,7 +118,8 @@ def round_line(round_: Round, most: int = 500) -> str:
         verdict += f" ({gain} against the champion)" if "parent" in round_.proposal else f" ({gain})"
     if round_.verdict == "rejected" and is_promising(round_.lift):
         verdict += ", but ahead of its parent"
-    return "- " + markdown(f"{title}: {hypothesis} {verdict}. {_shortened(round_.reason, most)}")
+    opening = markdown(f"{title}: {hypothesis} {verdict}.")
+    return f"- {opening} {advice(_shortened(round_.reason, most))}"
 
 
 def _shortened(text: str, most: int) -> str:
@@ -147,7 +148,12 @@ def _contract_lines(brief: Brief) -> list[str]:
         f"- Target: {markdown(target)}. Feature code never sees it.",
         f"- Metric: {evaluation.traits.title} ({direction} is better), under {contract.cv} CV.",
     ]
-    if contract.cv == "time":
+    if not brief.can_screen:
+        lines.append(
+            "- The data is so small that the tools see the rows that rounds score. Every variant of an experiment "
+            "therefore raises the bar for all your later rounds: try few."
+        )
+    elif contract.cv == "time":
         lines.append("- The discovery rows, which the tools see, are mostly early ones. Rounds score later periods.")
     if evaluation.horizon:
         lines.append(f"- Rows lie up to {evaluation.horizon} past their origin, where tables are cut.")

@@ -8,7 +8,7 @@ from runner.contract.schema import Contract
 from runner.errors import listed
 from runner.records.events import Round
 from runner.records.findings import Diagnosis, Segment
-from runner.records.search_tree import is_promising
+from runner.records.search_tree import SearchTree, is_promising
 from runner.records.text import figure
 
 _SHARE_OF_A_USED_FEATURE = 0.002
@@ -59,8 +59,11 @@ def _reading(round_: Round, run: RunSoFar) -> str:
     if round_.proposal.get("action") == "ensemble":
         return f"The blend scores {figure(round_.score or 0)}. Its members stay open to later ensembles."
     add_to_it = f"Build on it with `parent: {round_.round}`, and the gains count together."
-    if run.contract.searches_meanwhile and is_promising(round_.lift):
-        add_to_it = "It is kept: later proposals, yours too, have its features for as long as its branch is the best."
+    if run.contract.searches_meanwhile and _is_on_the_best_branch(round_, run):
+        add_to_it = (
+            "Its branch is the best for now, so later proposals have its features. The search may leave it for a "
+            f"better one, and `parent: {round_.round}` then comes back to it."
+        )
     parent = run.rounds[round_.parent or 0]
     if parent.round != round_.champion.round and round_.score is not None and parent.score is not None:
         change = (
@@ -74,6 +77,14 @@ def _reading(round_: Round, run: RunSoFar) -> str:
     if round_.gain < -_STDERRS_OF_A_LOSS * round_.stderr:
         return "It is worse than the champion, and not merely unproven."
     return "It showed no gain, and no clear loss."
+
+
+def _is_on_the_best_branch(round_: Round, run: RunSoFar) -> bool:
+    """Return whether the round that proposals now build on is this one, or comes from it."""
+    number: int | None = SearchTree(run.rounds, (), run.contract.agent.search).nodes[0].round
+    while number is not None and number > round_.round:
+        number = run.rounds[number].parent
+    return number == round_.round
 
 
 def _use_of_features(diagnosis: Diagnosis) -> list[str]:

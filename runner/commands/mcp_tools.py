@@ -82,6 +82,8 @@ class McpTools:
 
     def _paths(self) -> RunPaths:
         """Return the run that was named or else, where the workspace has several, the live one."""
+        if not self._workspace.run_names():
+            raise RunnerError(f"{self._workspace.root}: there is no run here yet. If one is starting, try again soon.")
         if self._run is None:
             for name in self._workspace.run_names():
                 if outside_agents.is_live(RunPaths(self._workspace, name)):

@@ -26,6 +26,7 @@ _MOST_INPUTS_TO_SEGMENT = 30
 _FEWEST_ROWS_IN_A_SEGMENT = 30
 _OVERLAP_OF_TWINS = 0.9
 _LONGEST_VALUE_SHOWN = 40
+_ENDS = ("at the lower of its two values", "at the higher of its two values")
 _QUARTERS = ("in its lowest quarter", "in its second quarter", "in its third quarter", "in its highest quarter")
 
 
@@ -122,6 +123,9 @@ def _parts(column: pl.Series, levels: tuple[object, ...]) -> Iterator[tuple[str,
     if column.dtype == pl.String:
         for level in levels:
             yield f'"{str(level)[:_LONGEST_VALUE_SHOWN]}"', column.eq_missing(level).to_numpy()
+    elif values.drop_nulls().n_unique() == len(_ENDS):
+        for part, value in zip(_ENDS, (values.min(), values.max()), strict=True):
+            yield part, values.eq_missing(value).to_numpy()
     elif values.count():
         quarter_of_row = bands_by_rank(values, len(_QUARTERS))
         for quarter, part in enumerate(_QUARTERS):

@@ -1,11 +1,15 @@
 """What a round tried, as far as its steps have found out."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from runner.errors import counted, listed
 from runner.inbox.entry import Entry
 from runner.records.findings import Seed
 from runner.records.recipe import Recipe
+
+_NAMES_TOLD = 3
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,8 @@ class Attempt:
     parent_round: int | None = None
     added: tuple[str, ...] = ()
     dropped: tuple[str, ...] = ()
+    passed_over: tuple[str, ...] = ()
+    """The outputs that were not added, since they are constant or repeat an input."""
     definition: str | None = None
     """The hash of the code behind the added features."""
     values: str | None = None
@@ -37,6 +43,14 @@ class Attempt:
     """Sentences that go before the verdict's reason."""
     recipes: tuple[Recipe, ...] = ()
     """Its parent and its challenger, which are the likeliest to be built on next."""
+
+    def passing_over(self, outputs: Iterable[str], kept: Collection[str]) -> "Attempt":
+        """Return the attempt with those of the outputs that were not kept on record."""
+        names = tuple(name for name in outputs if name not in kept)
+        if not names:
+            return self
+        remark = f"Passed over {counted(len(names), 'constant or repeated column')}: {listed(names, _NAMES_TOLD)}."
+        return replace(self, passed_over=names).remarking(remark)
 
     def remarking(self, remark: str) -> "Attempt":
         """Return the attempt with one more remark."""

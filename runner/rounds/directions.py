@@ -117,8 +117,13 @@ def _declared_directions(result: ActionResult, proposal: Proposal, context: Buil
         input_called = {computed[name].feature.output: name for name in result.attempt.added}
     else:
         input_called = {name: name for name in recipe.inputs}
-    names = [input_called[name] for name in known_names(proposal.monotone, input_called)]
-    declared = dict(zip(names, proposal.monotone.values(), strict=False))
+    # Its author cannot know that an output repeats an input, so the direction of such a one is no fault.
+    outputs = known_names(proposal.monotone, [*result.attempt.passed_over, *input_called])
+    declared = {
+        input_called[output]: direction
+        for output, direction in zip(outputs, proposal.monotone.values(), strict=False)
+        if output in input_called
+    }
     if declared and context.evaluator.dataset.target.task == "multiclass":
         raise RoundEnded("failed", "proposal", "A direction has no meaning with more than two classes.")
     kinds = context.visibility.kinds_in(recipe)

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ from runner.agents.service import GroupedQuery, ServiceClosed
 from runner.commands.outside_toolbox import experiment_with_files, open_toolbox
 from runner.errors import RunnerError
 from runner.inbox.entry import Entry
+from runner.records.recipe import Model
 from runner.records.workspace import Workspace
 
 ROWS = 6000
@@ -70,6 +72,15 @@ def test_each_variant_has_its_gain_or_its_error_and_each_output_what_it_adds(too
     assert nothing["gain"] is None and '"nothing" not found' in nothing["error"]
     assert leaves["name"] == "leaves_2" and leaves["gain"] < -3 * leaves["stderr"]
     assert cheat["error"] == 'Refused (scope.forbidden_columns): It reads "secret", which is forbidden.'
+
+
+def test_a_model_that_reports_no_gains_has_the_shares_of_the_stand_in(toolbox):
+    view = toolbox.current_view()
+    linear = view.brief.recipe.with_model(Model(family="linear"))
+    over_linear = replace(view, brief=replace(view.brief, recipes={0: linear}))
+    variant = entry("signal", sql="SELECT _row, signal FROM extra")
+    (result,) = toolbox.discovery.experiment(over_linear, [variant]).results
+    assert result.outputs[0].share > 0.1
 
 
 def test_the_diagnosis_finds_what_was_planted(toolbox):

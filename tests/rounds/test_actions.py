@@ -45,6 +45,11 @@ PROPOSALS = {
           u::DECIMAL(9, 2) AS dec, to_days((9 * v)::INT) AS span,
           1 / (u > 0)::INT AS "inf, ""quoted"" [1]", NULL AS nothing FROM base""",
     "open_ended": "SELECT _row, CASE WHEN u < 1 THEN 'infinity'::DATE ELSE DATE '2020-01-01' END AS until FROM base",
+    "direction_of_a_repeat": {
+        "action": "add_features",
+        "sql": "SELECT _row, v * w AS vw, 1 AS one FROM base",
+        "monotone": {"one": "increasing", "vw": "decreasing"},
+    },
     "ensemble": {"action": "ensemble", "rounds": [0, 1]},
 }
 
@@ -77,6 +82,7 @@ def run(tmp_path_factory):
         ("no_row", "failed", "must return _row"),
         ("many_rows", "failed", "several rows for one _row"),
         ("a_list", "failed", "must be a number, text, flag or date"),
+        ("direction_of_a_repeat", "rejected", "Passed over 1 constant or repeated column: one."),
         ("every_type", "rejected", "Passed over 1 "),
         ("open_ended", "rejected", ""),
         ("ensemble", "rejected", "lightgbm (round 1)"),

@@ -158,7 +158,8 @@ def _most_left_out(result: TrialResult, variants: int, request: LabRequest) -> i
 
 def _outputs(built: _Built, result: TrialResult, gain: Gain, most: int, request: LabRequest) -> list[OutputResult]:
     """Return each new feature's share, the largest first, and for the first few what the variant loses without them."""
-    names = sorted(built.added, key=lambda name: -result.importances[name])
+    shares = trials.shares_of_inputs(built.recipe, result, request) if built.added else {}
+    names = sorted(built.added, key=lambda name: -shares[name])
     if len(names) == 1 and len(built.recipe.inputs) > len(built.parent.inputs):
         adds = {names[0]: gain}
     else:
@@ -167,7 +168,7 @@ def _outputs(built: _Built, result: TrialResult, gain: Gain, most: int, request:
     if disclosure.may_show_aggregates(request.privacy):
         columns = request.evaluator.inputs(built.recipe, request.limits).columns
         repeated = {repeat.feature: repeat.of for repeat in find_repeats(names, columns)}
-    return [OutputResult(name, result.importances[name], adds.get(name), repeated.get(name)) for name in names]
+    return [OutputResult(name, shares[name], adds.get(name), repeated.get(name)) for name in names]
 
 
 def _losses_without(names: list[str], recipe: Recipe, result: TrialResult, request: LabRequest) -> dict[str, Gain]:

@@ -127,11 +127,12 @@ def _drift(request: LabRequest) -> list[str]:
 
 def _errors_of_the_champion(request: LabRequest) -> RowErrors:
     """Return the errors on every row. The fits are remembered until the champion changes."""
-    result = trials.trial(trials.with_testing_model(request.view.brief.testing_recipe, request), request)
+    recipe = trials.with_testing_model(request.view.brief.testing_recipe, request)
+    result = trials.trial(recipe, request)
     rows = np.arange(request.evaluator.dataset.labelled)
     predictions = result.predictions.mean(axis=0)
     losses = segments.losses_of(request.evaluator.fitter, rows, predictions)
-    return RowErrors(rows, predictions, losses, result.importances)
+    return RowErrors(rows, predictions, losses, trials.shares_of_inputs(recipe, result, request))
 
 
 _INQUIRIES: dict[Topic, Callable[[LabRequest], list[str]]] = {

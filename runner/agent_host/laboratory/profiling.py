@@ -52,8 +52,11 @@ def grouped(request: LabRequest, query: GroupedQuery) -> list[str]:
     keys = [rows.values(expression) for expression in query.by]
     if query.table == FEATURES and not disclosure.may_show_rows(request.privacy):
         # Code may have spread one cell over every row, so no value of a feature is safe to show.
-        if query.mean or not all(key.dtype.is_numeric() for key in keys):
-            raise RoundEnded("refused", "agent.privacy", "Features are grouped by rank: give numbers, and no mean.")
+        if query.mean:
+            raise RoundEnded("refused", "agent.privacy", "No mean of a feature is told. Leave `mean` out.")
+        if not all(key.dtype.is_numeric() for key in keys):
+            reason = "Features are grouped by rank, so give numbers, and no condition or text."
+            raise RoundEnded("refused", "agent.privacy", reason)
         keys = [_as_bands(key) for key in keys]
     cells = rows.holders().with_columns(key.alias(f"key {place}") for place, key in enumerate(keys))
     if query.mean:

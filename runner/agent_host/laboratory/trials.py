@@ -58,6 +58,14 @@ def trial(recipe: Recipe, request: LabRequest) -> TrialResult:
     return TrialResult(fitter.score(predictions), predictions, importances, sum(sum(fit.seconds) for fit in fits))
 
 
+def shares_of_inputs(recipe: Recipe, result: TrialResult, request: LabRequest) -> dict[str, float]:
+    """Return each input's share of the gain in a trial or, where its model reports none, in the stand-in."""
+    if any(result.importances.values()):
+        return result.importances
+    evaluator = request.evaluator
+    return evaluator.fitter.importances(recipe, evaluator.inputs(recipe, request.limits), request.limits)
+
+
 def gain_over(parent: TrialResult, result: TrialResult, request: LabRequest) -> Gain:
     """Compare two results row by row."""
     evaluator = request.evaluator

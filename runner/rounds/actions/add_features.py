@@ -6,7 +6,7 @@ from typing import Any
 
 from runner.contract.actions import STATISTICS_TOOL
 from runner.contract.data_section import FEATURES
-from runner.errors import RoundEnded, counted, listed
+from runner.errors import RoundEnded, listed
 from runner.evaluation.evaluator import Evaluator
 from runner.features import library, user_tools
 from runner.records.proposal import Proposal
@@ -64,8 +64,7 @@ def add_outputs(admitted: AdmittedProposal, context: BuildContext, may_rename: b
     attempt = replace(attempt, definition=group.definition, added=_names(group.features))
     with reporting(attempt):
         new = new_outputs.worth_adding(group, parent, parent.without(replaced), attempt.entry.author, context)
-    if passed_over := len(group.features) - len(new):
-        attempt = attempt.remarking(f"Passed over {counted(passed_over, 'constant or repeated column')}.")
+    attempt = attempt.passing_over(_names(group.features), kept=_names(new))
 
     # The new set may build on what it replaces, so those features stay computed though they are no inputs.
     beneath = parent.without(replaced, still_read=group.reads.get(FEATURES, ()))

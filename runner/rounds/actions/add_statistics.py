@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from runner.errors import RoundEnded, UnknownName, counted, listed
+from runner.errors import RoundEnded, UnknownName, listed
 from runner.features.statistics.describing import Outcomes, describe_statistics
 from runner.records.proposal import Proposal
 from runner.records.recipe import FeatureSet, Recipe
@@ -42,9 +42,7 @@ def apply(admitted: AdmittedProposal, context: BuildContext) -> ActionResult:
             recipe = recipe.adding(group)
         if not new:
             raise reasons[0]
-    attempt = replace(attempt, added=tuple(new))
-    if passed_over := len(wanted) - len(new):
-        attempt = attempt.remarking(f"Passed over {counted(passed_over, 'constant or repeated column')}.")
+    attempt = replace(attempt, added=tuple(new)).passing_over(wanted, kept=new)
     return ActionResult(recipe.without({*outputs, *replaced} - set(new)), attempt)
 
 

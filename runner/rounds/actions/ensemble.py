@@ -43,9 +43,8 @@ def apply(admitted: AdmittedProposal, context: BuildContext) -> ActionResult:
     if proposal.method == "select":
         return library.select(attempt, context)
     parts, union, left_out = _gather_parts(admitted, context)
-    if left_out:
-        rounds = listed(str(number) for number in left_out)
-        attempt = attempt.remarking(f"Left out round {rounds}: its features clash by name, or pass `max_features`.")
+    for cause, numbers in left_out.items():
+        attempt = attempt.remarking(f"Left out round {listed(str(number) for number in numbers)}: {cause}.")
     with reporting(attempt):
         if len(parts) < 2:
             reason = "An ensemble needs two different models. Name more `rounds` or `models`."
@@ -53,15 +52,20 @@ def apply(admitted: AdmittedProposal, context: BuildContext) -> ActionResult:
         return _weighted(parts, union, proposal.method == "stack", attempt, context)
 
 
-def _gather_parts(admitted: AdmittedProposal, context: BuildContext) -> tuple[list[_Part], Recipe, list[int]]:
-    """Return the distinct models to weigh, a recipe of all their inputs, and the rounds that could not join."""
+def _gather_parts(
+    admitted: AdmittedProposal, context: BuildContext
+) -> tuple[list[_Part], Recipe, dict[str, list[int]]]:
+    """Return the distinct models to weigh, a recipe of all their inputs, and by cause the rounds that cannot join."""
     distinct: dict[str, _Part] = {}
     union = Recipe()
-    left_out = []
+    left_out: dict[str, list[int]] = {}
     for number, recipe in _source_recipes(admitted, context):
         wider = joined(union, recipe)
-        if wider is None or len(wider.inputs) > context.contract.simplicity.max_features:
-            left_out.append(number)
+        if wider is None:
+            left_out.setdefault("its features clash by name with an earlier member's", []).append(number)
+            continue
+        if len(wider.inputs) > context.contract.simplicity.max_features:
+            left_out.setdefault("its features would pass `max_features`", []).append(number)
             continue
         union = wider
         for single in recipe.parts():
