@@ -99,7 +99,7 @@ def test_a_dry_run_of_a_model_says_what_it_is_given_and_withholds_what_it_prints
     passes, fit, columns, log = answer.text.splitlines()
     assert passes.startswith("It passes") and fit.startswith("One fit on ")
     assert columns.startswith("X has these floats: ") and columns.endswith("texts: kind.") and "secret" not in columns
-    assert log == "Its log is shown only under `agent.privacy: rows`."
+    assert log == "What it printed is shown only under `agent.privacy: rows`."
 
 
 def test_outcomes_are_on_the_scale_of_the_metric(tmp_path):

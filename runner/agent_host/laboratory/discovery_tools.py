@@ -125,8 +125,8 @@ class DiscoveryTools:
         lines = truncate_lines(lines, _ANSWER_CHARACTERS)
         if log and disclosure.may_show_rows(request.privacy):
             lines.append(f"Its log:\n{log[-_LOG_CHARACTERS:]}")
-        elif log:
-            lines.append("Its log is shown only under `agent.privacy: rows`.")
+        elif request.limits.printed:
+            lines.append("What it printed is shown only under `agent.privacy: rows`.")
         return ToolAnswer("\n".join(lines), succeeded)
 
 
