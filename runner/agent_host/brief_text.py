@@ -22,7 +22,7 @@ MOST_CHARACTERS = 56_000
 """No brief is longer than this."""
 _ROOM = {
     "Goal": 1000,
-    "Contract": 1500,
+    "Contract": 1700,
     "How to propose": 700,
     "Tables": 14_000,
     "Description of the data": 4500,
@@ -224,7 +224,8 @@ def _champion_lines(brief: Brief) -> list[str]:
         lines.append(f"- {markdown(name)}{remark}: {shares[name]:.1%}")
     if others := names[_INPUTS_WITH_A_SHARE:]:
         together = sum(shares[name] for name in others)
-        lines.append(f"{len(others)} more have {together:.0%}. `profile` lists the table `features`.")
+        lines.append(f"{len(others)} more have {together:.0%}. `profile` lists the table `features`. The next are:")
+        lines.append(markdown(listed(others, _INPUTS_WITH_A_SHARE)))
     return lines
 
 
