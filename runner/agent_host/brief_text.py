@@ -15,7 +15,6 @@ from runner.families.registry import STAND_IN, is_installed, model_title
 from runner.records.brief import Brief
 from runner.records.events import Round
 from runner.records.idea_families import family_of, open_families
-from runner.records.search_tree import is_promising
 from runner.records.text import advice, figure, markdown
 
 MOST_CHARACTERS = 56_000
@@ -116,8 +115,6 @@ def round_line(round_: Round, most: int = 500) -> str:
     if test := round_.comparison:
         gain = f"{figure(test.gain, True, test.score)} ± {figure(test.stderr, like=test.score)}"
         verdict += f" ({gain} against the champion)" if "parent" in round_.proposal else f" ({gain})"
-    if round_.verdict == "rejected" and is_promising(round_.lift):
-        verdict += ", but ahead of its parent"
     opening = markdown(f"{title}: {hypothesis} {verdict}.")
     return f"- {opening} {advice(_shortened(round_.reason, most))}"
 
