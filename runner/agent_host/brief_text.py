@@ -15,7 +15,7 @@ from runner.families.registry import STAND_IN, is_installed, model_title
 from runner.records.brief import Brief
 from runner.records.events import Round
 from runner.records.idea_families import family_of, open_families
-from runner.records.text import advice, figure, markdown
+from runner.records.text import advice, figure, format_gain, markdown
 
 MOST_CHARACTERS = 56_000
 """No brief is longer than this."""
@@ -113,7 +113,7 @@ def round_line(round_: Round, most: int = 500) -> str:
     hypothesis = _shortened(str(round_.proposal.get("hypothesis", "")), most // 2)
     verdict = round_.verdict.capitalize()
     if test := round_.comparison:
-        gain = f"{figure(test.gain, True, test.score)} ± {figure(test.stderr, like=test.score)}"
+        gain = format_gain(test.gain, test.stderr, test.score)
         verdict += f" ({gain} against the champion)" if "parent" in round_.proposal else f" ({gain})"
     opening = markdown(f"{title}: {hypothesis} {verdict}.")
     return f"- {opening} {advice(_shortened(round_.reason, most))}"

@@ -93,12 +93,18 @@ def ui_command(
 
 
 @app.command("report")
-def report_command(run: RunOption = None, root: WorkspaceOption = Path()) -> None:
+def report_command(
+    format_: Annotated[
+        Literal["html", "docx"], typer.Option("--format", help="With docx, the model card is also written for Word.")
+    ] = "html",
+    run: RunOption = None,
+    root: WorkspaceOption = Path(),
+) -> None:
     """Write the report, the model card and the phase reports."""
     paths = Workspace(root).find(run)
 
     from runner.journal.replay import load_state
-    from runner.reports.writing import write_report
+    from runner.reports.writing import write_report, write_word_card
     from runner.rounds.files import RoundFiles
 
     state = load_state(paths)
@@ -107,7 +113,10 @@ def report_command(run: RunOption = None, root: WorkspaceOption = Path()) -> Non
     if state.stops:
         last_stop = state.stops[-1]
         paths.check_model(last_stop.model, last_stop.files)
-    write_report(paths, state, RoundFiles(paths).recipe(state.champion))
+    champion = RoundFiles(paths).recipe(state.champion)
+    if format_ == "docx":
+        print(f"Wrote {write_word_card(paths, state, champion)}.")
+    write_report(paths, state, champion)
     print(f"Wrote {paths.report}, with report.md, model-card.html and phases/ beside it.")
 
 

@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from runner.cli.options import JsonOption, RunOption, WorkspaceOption
-from runner.errors import RunnerError
 from runner.records.clock import awake_time
 from runner.records.text import printable
 from runner.records.workspace import Workspace
@@ -66,12 +65,15 @@ def status_command(as_json: JsonOption = False, run: RunOption = None, root: Wor
     """Show where a run stands."""
     from runner.cli.status_text import status_text
     from runner.commands.status import status_of
+    from runner.journal.replay import load_state
 
-    status = status_of(Workspace(root).find(run))
+    paths = Workspace(root).find(run)
+    state = load_state(paths)
+    status = status_of(paths, state)
     if as_json:
         print(json.dumps(status, indent=1))
     else:
-        print(printable(status_text(status)))
+        print(printable(status_text(paths, state, status)))
 
 
 @app.command("nudge")
@@ -84,18 +86,19 @@ def nudge_command(
 
     workspace = Workspace(root)
     live_run = holder(workspace)
-    if live_run:
-        name = live_run.name if run in (None, live_run.name) else workspace.find(run).name
-        if name != live_run.name:
-            raise RunnerError(
-                f'Run "{live_run.name}" is live here and would take the nudge. Send it once "{name}" is running.'
-            )
-        message = f'The nudge is in the inbox. Run "{name}" reads it before its next round.'
-    elif not run and not workspace.run_names() and root.is_dir():
+    # A live run may not have journaled its start yet.
+    if live_run and run in (None, live_run.name):
+        message = f'The nudge is in the inbox. Run "{live_run.name}" reads it before its next round.'
+    elif run:
+        message = f'The nudge waits in the inbox for run "{workspace.find(run).name}", which reads it when it goes on.'
+    elif not workspace.run_names() and root.is_dir():
         message = f"There is no run here yet. The nudge waits in {workspace.inbox} for the first one."
     else:
-        message = f'The nudge is in the inbox. Run "{workspace.find(run).name}" reads it when it is started again.'
-    drop_nudge(workspace, " ".join(words))
+        name = workspace.find(None).name
+        message = (
+            f'The nudge is in the inbox. Run "{name}" reads it when it is started again, unless another starts first.'
+        )
+    drop_nudge(workspace, " ".join(words), run)
     print(message)
 
 

@@ -2,20 +2,24 @@
 
 from typing import Any
 
+from runner.commands.next_steps import next_steps
 from runner.commands.status import RunStatus
 from runner.contract.schema import NO_LIMIT
 from runner.contract.units import format_seconds
 from runner.errors import counted
+from runner.journal.run_account import situation_of
 from runner.metrics.registry import traits_of
+from runner.records.state import RunState
 from runner.records.text import figure, one_line
+from runner.records.workspace import RunPaths
 
 
-def status_text(status: RunStatus) -> str:
+def status_text(paths: RunPaths, state: RunState, status: RunStatus) -> str:
     """Return a titled line for each part of the status that has something to say."""
     metric_title = traits_of(status["metric"]).title
     lines = {
         "Run": _run_line(status),
-        "Now": status["stopped"]["reason"] if status["stopped"] else status["activity"],
+        "Now": status["activity"] or situation_of(state, status["state"]),
         "Rounds": _rounds_line(status),
         "Time": f"{format_seconds(status['elapsed'])} of {format_seconds(status['max_time'])}",
     }
@@ -29,7 +33,8 @@ def status_text(status: RunStatus) -> str:
         lines["Suspect"] = status["suspect"]
     if status["warnings"]:
         lines["Warnings"] = f"{len(status['warnings'])}, in journal/{status['name']}.md"
-    return "\n".join(f"{title:<9} {one_line(text)}" for title, text in lines.items() if text)
+    steps = [("Next", f"{step.purpose}: {step.command}") for step in next_steps(paths, state, status["state"])]
+    return "\n".join(f"{title:<9} {one_line(text)}" for title, text in [*lines.items(), *steps] if text)
 
 
 def _run_line(status: RunStatus) -> str:
@@ -55,4 +60,6 @@ def _holdout_line(holdout: dict[str, Any], metric_title: str) -> str:
     has_scores = holdout["interval"] is not None
     if not has_scores:
         return reason
+    if not any(holdout["interval"]):
+        return f"{metric_title} {figure(holdout['score'])}. {reason}"
     return f"{metric_title} {figure(holdout['score'])} (baseline {figure(holdout['baseline'])}). {reason}"

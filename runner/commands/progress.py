@@ -11,6 +11,7 @@ from rich.padding import Padding
 from rich.status import Status
 from rich.text import Text
 
+from runner.commands.next_steps import remedy_for
 from runner.contract.units import format_seconds
 from runner.journal.markdown import Narrator
 from runner.records import events as ev
@@ -68,7 +69,8 @@ class Progress(Observer):
     def already_finished(self, state: RunState) -> None:
         """Say why the run finished, and how to go on."""
         heading = f"Run {state.contract.name} has already finished · agent: {state.opened.agent}"
-        lines = [state.stops[-1].reason, "Raise that limit to extend it, or pick a new `name`."]
+        stop = state.stops[-1]
+        lines = [stop.reason, f"To extend it, {remedy_for(stop.rule)}. For a new run, pick a new `name`."]
         self._print(heading, lines, _USUAL_STYLE)
 
     def _print(self, heading: str, lines: list[str], heading_style: str) -> None:

@@ -1,23 +1,22 @@
 """`runner status`: a run as another terminal sees it, from the journal and without its data, cache or lock."""
 
 from collections import Counter
-from typing import Any, Literal, TypedDict
+from typing import Any, TypedDict
 
 from runner.journal.replay import load_state
+from runner.journal.run_account import RunPhase, phase_of, suspicion_of
 from runner.records.experiment_log import unjournaled_experiments
 from runner.records.pulse import Pulse, read_pulse
 from runner.records.state import RunState
 from runner.records.workspace import RunPaths
 from runner.supervisor.lock import holder
 
-_Phase = Literal["running", "paused", "suspended", "finished"]
-
 
 class RunStatus(TypedDict):
     """What `runner status --json` prints. Its fields are public, and docs/commands.md describes them."""
 
     name: str
-    state: _Phase
+    state: RunPhase
     pid: int | None
     activity: str | None
     agent: str
@@ -44,7 +43,7 @@ def status_of(paths: RunPaths, state: RunState | None = None) -> RunStatus:
     pid = live_run.pid if live_run and live_run.name == paths.name else None
     state = state or load_state(paths)
     pulse = read_pulse(paths.pulse)
-    phase = _phase(state, is_live=pid is not None)
+    phase = phase_of(state, is_live=pid is not None)
     champion = state.champion if state.rounds else None
     holdout = state.champion_holdout if state.rounds else None
     return RunStatus(
@@ -64,19 +63,11 @@ def status_of(paths: RunPaths, state: RunState | None = None) -> RunStatus:
         tokens=state.spending.tokens.model_dump(),
         baseline=state.rounds[0].score if state.rounds else None,
         champion=champion.champion.model_dump(mode="json") if champion else None,
-        suspect=_suspicion(state),
+        suspect=suspicion_of(state),
         holdout=holdout.model_dump(mode="json", exclude={"event"}) if holdout else None,
         stopped=_how_it_stopped(state),
         warnings=[warning.model_dump(mode="json", include={"rule", "reason", "columns"}) for warning in state.warnings],
     )
-
-
-def _phase(state: RunState, is_live: bool) -> _Phase:
-    if state.finished:
-        return "finished"
-    if not is_live:
-        return "suspended"
-    return "paused" if state.paused else "running"
 
 
 def _elapsed(state: RunState, pulse: Pulse) -> float:
@@ -89,15 +80,6 @@ def _elapsed(state: RunState, pulse: Pulse) -> float:
 def _seconds_to_be_charged(paths: RunPaths, state: RunState) -> float:
     """Return the time of the experiments since the run was last live, which its next start adds to its clock."""
     return sum(event.seconds for event in unjournaled_experiments(paths.experiment_log, state) if event.is_charged)
-
-
-def _suspicion(state: RunState) -> str | None:
-    """Return why the champion's score is too good to believe, in cross-validation or else on the holdout."""
-    if not state.rounds:
-        return None
-    if state.champion.suspect:
-        return state.champion.suspect
-    return state.champion_holdout.suspect if state.champion_holdout else None
 
 
 def _how_it_stopped(state: RunState) -> dict[str, Any] | None:

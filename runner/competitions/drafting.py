@@ -54,7 +54,7 @@ def draft(
     if source:
         contract.put("data.source", source)
     _draft_from_data(contract, folder, read_folder(folder, targets, train), targets, metric)
-    contract.put("stopping.max_time", "1h", note="The whole run. It may end sooner, when nothing more is promoted.")
+    contract.put("stopping.max_time", "1h", note="The whole run. It may end sooner, if more time is unlikely to help.")
     note = "No key and no network. `claude` sends Anthropic what `runner check` lists."
     contract.put("agent.kind", "builtin", note=note)
     _write_contract(out, contract.text())

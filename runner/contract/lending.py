@@ -27,6 +27,8 @@ class Audit(Section):
     approval_rate: float = Field(default=0.8, gt=0, lt=1)
     adverse: Literal["higher", "lower"] = "higher"
     """Which predictions count against a row."""
+    lending: bool | None = None
+    """Whether the reports speak of approvals and bad rates. Left out, that is guessed from the rest of the contract."""
     segments: Texts = ()
     meanings: dict[str, Text] = Field(default_factory=dict)
     protected: Texts | None = None

@@ -220,6 +220,7 @@ LOOSENS_WHEN: dict[str, Callable[[KeyChange], bool]] = {
     "agent.with_builtin": _never,
     "audit.approval_rate": _never,
     "audit.adverse": _never,
+    "audit.lending": _never,
     "audit.segments": _never,
     "audit.meanings": _never,
     "audit.max_loss": _never,

@@ -15,7 +15,7 @@ from runner.contract.data_section import Data
 from runner.contract.faults import fault_at
 from runner.contract.lending import Audit, Calibration, Strategy
 from runner.contract.scorecard_section import ScorecardSection
-from runner.contract.sections import Bytes, Margin, Seconds, Section, Span, Text, Texts
+from runner.contract.sections import FOR_PEOPLE, Bytes, Margin, Seconds, Section, Span, Text, Texts
 from runner.errors import suggestion
 from runner.families.registry import FAMILIES, MODEL_NAMES
 from runner.metrics.metric import MetricTraits
@@ -354,7 +354,7 @@ class Contract(Section):
 
     def as_json(self) -> dict[str, Any]:
         """Return the contract as the journal stores it: with every default, and the kind of folds in force."""
-        values = self.model_dump(mode="json")
+        values = self.model_dump(mode="json", context=FOR_PEOPLE)
         values["evaluation"]["cv"] = self.cv
         return values
 

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, PlainValidator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainSerializer,
+    PlainValidator,
+    SerializationInfo,
+    model_validator,
+)
 
 from runner.contract import units
 
@@ -24,11 +32,22 @@ Text = Annotated[str, BeforeValidator(_as_text)]
 """Text, even where it looks like a number or a flag."""
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_as_list)]
 """A list of texts. A single one needs no brackets."""
-Span = Annotated[units.Span, PlainValidator(units.Span.parse), PlainSerializer(str)]
+FOR_PEOPLE = "for people"
+"""The context of a dump that people will read."""
+
+
+def _spell_span(span: units.Span, info: SerializationInfo) -> str:
+    """Return a span as a person would write it, or else in seconds, on which the keys of stored caches rest."""
+    if info.context == FOR_PEOPLE:
+        return str(span)
+    return span.spelled(lambda seconds: f"{seconds}s")
+
+
+Span = Annotated[units.Span, PlainValidator(units.Span.parse), PlainSerializer(_spell_span)]
 """A stretch of the data's calendar, such as `12mo`."""
 Margin = Annotated[units.Margin, PlainValidator(units.Margin.parse), PlainSerializer(str)]
 """A difference in score, such as `0.03%`."""
-Seconds = Annotated[float, PlainValidator(units.parse_seconds), PlainSerializer(lambda seconds: f"{seconds:.12g}s")]
+Seconds = Annotated[float, PlainValidator(units.parse_seconds), PlainSerializer(units.spell_seconds)]
 """A time on the clock, such as `20m`."""
 Bytes = Annotated[int, PlainValidator(units.parse_bytes), PlainSerializer(units.format_bytes)]
 """A size, such as `8GB`."""

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 MINUTE = 60
@@ -74,7 +75,11 @@ class Span:
         return self.months * DAYS_PER_MONTH + self.seconds / DAY
 
     def __str__(self) -> str:
-        rest = f"{self.seconds // DAY}d" if self.seconds % DAY == 0 else f"{self.seconds}s"
+        return self.spelled(spell_seconds)
+
+    def spelled(self, spell_part_of_a_day: Callable[[int], str]) -> str:
+        """Return the span as text. What is no whole number of days is written by the given function."""
+        rest = f"{self.seconds // DAY}d" if self.seconds % DAY == 0 else spell_part_of_a_day(self.seconds)
         if not self.months:
             return rest
         if not self.seconds:
@@ -110,6 +115,14 @@ def format_seconds(seconds: float) -> str:
     minutes, whole_seconds = divmod(rest, MINUTE)
     parts = [(hours, "h"), (minutes, "m"), (whole_seconds, "s")]
     return "".join(f"{amount}{unit}" for amount, unit in parts if amount)
+
+
+def spell_seconds(seconds: float) -> str:
+    """Return a length of time as a person would write it in a contract, with nothing rounded: "8h", "150s"."""
+    for unit, length in (("h", HOUR), ("min", MINUTE)):
+        if seconds % length == 0:
+            return f"{seconds // length:.0f}{unit}"
+    return f"{seconds:.12g}s"
 
 
 def parse_bytes(value: object) -> int:

@@ -27,7 +27,7 @@ from runner.workers.limits import Limits
 FEWEST_ROWS_FOR_PSI = 200
 SCORE = "the score"
 """The name that the model's own predictions have among the inputs whose drift is measured."""
-_ROWS_FOR_PROXIES = 3000
+ROWS_FOR_PROXIES = 3000
 _PROXY_DECIMALS = 4
 
 
@@ -114,7 +114,7 @@ def evenly_spaced(rows: Rows, most: int) -> Rows:
 
 def proxies(evaluator: Evaluator, contract: Contract, columns: Mapping[str, pl.Series]) -> list[Proxy]:
     """Return every pair of an input and a forbidden column, the strongest first."""
-    rows = evaluator.splits.development[:_ROWS_FOR_PROXIES]
+    rows = evaluator.splits.development[:ROWS_FOR_PROXIES]
     protected = protected_columns(evaluator, contract, rows)
     if not protected:
         return []

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from runner.contract.data_section import BASE
 from runner.data.dataset import Dataset
 from runner.data.labels import Floats, labels_by_target
 from runner.evaluation import diagnostics
@@ -37,14 +38,16 @@ def data_overview(
     return {
         "task": dataset.target.task,
         "outcome": {"name": outcome.name, "mean": float(outcome.values[evaluator.splits.development].mean())},
+        "classes": _class_counts(evaluator),
         "file_rows": dataset.heights[0],
         "test_rows": len(evaluator.test_rows),
         "span": _time_span(dataset),
         "description": dataset.description[:_LONGEST_DESCRIPTION],
         "meanings": {name: meaning.words for name, meaning in dataset.layout.meanings().items()},
-        "tables": [_table_overview(table, visible[name]) for name, table in evaluator.profiles.items()],
+        "tables": [_table_overview(dataset, table, visible[name]) for name, table in evaluator.profiles.items()],
         "hidden": {name: why for name, why in hidden.items() if name not in dataset.target.names},
         "rates": _outcome_by_strongest_columns(evaluator, inputs, outcome.values),
+        "rows_for_rates": len(evaluator.splits.discovery[:_MOST_ROWS]),
         "shift": _shift_in_test_rows(evaluator, inputs),
     }
 
@@ -67,13 +70,32 @@ def _time_span(dataset: Dataset) -> tuple[str, str] | None:
     return dataset.layout.span_in_words(dataset.rows[dataset.layout.data.time].head(dataset.labelled))
 
 
-def _table_overview(table: TableProfile, visible: Collection[str]) -> StoredTable:
-    columns = [
-        (column.name, column.kind, column.distinct, column.missing)
-        for column in table.columns
-        if column.name in visible
-    ]
-    return {"name": table.name, "coverage": table.coverage, "mean_rows": table.mean_rows, "columns": columns}
+def _class_counts(evaluator: Evaluator) -> dict[str, int]:
+    target = evaluator.dataset.target
+    if target.task == "regression" or len(target.names) > 1:
+        return {}
+    labels = evaluator.splits.labels[evaluator.splits.development].astype(int)
+    return dict(zip(target.classes, np.bincount(labels, minlength=len(target.classes)).tolist(), strict=True))
+
+
+def _table_overview(dataset: Dataset, table: TableProfile, visible: Collection[str]) -> StoredTable:
+    """Count the values of the whole table, and not of its profile's sample. Of one on disk, only the rows are."""
+    frame = dataset.rows.head(dataset.labelled) if table.name == BASE else dataset.related.frames[table.name]
+    on_disk = dataset.related.parts.get(table.name)
+    columns = []
+    for column in table.columns:
+        if column.name in visible:
+            values = frame[column.name].drop_nulls()
+            distinct = len(values) if column.kind == "tensor" else values.n_unique()
+            columns.append((column.name, column.kind, distinct, (frame.height - len(values)) / max(frame.height, 1)))
+    return {
+        "name": table.name,
+        "coverage": table.coverage,
+        "mean_rows": table.mean_rows,
+        "columns": columns,
+        "rows": on_disk.count_rows() if on_disk else frame.height,
+        "rows_counted": frame.height,
+    }
 
 
 def _outcome_by_strongest_columns(

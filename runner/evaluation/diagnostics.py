@@ -1,5 +1,6 @@
 """The statistics behind a model card: calibration, approval, groups of rows, and proxies."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from runner.data.labels import Floats, Rows
 from runner.evaluation.strength import CHANCE, column_strength, strength_as_codes
+from runner.records.text import amount
 from runner.referee.promotion import interval_margin
 
 BLANK_GROUP = "(blank)"
@@ -20,6 +22,8 @@ _FEWEST_ROWS_IN_A_GROUP = 20
 _MOST_CODES = 8
 """A column with no more different numbers than this is grouped by its values, and not by its quarters."""
 _LONGEST_GROUP_NAME = 60
+_DIGITS_OF_AN_EDGE = 6
+_DIGITS_OF_A_FLOAT = 15
 
 _Mask = NDArray[np.bool_]
 
@@ -81,9 +85,25 @@ def _masks_of_quarters(column: pl.Series) -> dict[str, _Mask]:
     values = column.cast(pl.Float64).to_numpy()
     is_known = ~np.isnan(values)
     edges = np.unique(np.quantile(values[is_known], _QUARTILES, method="lower"))
-    names = [f"up to {edge:,.6g}" for edge in edges] + [f"over {edges[-1]:,.6g}"]
+    names = _names_of_ranges(edges, is_whole=bool((values[is_known] % 1 == 0).all()))
     quarter_of_row = np.searchsorted(edges, values)
     return {name: (quarter_of_row == quarter) & is_known for quarter, name in enumerate(names)}
+
+
+def _names_of_ranges(edges: Floats, is_whole: bool) -> list[str]:
+    """Return a name for the values up to each edge, and for those beyond the last, such as "37 to 47"."""
+    digits = _DIGITS_OF_AN_EDGE
+    if is_whole or len({amount(edge, digits) for edge in edges}) < len(edges):
+        digits = _DIGITS_OF_A_FLOAT
+    names = [f"up to {amount(edges[0], digits)}"]
+    for low, high in pairwise(edges):
+        if not is_whole:
+            names.append(f"over {amount(low, digits)}, up to {amount(high, digits)}")
+        elif low + 1 == high:
+            names.append(amount(high, digits))
+        else:
+            names.append(f"{amount(low + 1, digits)} to {amount(high, digits)}")
+    return [*names, f"over {amount(edges[-1], digits)}"]
 
 
 def _masks_of_values(column: pl.Series) -> dict[str, _Mask]:
@@ -94,15 +114,28 @@ def _masks_of_values(column: pl.Series) -> dict[str, _Mask]:
 
 def proxy_strength(column: pl.Series, protected: dict[str, Rows]) -> float:
     """Return the best area under the ROC curve with which one input tells a protected group from the other rows."""
-    told_apart = [rows for rows in protected.values() if len(column) - len(rows) >= _FEWEST_ROWS_IN_A_GROUP]
-    if len(told_apart) == 2 and sum(len(rows) for rows in told_apart) == len(column):
+    return max(strengths_by_group(column, protected).values(), default=CHANCE)
+
+
+def strengths_by_group(column: pl.Series, protected: dict[str, Rows]) -> dict[str, float]:
+    """Return the area under the ROC curve with which one input tells each protected group from the other rows."""
+    told_apart = [name for name, rows in protected.items() if len(column) - len(rows) >= _FEWEST_ROWS_IN_A_GROUP]
+    if len(told_apart) == 2 and sum(len(protected[name]) for name in told_apart) == len(column):
         # To tell one of the two groups from the rest is to tell the other.
         told_apart = told_apart[:1]
-    strengths = []
-    for rows in told_apart:
-        membership = np.bincount(rows, minlength=len(column)).astype(np.float64)
-        strengths.append(column_strength("binary", membership, column))
+    strengths = {}
+    for name in told_apart:
+        membership = np.bincount(protected[name], minlength=len(column)).astype(np.float64)
+        strengths[name] = column_strength("binary", membership, column)
         if column.dtype != pl.String:
             # A postcode is a number whose order means nothing.
-            strengths.append(strength_as_codes(membership, column))
-    return max(strengths, default=CHANCE)
+            strengths[name] = max(strengths[name], strength_as_codes(membership, column))
+    return strengths
+
+
+def margin_of_area(area: float, cases: int, others: int) -> float:
+    """Return half the width of the 95% interval of an area under the ROC curve, by Hanley and McNeil's formula."""
+    of_cases = (cases - 1) * (area / (2 - area) - area**2)
+    of_others = (others - 1) * (2 * area**2 / (1 + area) - area**2)
+    variance = (area * (1 - area) + of_cases + of_others) / (cases * others)
+    return interval_margin(max(variance, 0) ** 0.5, cases + others - 2)

@@ -17,6 +17,7 @@ from runner.evaluation.directions.checking import audit_directions
 from runner.finishing import protected_groups, strategy
 from runner.finishing.audited_rows import AuditedRows
 from runner.finishing.drift import stability
+from runner.finishing.pictures import pictures
 from runner.finishing.reference import monitoring_reference
 from runner.finishing.rivals import rivals
 from runner.finishing.scorecard_figures import scorecard_figures
@@ -33,7 +34,6 @@ _ROWS_IN_A_PERIOD = 500
 _MOST_HOLDOUT_PERIODS = 4
 _MOST_SEGMENT_COLUMNS = 4
 _MOST_VALUES_OF_A_SEGMENT_COLUMN = 8
-_MOST_PROXIES = 40
 
 
 def audit_files(
@@ -76,11 +76,14 @@ def _figures(audited: AuditedRows, scorer: Scorer, raw_columns: tuple[str, ...])
     """Measure what the card shows of a model for any task."""
     evaluator = audited.evaluator
     columns = evaluator.inputs(scorer.recipe, audited.limits).columns
+    measured_shares = shares(audited, scorer)
+    proxies = conditions.proxies(evaluator, audited.contract, columns)
     return {
         "versions": _versions(),
         "on_holdout": len(evaluator.splits.holdout.scored) > 0,
         "is_credit": audited.is_credit,
-        "shares": shares(audited, scorer),
+        "shares": measured_shares,
+        "pictures": pictures(audited, scorer, measured_shares),
         "overall": audited.scores(audited.rows),
         "periods": list(_periods(audited)),
         "segments": list(_segments(audited)),
@@ -88,7 +91,8 @@ def _figures(audited: AuditedRows, scorer: Scorer, raw_columns: tuple[str, ...])
         "stability": stability(audited, scorer),
         "rivals": rivals(audited, raw_columns),
         "monotone": audit_directions(evaluator, audited.contract, scorer, audited.limits),
-        "proxies": conditions.proxies(evaluator, audited.contract, columns)[:_MOST_PROXIES],
+        "proxies": proxies,
+        "proxy_groups": list(protected_groups.proxy_groups(audited, scorer.recipe, proxies)),
         "groups": list(protected_groups.group_scores(audited)),
         "rebuilding": list(protected_groups.rebuilding(audited, scorer.recipe)),
     }

@@ -74,6 +74,8 @@ def _reason(gain: float, margin: float, rows: int, opening: int) -> str:
         finding = "The gain holds"
     elif gain < -margin:
         finding = "The champion is worse than the baseline"
+    elif gain == margin == 0:
+        finding = "Nothing beat the baseline. This is its score"
     else:
         finding = "No gain was shown"
     reason = f"{finding} on {counted(rows, 'row')} that no decision has used."

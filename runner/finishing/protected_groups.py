@@ -1,6 +1,6 @@
 """What a model does to the groups of each protected column, and whether its inputs together tell who is in them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -14,10 +14,11 @@ from runner.fitting.inputs import input_table
 from runner.metrics.registry import RANKING
 from runner.models.learning import ModelSpec, fit_model
 from runner.records.recipe import Recipe
-from runner.records.stored_figures import StoredRebuilding, StoredScores
+from runner.records.stored_figures import StoredProxy, StoredRebuilding, StoredScores
 
 _ROWS_TO_REBUILD = 8000
 _MOST_GROUPS_REBUILT = 5
+_MOST_PROXIES_OF_A_COLUMN = 5
 _SETTINGS_TO_REBUILD = {"num_iterations": 80, "learning_rate": 0.15, "max_bin": 63}
 
 
@@ -32,6 +33,26 @@ def group_scores(audited: AuditedRows) -> Iterator[StoredScores]:
             if audited.is_credit:
                 scores["approved"] = float(np.average(approved[positions], weights=weights[positions]))
             yield scores
+
+
+def proxy_groups(audited: AuditedRows, recipe: Recipe, proxies: Sequence[conditions.Proxy]) -> Iterator[StoredProxy]:
+    """Yield the strongest of these proxies for each protected column, with the group that each tells from the rest."""
+    evaluator = audited.evaluator
+    rows = evaluator.splits.development[: conditions.ROWS_FOR_PROXIES]
+    inputs = evaluator.inputs(recipe, audited.limits).columns
+    for column, values in conditions.protected_columns(evaluator, audited.contract, rows).items():
+        groups = diagnostics.rows_by_group(values)
+        names = [proxy.name for proxy in proxies if proxy.forbidden_column == column]
+        for name in names[:_MOST_PROXIES_OF_A_COLUMN]:
+            strengths = diagnostics.strengths_by_group(inputs[name].gather(rows), groups)
+            if not strengths:
+                break
+            group, area = max(strengths.items(), key=lambda item: item[1])
+            size = len(groups[group])
+            margin = diagnostics.margin_of_area(area, size, len(rows) - size)
+            yield StoredProxy(
+                name=name, column=column, group=group, rows=size, other_rows=len(rows) - size, area=area, margin=margin
+            )
 
 
 def rebuilding(audited: AuditedRows, recipe: Recipe) -> Iterator[StoredRebuilding]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ _SECONDS_TO_SETTLE = 1.0
 _SECONDS_TO_SETTLE_IF_EMPTY = 10.0
 """An empty file has most likely just been created, and is yet to be saved."""
 _MOST_BYTES_IN_A_NAME = 200
+_ADDRESSED_NUDGE = re.compile(r"nudge-\d{8}T\d{12}-for-(?P<run>.+)\.md")
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Inbox:
 
     def __init__(self, paths: RunPaths) -> None:
         self._folder = paths.workspace.inbox
+        self._run_name = paths.name
         self._taken_folder = paths.taken_from_inbox
         self._awaiting_event: list[Path] | None = None
         self._last_number = 0
@@ -58,6 +61,10 @@ class Inbox:
         """Return the files that have stopped changing, in name order: all of them, the nudges, or the others."""
         files = self._list(lambda name: nudges is None or name.lower().endswith(NUDGES) == nudges)
         return [file.path for file in files if not file.control and file.has_settled]
+
+    def unread_nudges(self) -> list[Path]:
+        """Return the nudges that this run would take, with those that were dropped only a moment ago."""
+        return [file.path for file in self._list(lambda name: name.lower().endswith(NUDGES)) if not file.control]
 
     def await_arrivals(self) -> None:
         """Give files that were just dropped a moment to settle, so that they go ahead of the agent and in order."""
@@ -111,6 +118,8 @@ class Inbox:
         files = []
         for name in sorted(filter(is_wanted, os.listdir(self._folder))):
             path = self._folder / name
+            if addressee_of(path) not in (None, self._run_name):
+                continue
             if name.startswith(_HIDDEN_BEGINNINGS) or name.lower().endswith(_TEMPORARY_ENDINGS) or path.is_dir():
                 continue
             with contextlib.suppress(FileNotFoundError):
@@ -125,9 +134,16 @@ def original_name(claimed: Path) -> str:
     return claimed.name.partition("-")[2]
 
 
-def drop_nudge(workspace: Workspace, text: str) -> None:
-    """Put a nudge in a workspace's inbox, for the live run or the next one to start."""
+def addressee_of(path: Path) -> str | None:
+    """Return the run that a file in the inbox waits for, or None if it is for whichever run comes next."""
+    match = _ADDRESSED_NUDGE.fullmatch(path.name)
+    return match["run"] if match else None
+
+
+def drop_nudge(workspace: Workspace, text: str, run_name: str | None = None) -> None:
+    """Put a nudge in a workspace's inbox, for the run of this name or else for whichever is live or starts next."""
     if not text.strip() or len(text) > MAX_NUDGE:
         raise RunnerError(f'A nudge is 1 to {MAX_NUDGE:,} characters, such as "look at recent payments".')
-    name = f"nudge-{datetime.now(UTC):%Y%m%dT%H%M%S%f}.md"
+    address = f"-for-{run_name}" if run_name else ""
+    name = f"nudge-{datetime.now(UTC):%Y%m%dT%H%M%S%f}{address}.md"
     write_whole(workspace.inbox / name, text.strip().encode(errors="replace") + b"\n")

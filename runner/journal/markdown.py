@@ -1,14 +1,14 @@
 """Events in words, for the markdown journal and for the terminal."""
 
-import json
 from collections.abc import Callable
 from typing import NamedTuple
 
 from runner.contract.units import format_seconds
 from runner.errors import counted, listed
+from runner.journal.round_account import change_in_words, gain_of, story_of, verdict_of
 from runner.metrics.registry import traits_of
 from runner.records import events as ev
-from runner.records.text import advice, figure, markdown
+from runner.records.text import advice, figure, format_interval, markdown
 
 Quote = Callable[[str], str]
 """A function that makes text from a user or an agent safe to show."""
@@ -20,8 +20,6 @@ _AGENT_REMARKS = {
 }
 """What stands in place of a model's name for the agents that have none."""
 _BULLET = "- "
-_MOST_FEATURES_NAMED = 4
-_LONGEST_NUDGE_QUOTED = 80
 
 
 class Narration(NamedTuple):
@@ -98,12 +96,10 @@ class Narrator:
                 self._nudge_texts[event.nudge] = event.text
 
     def _round_heading(self, event: ev.Round) -> str:
-        parts = [f"Round {event.round}", "baseline" if event.round == 0 else event.verdict]
+        parts = [f"Round {event.round}", verdict_of(event)]
         comparison = event.comparison
         if comparison is not None:
-            gain = figure(comparison.gain, signed=True, like=comparison.score)
-            stderr = figure(comparison.stderr, like=comparison.score)
-            parts.append(f"{self._score_change(comparison.against, comparison.score)} ({gain} ± {stderr})")
+            parts.append(f"{self._score_change(comparison.against, comparison.score)} ({gain_of(event)})")
         elif event.score is not None:
             parts.append(f"{self._metric_title} {figure(event.score)}")
         elif event.verdict not in ("duplicate", "rejected"):
@@ -119,27 +115,9 @@ class Narrator:
         hypothesis = str(event.proposal.get("hypothesis") or "no hypothesis was given.")
         return [
             f"{stress(event.name)}: {quote(hypothesis)}",
-            quote(self._round_account(event)),
+            quote(story_of(event, self._nudge_texts)),
             *_suspicion_lines(event, quote),
         ]
-
-    def _round_account(self, event: ev.Round) -> str:
-        """Return a paragraph on where a round came from, what it changed, and why it got its verdict."""
-        sentences = []
-        if event.cause:
-            sentences.append(event.cause.text)
-        if "parent" in event.proposal and event.parent is not None:
-            sentences.append(f"Builds on round {event.proposal['parent']}.")
-        is_promoted = event.verdict == "promoted"
-        if event.added:
-            sentences.append(_describe_features("Added" if is_promoted else "Tried", event.added))
-        if event.dropped:
-            sentences.append(_describe_features("Dropped" if is_promoted else "Left out", event.dropped))
-        sentences += [event.reason, *event.notes]
-        for number in event.answers:
-            excerpt = self._nudge_texts[number][:_LONGEST_NUDGE_QUOTED].strip()
-            sentences.append(f'Answers the nudge "{excerpt}".')
-        return " ".join(sentences)
 
     def _describe_comparison(self, event: ev.Compared, quote: Quote) -> Narration:
         lines = []
@@ -155,8 +133,12 @@ class Narrator:
     def _holdout_heading(self, event: ev.Holdout) -> str:
         if event.score is None or event.baseline is None or event.gain is None or event.interval is None:
             return "Holdout · no score"
-        gain, low, high = (figure(value, signed=True, like=event.score) for value in (event.gain, *event.interval))
-        heading = f"Holdout · {self._score_change(event.baseline, event.score)} ({gain}, 95% interval {low} to {high})"
+        if event.is_of_the_baseline:
+            heading = f"Holdout · {self._metric_title} {figure(event.score)}"
+        else:
+            gain = figure(event.gain, signed=True, like=event.score)
+            interval = format_interval(*event.interval, event.score)
+            heading = f"Holdout · {self._score_change(event.baseline, event.score)} ({gain}, 95% interval {interval})"
         if event.suspect:
             heading += " · suspect"
         return heading
@@ -203,10 +185,6 @@ def _describe_tokens(tokens: ev.Tokens) -> str:
     return f"{tokens_in:,} tokens in ({tokens.cache_read:,} cached), {tokens.output:,} out"
 
 
-def _describe_features(verb: str, names: tuple[str, ...]) -> str:
-    return f"{verb} {counted(len(names), 'feature')}: {listed(names, _MOST_FEATURES_NAMED)}."
-
-
 def _describe_start(event: ev.Started, quote: Quote) -> Narration:
     lines = []
     if event.contract["goal"]:
@@ -223,20 +201,14 @@ def _describe_amendment(event: ev.Amended, quote: Quote) -> Narration:
     lines = []
     for key in event.diff:
         remark = " (loosened)" if key in event.loosened else ""
-        lines.append(_BULLET + quote(_describe_change(event, key)) + remark)
+        lines.append(_BULLET + quote(change_in_words(key, event.diff[key])) + remark)
     return Narration("Contract amended · loosened" if event.loosened else "Contract amended", lines)
 
 
 def describe_loosening(first_round: int, event: ev.Amended) -> str:
     """Return a sentence on what an amendment loosened, as plain text."""
-    changes = "; ".join(_describe_change(event, key) for key in event.loosened)
+    changes = "; ".join(change_in_words(key, event.diff[key]) for key in event.loosened)
     return f"The contract was loosened before round {first_round}. Check that this was meant: {changes}."
-
-
-def _describe_change(event: ev.Amended, key: str) -> str:
-    old = json.dumps(event.diff[key]["old"], ensure_ascii=False)
-    new = json.dumps(event.diff[key]["new"], ensure_ascii=False)
-    return f"{key}: {old} → {new}"
 
 
 def _describe_research(event: ev.Research) -> Narration:

@@ -70,6 +70,12 @@ def read_chain(paths: RunPaths, known: Chain | None = None) -> Chain:
     return chain
 
 
+def time_of_last_event(paths: RunPaths) -> datetime:
+    """Return when the journal's last whole line was written."""
+    whole_lines = paths.journal.read_bytes().rpartition(b"\n")[0]
+    return datetime.fromisoformat(json.loads(whole_lines.rpartition(b"\n")[2])["at"])
+
+
 def _read_head(paths: RunPaths) -> _Head | None:
     try:
         head = json.loads(paths.head.read_bytes())

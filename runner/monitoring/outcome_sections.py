@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from runner.monitoring.findings import MonitorFindings
 from runner.monitoring.results import CalibrationResult, MetricResult, OutcomeResults
 from runner.records.text import figure
-from runner.reports.blocks import Block, Chart, Heading, Paragraph, Table
+from runner.reports.blocks import Block, Heading, Paragraph, Table
 from runner.reports.charts import calibration_chart
 
 _HEADER_OF_MEANS = ["Predicted", "Observed", "Predicted before", "Observed before", "p"]
@@ -54,7 +54,8 @@ def _calibration(findings: MonitorFindings, results: OutcomeResults) -> Iterator
     yield Paragraph(words, "note")
     yield Table(["Mean of" if is_of_amounts else "Rate of", "Flag", *_HEADER_OF_MEANS], rows, text_columns=2)
     if results["bands"]:
-        yield Chart(calibration_chart([(int(rows), predicted, seen) for rows, predicted, seen in results["bands"]]))
+        bands = [(int(rows), predicted, seen) for rows, predicted, seen in results["bands"]]
+        yield calibration_chart(bands, not is_of_amounts, "the rows with outcomes")
 
 
 def _grades(results: OutcomeResults) -> Iterator[Block]:

@@ -9,13 +9,12 @@ from runner.monitoring.outcome_sections import outcome_section
 from runner.monitoring.results import DriftResult, DriftStatus
 from runner.monitoring.trend_sections import history_section, months_section
 from runner.records.text import figure
-from runner.reports.blocks import Block, Bullets, Chart, Heading, KeyFigure, KeyFigures, Paragraph, Table
+from runner.reports.blocks import Block, Bullets, Heading, KeyFigure, KeyFigures, Paragraph, Table
+from runner.reports.charts import Chart, PlotSeries
 from runner.reports.html_rendering import as_html
-from runner.reports.plots import PlotSeries, plot
 
 _MOST_CHARTS_OF_INPUTS = 6
 _MOST_CHARTS_OF_SCORES = 3
-_WIDTH_OF_A_CHART = 820
 _MEANINGS: dict[DriftStatus, str] = {
     "within chance": "Within chance: its PSI is over the limit, but so few rows could give that with no drift.",
     "moves with time": "Moves with time: it follows the calendar or grows, as it did in training.",
@@ -123,7 +122,7 @@ def _bins_chart(name: str, result: DriftResult) -> Chart:
         PlotSeries("these rows", places, [one["now"] for one in bins], "points"),
     ]
     labels = [one["bin"] for one in bins]
-    return Chart(plot(f"{name}, by bin", "bin", "share of the rows", series, labels, "y", _WIDTH_OF_A_CHART))
+    return Chart(f"{name}, by bin", "bin", "share of the rows", series, labels, "y", names_every_place=True)
 
 
 def _joins(findings: MonitorFindings) -> Iterator[Block]:

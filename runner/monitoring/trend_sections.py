@@ -1,6 +1,7 @@
 """The page's sections on how figures move: over the months of one input, and over all that a model was given."""
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from runner.errors import listed
 from runner.metrics.registry import traits_of
@@ -8,12 +9,11 @@ from runner.monitoring.findings import MonitorFindings
 from runner.monitoring.history import HistoryEntry
 from runner.monitoring.periods import PeriodResult
 from runner.records.text import figure
-from runner.reports.blocks import Block, Chart, Heading, Paragraph, Table
-from runner.reports.plots import PlotSeries, plot
+from runner.reports.blocks import Block, Heading, Paragraph, Table
+from runner.reports.charts import Chart, PlotSeries
 
 _MOST_INPUTS_DRAWN = 5
 _MOST_NAMES_IN_A_CELL = 4
-_WIDTH_OF_A_CHART = 820
 
 
 def months_section(findings: MonitorFindings) -> Iterator[Block]:
@@ -71,10 +71,10 @@ def _charts(findings: MonitorFindings, history: Sequence[HistoryEntry]) -> Itera
     places = range(len(history))
     labels = [period.name.partition(" to ")[0] if findings.period else period.name for period in periods]
 
-    def chart(title: str, y_title: str, lines: dict[str, list[float | None]], shares: str = "") -> Chart:
+    def chart(title: str, y_title: str, lines: dict[str, list[float | None]], shares: Literal["", "y"] = "") -> Chart:
         series = [PlotSeries(name, places, values) for name, values in lines.items()]
         x_title = "start of the period" if findings.period else "input"
-        return Chart(plot(title, x_title, y_title, series, labels, shares, _WIDTH_OF_A_CHART))
+        return Chart(title, x_title, y_title, series, labels, shares)
 
     limit: list[float | None] = [findings.psi_limit] * len(history)
     yield chart("PSI of the score", "PSI", {"the score": [period.score_psi for period in periods], "limit": limit})
@@ -90,7 +90,7 @@ def _charts(findings: MonitorFindings, history: Sequence[HistoryEntry]) -> Itera
             "predicted": [one.outcomes.predicted for one in periods],
             "observed": [one.outcomes.observed for one in periods],
         }
-        shares = "" if findings.model.manifest.target.task == "regression" else "y"
+        shares: Literal["", "y"] = "" if findings.model.manifest.target.task == "regression" else "y"
         yield chart("Predicted and observed, on the rows with outcomes", "mean", means, shares)
 
 

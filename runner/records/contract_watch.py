@@ -16,7 +16,7 @@ from runner.errors import RunnerError, listed
 from runner.records.clock import awake_time
 from runner.records.open_files import is_open_for_writing
 from runner.records.state import RunState
-from runner.records.storage import write_json
+from runner.records.storage import digest, write_json
 from runner.records.workspace import RunPaths
 
 SECONDS_IF_WHOLE = 2.0
@@ -46,7 +46,7 @@ class ContractWatch:
     def __init__(self, path: Path, paths: RunPaths) -> None:
         self._path = path
         self._copy_path = paths.settled_contract
-        self._settled, self._settled_inode = self._read_copy()
+        self._settled, self._settled_inode = _read_copy(path, paths)
         self._text: str | None = None
         self._inode: int | None = None
         self._unchanged_since = 0.0
@@ -137,8 +137,28 @@ class ContractWatch:
             self._next_look_for_a_writer = awake_time() + _SECONDS_BETWEEN_LOOKS_FOR_A_WRITER
         return self._has_writer
 
-    def _read_copy(self) -> tuple[Document | None, int | None]:
-        with contextlib.suppress(OSError, ValueError, KeyError, TypeError, RunnerError):
-            copy = json.loads(self._copy_path.read_bytes())
-            return parse_document(str(copy["text"]), str(self._path)), copy["inode"]
-        return None, None
+
+def settled_document(path: Path, paths: RunPaths) -> Document | None:
+    """Return the contract's file as it was when it last settled, if the run has kept a copy."""
+    return _read_copy(path, paths)[0]
+
+
+def stamp_of_contract(text: str | None) -> str:
+    """Return what tells one state of the contract's file from another, given its text or None if it is missing."""
+    return "missing" if text is None else digest(text.encode())
+
+
+def standing_warning(paths: RunPaths, state: RunState) -> str | None:
+    """Return why the run has not taken the contract's file as it now is. A file that was mended since has no fault."""
+    warning = state.contract_warning
+    if warning is None:
+        return None
+    text = ContractWatch(paths.workspace.root / state.opened.rules, paths).look()
+    return warning.reason if warning.contract_stamp in (None, stamp_of_contract(text)) else None
+
+
+def _read_copy(path: Path, paths: RunPaths) -> tuple[Document | None, int | None]:
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError, RunnerError):
+        copy = json.loads(paths.settled_contract.read_bytes())
+        return parse_document(str(copy["text"]), str(path)), copy["inode"]
+    return None, None

@@ -211,6 +211,8 @@ class Round(Record):
     seconds: float
     seconds_aside: float = 0.0
     """How much longer it would have taken, had its folds not been fitted on spare cores beside earlier rounds."""
+    elapsed: float | None = None
+    """The seconds that the run had used when the round ended, summed over resumes."""
     cost_usd: float = 0.0
     """What the calls to Claude that led to the proposal cost."""
     suspect: str | None = None
@@ -342,6 +344,8 @@ class Warned(Record):
     """The inbox file that the warning is about."""
     needs_person: bool = False
     """Whether the report lists it among the things that a person should look at."""
+    contract_stamp: str | None = None
+    """For a warning about the contract's file, the `stamp_of_contract` then. It stands until the file changes."""
 
 
 class Holdout(Record):
@@ -363,6 +367,11 @@ class Holdout(Record):
     reason: str
     suspect: str | None = None
     """Why the score is too good to believe, if it is."""
+
+    @property
+    def is_of_the_baseline(self) -> bool:
+        """Whether the champion is the baseline, or predicts just as it does, so that there is no gain to measure."""
+        return self.interval == (0, 0)
 
 
 class ApprovalRatio(Record):

@@ -103,6 +103,8 @@ def _as_statistic(name: str, contract: Contract, labelled: Mapping[str, ColumnMe
         window = f" over the last {days[1]} days"
     if table and words == ["count"]:
         return f"number of {table} records{window}"
+    if table and words in (["days", "since", "first"], ["days", "since", "last"]):
+        return f"days since the {words[-1]} record in {table}{window}"
     if len(words) > 1 and words[-1] in _WORDS_FOR_STATISTIC:
         words = [_WORDS_FOR_STATISTIC[words[-1]], _column_in_words(table or BASE, "_".join(words[:-1]), labelled)]
     if table:

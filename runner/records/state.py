@@ -22,6 +22,10 @@ class Spending:
         self.dearest = 0.0
         """The highest cost of a call that cost more than it reserved."""
         self.tokens = ev.Tokens()
+        self.roles: dict[int, str] = {}
+        """The role in which Claude was asked, by the call's number."""
+        self.costs: dict[int, float] = {}
+        """What each call counts for, by its number: its cost or, until it ends, what it reserved."""
 
     @property
     def total(self) -> float:
@@ -33,7 +37,10 @@ class Spending:
         self.calls = max(self.calls, event.call)
         if isinstance(event, ev.Call):
             self.reserved[event.call] = event.reserved_usd
+            self.roles[event.call] = event.role
+            self.costs[event.call] = event.reserved_usd
             return
+        self.costs[event.call] = event.cost_usd
         reserved_usd = self.reserved.pop(event.call, None)
         # A call that cost more than it reserved shows that the server counts in another way.
         if reserved_usd is not None and event.cost_usd > reserved_usd:
@@ -54,6 +61,8 @@ class RunState:
         """The first round since the run was last extended or amended."""
         self.paused = False
         self.finished = False
+        self.is_suspended = False
+        """Whether the last supervisor said that it was leaving. One that was killed could not."""
         self.elapsed = 0.0
         """The seconds that the run has used, as far as the journal tells."""
         self.holdouts: list[ev.Holdout] = []
@@ -78,9 +87,13 @@ class RunState:
         """Each amendment that loosened the contract, with the first round under it."""
         self.judged_under: list[Contract] = []
         """The contract that was in force in each round."""
+        self.contract_warning: ev.Warned | None = None
+        """The latest edit of the file that was not taken, unless an amendment or a resume has followed."""
 
         # Rounds, and what people sent.
         self.rounds: list[ev.Round] = []
+        self.round_ends: list[float] = []
+        """The seconds used when each round ended. Where a round does not say, only the time in rounds is counted."""
         self.nudges: list[ev.Nudge] = []
         self.warnings: list[ev.Warned] = []
         self.files: set[str] = set()
@@ -128,6 +141,8 @@ class RunState:
                 self.opened = event
                 self.finished = False
                 self.paused = False
+                self.is_suspended = False
+                self.contract_warning = None
                 if event.extended:
                     self.opened_at = len(self.rounds)
             case ev.Round():
@@ -139,6 +154,8 @@ class RunState:
                 self._apply_amendment(event)
             case ev.Warned():
                 self.warnings.append(event)
+                if event.rule == "amendment":
+                    self.contract_warning = event
             case ev.Holdout():
                 self.holdouts.append(event)
                 self.holdout_just_opened = True
@@ -152,6 +169,7 @@ class RunState:
             case ev.Paused():
                 self.paused = event.event == "paused"
             case ev.Suspended():
+                self.is_suspended = True
                 self.elapsed = event.elapsed
             case ev.Stopped():
                 self.stops.append(event)
@@ -191,6 +209,7 @@ class RunState:
 
     def _apply_amendment(self, amended: ev.Amended) -> None:
         old = self.contract.stopping
+        self.contract_warning = None
         self.contracts.append(Contract.model_validate(amended.contract))
         self.amended_at.append(len(self.rounds))
         self.opened_at = len(self.rounds)
@@ -207,6 +226,7 @@ class RunState:
         self.judged_under.append(self.contract)
         self.holdout_just_opened = False
         self.elapsed += round_.seconds
+        self.round_ends.append(self.elapsed if round_.elapsed is None else round_.elapsed)
         self._leave_queue(round_.draft)
         if round_.is_by_choice:
             self.pending_choice = None

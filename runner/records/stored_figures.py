@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NotRequired, TypedDict
 
+from runner.records.stored_pictures import StoredPictures
+
 StoredScores = dict[str, Any]
 """The scores on some rows. The keys depend on the task, and include the names of metrics.
 
@@ -27,6 +29,9 @@ class StoredTable(TypedDict):
     mean_rows: float
     columns: Sequence[tuple[str, str, int, float]]
     """Each gives its name, its type, the number of distinct values, and the share of blanks."""
+    rows: NotRequired[int]
+    rows_counted: NotRequired[int]
+    """How many of those rows the columns' figures are of. Without this key they are of some sample."""
 
 
 class StoredRates(TypedDict):
@@ -43,6 +48,8 @@ class StoredOverview(TypedDict):
 
     task: str
     outcome: StoredOutcome
+    classes: NotRequired[dict[str, int]]
+    """For one target of classes, the rows of each that lie outside the holdout."""
     file_rows: int
     test_rows: int
     span: tuple[str, str] | None
@@ -55,6 +62,7 @@ class StoredOverview(TypedDict):
     hidden: dict[str, str]
     """Why each hidden column is kept from agents and models."""
     rates: list[StoredRates]
+    rows_for_rates: NotRequired[int]
     shift: dict[str, float]
     """Each column's PSI, from training rows to test rows."""
 
@@ -140,6 +148,19 @@ class StoredRebuilding(TypedDict):
     """Half the width of the area's 95% interval."""
 
 
+class StoredProxy(TypedDict):
+    """How well one input tells the clearest group of a protected column from all the other rows."""
+
+    name: str
+    column: str
+    group: str
+    rows: int
+    other_rows: int
+    area: float
+    margin: float
+    """Half the width of the area's 95% interval."""
+
+
 class StoredPredecessor(TypedDict):
     """The model that a run has refitted, as a rival or else with the reason why it could not be one."""
 
@@ -169,6 +190,9 @@ class StoredAudit(TypedDict):
     """Each gives an input, a forbidden column, and how well the one tells the other. The strongest comes first."""
     groups: list[StoredScores]
     shares: NotRequired[StoredShares]
+    pictures: NotRequired[StoredPictures]
+    proxy_groups: NotRequired[list[StoredProxy]]
+    """For each protected column, the inputs that tell most of it, the strongest first."""
     rebuilding: NotRequired[list[StoredRebuilding]]
     line: NotRequired[dict[str, float]]
     """The `slope` and the `intercept` of the model's calibration, if it has one."""

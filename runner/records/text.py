@@ -1,6 +1,7 @@
 """Writes users' text so that it stays text in a query, a spreadsheet, a terminal or markdown, and formats scores."""
 
 import re
+from decimal import Decimal
 
 _RESERVED_NAME = r"_row|_age_days|_runner.*|\*|\^.*\$"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -13,6 +14,7 @@ _MARKUP = re.compile(
     r"|^[#>+=-]"  # The start of a heading, a quotation or a list.
     r"|&(?=#?\w+;)"  # The start of an HTML entity.
 )
+_LATEST_YEAR = 2999
 _START_OF_TAG = r"<(?=[^\s=\d])"
 _ESCAPED_CONTRACT_KEY = r"\\`([a-z]+(?:[._][a-z]+)*(?:: true)?)\\`"
 
@@ -79,3 +81,19 @@ def figure(value: float, signed: bool = False, like: float | None = None) -> str
     else:
         decimals = 0
     return f"{value:{sign}z,.{decimals}f}"
+
+
+def format_gain(gain: float, stderr: float, score: float | None) -> str:
+    """Return a gain with its standard error, as in "+0.0029 ± 0.0008", to the digits that the score deserves."""
+    return f"{figure(gain, signed=True, like=score)} ± {figure(stderr, like=score)}"
+
+
+def format_interval(low: float, high: float, score: float | None) -> str:
+    """Return the interval of a gain, as in "-0.0010 to +0.0068", to the digits that the score deserves."""
+    return f"{figure(low, signed=True, like=score)} to {figure(high, signed=True, like=score)}"
+
+
+def amount(value: float, digits: int = 4) -> str:
+    """Return a number to so many significant digits and with no exponent. One that may be a year has no comma."""
+    rounded = Decimal(f"{value:z.{digits}g}")
+    return f"{rounded:f}" if abs(rounded) <= _LATEST_YEAR else f"{rounded:,f}"

@@ -21,23 +21,38 @@ _MOST_STDERRS = 30
 
 def corrected_score(rounds: Sequence[Round], sign: float) -> float:
     """Return the champion's CV score, less what each step on its way is expected to owe to chance."""
-    champion = rounds[rounds[-1].champion.round]
-    lifts = {one.round: one.lift for one in rounds if one.lift and one.lift.stderr and one.parent is not None}
-    # An ensemble's own score is marked down already. What is left is the luck in its heaviest member.
-    last_step = rounds[champion.members[0]].parent if champion.members else champion.round
-    if champion.members and not rounds[champion.members[0]].is_for_the_library:
-        last_step = champion.members[0]
-    kept = [number for number in _way_to(last_step, rounds) if number in lifts and lifts[number].gain > 0]
-    if not kept:
-        return champion.champion.score
-    evidence = {number: lift.gain / lift.stderr for number, lift in lifts.items()}
-    tried = [value for number, value in evidence.items() if number in kept or not rounds[number].is_for_the_library]
-    tried += [one.gain / one.stderr for one in rounds if one.lift is None and one.gain and one.stderr]
-    of_kept = np.clip([evidence[number] for number in kept], 0, _MOST_STDERRS)
-    by_chance = of_kept - _posterior_means(of_kept, np.clip(tried, -_MOST_STDERRS, _MOST_STDERRS))
-    luck = float(by_chance @ [lifts[number].stderr for number in kept]) * _metric_per_guide(rounds)
-    gain = sign * (champion.champion.score - rounds[0].champion.score)
-    return champion.champion.score - sign * min(luck, max(gain, 0))
+    return SelectionLuck(rounds, sign).corrected(rounds[rounds[-1].champion.round])
+
+
+class SelectionLuck:
+    """What all the rounds of a run say of the luck in any of its champions."""
+
+    def __init__(self, rounds: Sequence[Round], sign: float) -> None:
+        self._rounds = rounds
+        self._sign = sign
+        self._lifts = {one.round: one.lift for one in rounds if one.lift and one.lift.stderr and one.parent is not None}
+        self._evidence = {number: lift.gain / lift.stderr for number, lift in self._lifts.items()}
+        self._tried = [value for number, value in self._evidence.items() if not rounds[number].is_for_the_library]
+        self._tried += [one.gain / one.stderr for one in rounds if one.lift is None and one.gain and one.stderr]
+        self._metric_per_guide = _metric_per_guide(rounds)
+
+    def corrected(self, champion: Round) -> float:
+        """Return the CV score of a promoted round, less what each step on its way is expected to owe to chance."""
+        rounds = self._rounds
+        lifts = self._lifts
+        # An ensemble's own score is marked down already. What is left is the luck in its heaviest member.
+        last_step = rounds[champion.members[0]].parent if champion.members else champion.round
+        if champion.members and not rounds[champion.members[0]].is_for_the_library:
+            last_step = champion.members[0]
+        kept = [number for number in _way_to(last_step, rounds) if number in lifts and lifts[number].gain > 0]
+        if not kept:
+            return champion.champion.score
+        tried = self._tried + [self._evidence[number] for number in kept if rounds[number].is_for_the_library]
+        of_kept = np.clip([self._evidence[number] for number in kept], 0, _MOST_STDERRS)
+        by_chance = of_kept - _posterior_means(of_kept, np.clip(tried, -_MOST_STDERRS, _MOST_STDERRS))
+        luck = float(by_chance @ [lifts[number].stderr for number in kept]) * self._metric_per_guide
+        gain = self._sign * (champion.champion.score - rounds[0].champion.score)
+        return champion.champion.score - self._sign * min(luck, max(gain, 0))
 
 
 def _way_to(number: int | None, rounds: Sequence[Round]) -> list[int]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from runner.errors import listed
 from runner.records.events import Alternative, ApprovalRatio, Compared
 from runner.records.text import figure
-from runner.reports.blocks import Block, Chart, Heading, Paragraph, Table
+from runner.reports.blocks import Block, Heading, Paragraph, Table
+from runner.reports.charts import Chart, PlotSeries
 from runner.reports.evidence import RunEvidence
-from runner.reports.plots import PlotSeries, plot
 from runner.rounds import alternatives
 from runner.rounds.files import RoundFiles
 
@@ -16,8 +16,7 @@ def simplicity(evidence: RunEvidence) -> Iterator[Block]:
     """Yield the best model of each kind, with what it gives up against the best of them all."""
     state = evidence.state
     best = alternatives.best_of_each_kind(state, RoundFiles(evidence.paths))
-    is_credit = evidence.audit is not None and evidence.audit["is_credit"]
-    if not best or (len(best) == 1 and not is_credit):
+    if not best or (len(best) == 1 and not evidence.is_lending):
         return
     sign = state.contract.evaluation.sign
     top = max(sign * one.score for one in best)
@@ -38,10 +37,10 @@ def simplicity(evidence: RunEvidence) -> Iterator[Block]:
     yield Table(["Kind", "From", "Family", "Inputs", score_title, "Short of the best"], rows, text_columns=3)
     if len(best) > 1:
         series = [PlotSeries(one.name, [one.inputs], [one.score], "points") for one in best]
-        yield Chart(plot("Score against size", "inputs", score_title, series))
+        yield Chart("Score against size", "inputs", score_title, series)
     measured = {one.name for one in best}
     lacking = [kind for kind in alternatives.KINDS if kind not in measured and kind != alternatives.SINGLE_MODEL]
-    if lacking and is_credit:
+    if lacking and evidence.is_lending:
         yield Paragraph(f"Not measured in this run: {listed(lacking)}.", "note")
     advice = "To ship one of them: runner choose KIND."
     if not any(compared.simpler for compared in state.comparisons):
@@ -97,7 +96,7 @@ def _fairness_search(evidence: RunEvidence, search: Compared) -> Iterator[Block]
         _series("frontier", on_frontier),
         _series("others tried", [one for one in search.fairer if one not in on_frontier]),
     ]
-    yield Chart(plot("Score against approval ratio", "approval ratio", score_title, series))
+    yield Chart("Score against approval ratio", "approval ratio", score_title, series)
 
 
 def frontier(search: Compared, champion_score: float, sign: int) -> list[Alternative]:

@@ -1,30 +1,38 @@
 """What the owner reads first: what the run gained, and whether to believe it."""
 
+from collections.abc import Iterator
+
 from runner.contract.schema import Simplicity
-from runner.contract.units import format_seconds
+from runner.errors import counted
+from runner.journal.run_account import phase_of, situation_of, suspicion_of
 from runner.metrics.registry import RANKING
 from runner.records.state import RunState
-from runner.records.stored_figures import StoredScores
-from runner.records.text import figure
-from runner.referee import optimism
+from runner.records.text import figure, format_interval
+from runner.referee.optimism import SelectionLuck
 from runner.reports.blocks import KeyFigure
 from runner.reports.evidence import RunEvidence
-from runner.reports.gains import format_interval
 
 
 def conclusion(evidence: RunEvidence) -> str:
-    """Say whether the champion has been shown to beat the baseline. Only the holdout can show that."""
-    holdout = evidence.state.champion_holdout
+    """Say whether the champion has been shown to beat the baseline, after a warning if its score is suspect."""
+    finding = _finding(evidence)
+    return f"The score is suspect. {finding}" if suspicion_of(evidence.state) else finding
+
+
+def _finding(evidence: RunEvidence) -> str:
+    """Say what the run has shown. Only the holdout can show a gain."""
+    state = evidence.state
+    holdout = state.champion_holdout
+    if state.champion.round == 0 or (holdout and holdout.is_of_the_baseline):
+        return _finding_of_no_promotion(evidence)
     if holdout is None or holdout.interval is None or holdout.gain is None or holdout.score is None:
-        return _conclusion_without_holdout(evidence)
+        return _finding_without_holdout(evidence)
     low, high = holdout.interval
     gain = figure(holdout.gain, signed=True, like=holdout.score)
     finding = (
         f"on the holdout, {evidence.metric_title} went from {figure(holdout.baseline or 0)} "
         f"to {figure(holdout.score)}, a gain of {gain} (95% interval {format_interval(low, high, holdout.score)})."
     )
-    if low > 0 and holdout.suspect:
-        return f"The score is suspect, though the gain holds: {finding}"
     if low > 0:
         return f"The gain holds: {finding}"
     if high < 0:
@@ -32,14 +40,25 @@ def conclusion(evidence: RunEvidence) -> str:
     return f"No gain was shown, since the interval includes zero: {finding}"
 
 
-def _conclusion_without_holdout(evidence: RunEvidence) -> str:
+def _finding_of_no_promotion(evidence: RunEvidence) -> str:
+    state = evidence.state
+    rounds = counted(state.rounds_used, "round")
+    opening = f"Nothing beat the baseline in {rounds}." if state.finished else "Nothing has beaten the baseline yet."
+    scores = f"{figure(state.champion.champion.score)} in cross-validation"
+    holdout = state.champion_holdout
+    if holdout and holdout.score is not None:
+        scores += f" and {figure(holdout.score)} on the holdout"
+    return f"{opening} Its {evidence.metric_title} is {scores}."
+
+
+def _finding_without_holdout(evidence: RunEvidence) -> str:
     state = evidence.state
     baseline = figure(state.rounds[0].champion.score)
     champion = figure(state.champion.champion.score)
     return (
         f"{_why_no_holdout_score(state)} "
         f"In cross-validation, {evidence.metric_title} went from {baseline} to {champion}. "
-        "That figure drifts upward over many rounds, so no gain has been shown."
+        "Picking the best of many rounds flatters that figure, so no gain has been shown."
     )
 
 
@@ -56,32 +75,47 @@ def _why_no_holdout_score(state: RunState) -> str:
 def key_figures(evidence: RunEvidence) -> list[KeyFigure]:
     """Return the baseline's and the champion's scores, the holdout's figures if it has any, and the attempts."""
     state = evidence.state
+    baseline = state.rounds[0]
     champion = state.champion.champion
-    holdout = state.champion_holdout
-    origin = f"from round {champion.round}"
+    in_cv = f"CV {evidence.metric_title}"
+    better = f"{state.contract.evaluation.traits.better} is better"
+    origin = f"{in_cv}, from round {champion.round}" if champion.round else f"{in_cv}; it is the baseline"
     if champion.round and not state.chosen_round:
-        corrected = optimism.corrected_score(state.rounds, state.contract.evaluation.sign)
-        origin += f"; {figure(corrected)} corrected for selection"
-    figures = [
-        KeyFigure("Baseline", figure(state.rounds[0].champion.score), f"CV {evidence.metric_title}"),
-        KeyFigure("Champion", figure(champion.score), origin),
+        luck = SelectionLuck(state.rounds, state.contract.evaluation.sign)
+        origin += f"; {figure(luck.corrected(state.champion))} corrected for selection"
+    is_suspect = suspicion_of(state) is not None
+    return [
+        KeyFigure("Baseline", figure(baseline.champion.score), f"{in_cv}; {better}", bool(baseline.suspect)),
+        KeyFigure("Champion", figure(champion.score), origin, is_suspect),
+        *(one._replace(is_suspect=is_suspect) for one in _holdout_figures(evidence)),
+        _attempts_figure(state),
     ]
-    if holdout and holdout.score is not None and holdout.gain is not None and holdout.interval:
-        gain = figure(holdout.gain, signed=True, like=holdout.score)
-        gap = figure(holdout.score - champion.score, signed=True, like=holdout.score)
-        figures.append(KeyFigure("Holdout gain", gain, format_interval(*holdout.interval, holdout.score)))
-        figures.append(KeyFigure("Holdout less CV", gap, f"holdout {figure(holdout.score)}"))
-    if evidence.audit and evidence.audit["on_holdout"]:
-        figures += _holdout_ranking(evidence.audit["overall"])
-    figures.append(_attempts_figure(state))
-    return figures
 
 
-def _holdout_ranking(scores: StoredScores) -> list[KeyFigure]:
+def _holdout_figures(evidence: RunEvidence) -> Iterator[KeyFigure]:
+    state = evidence.state
+    holdout = state.champion_holdout
+    if holdout is None or holdout.score is None or holdout.gain is None or holdout.interval is None:
+        return
+    gap = figure(holdout.score - state.champion.champion.score, signed=True, like=holdout.score)
+    remark = f"{gap} from its CV score"
+    ranking = _interval_of_ranking(evidence)
+    if ranking and evidence.metric_title == RANKING.title:
+        remark = f"{ranking}; {remark}"
+    yield KeyFigure(f"Holdout {evidence.metric_title}", figure(holdout.score), remark)
+    if not holdout.is_of_the_baseline:
+        interval = format_interval(*holdout.interval, holdout.score)
+        yield KeyFigure(
+            "Holdout gain", figure(holdout.gain, signed=True, like=holdout.score), f"95% interval {interval}"
+        )
+    if evidence.audit and ranking and evidence.metric_title != RANKING.title:
+        yield KeyFigure(f"Holdout {RANKING.title}", figure(evidence.audit["overall"][RANKING.name]), ranking)
+
+
+def _interval_of_ranking(evidence: RunEvidence) -> str | None:
+    scores = evidence.audit["overall"] if evidence.audit else {}
     low, high = scores.get(f"{RANKING.name}_low"), scores.get(f"{RANKING.name}_high")
-    if low is None or high is None:
-        return []
-    return [KeyFigure(f"Holdout {RANKING.title}", figure(scores[RANKING.name]), f"{figure(low)} to {figure(high)}")]
+    return None if low is None or high is None else f"95% interval {figure(low)} to {figure(high)}"
 
 
 def _attempts_figure(state: RunState) -> KeyFigure:
@@ -95,10 +129,8 @@ def _attempts_figure(state: RunState) -> KeyFigure:
 
 def ending(state: RunState) -> str:
     """Say when and why the run stopped, and what it spent."""
-    if state.finished:
-        text = f"The run stopped after {format_seconds(state.elapsed)}. {state.stops[-1].reason}"
-    else:
-        text = "The run has not finished."
+    # Whether a supervisor is at work may change the moment after this is written.
+    text = situation_of(state, phase_of(state, is_live=not state.is_suspended))
     if state.spending.total:
         text += f" It spent ${state.spending.total:.2f}."
     for name, limit in _defaults_that_held_it_back(state).items():

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from runner.errors import listed
 from runner.metrics.registry import RANKING
 from runner.records.stored_figures import StoredAudit, StoredRival, StoredStability, drifts, worst_psi
-from runner.records.text import figure
-from runner.reports import directions, lending_sections, protected_section
-from runner.reports.blocks import Block, Chart, Heading, Paragraph, Table
+from runner.records.text import figure, format_interval
+from runner.reports import directions, lending_sections, picture_sections, protected_section
+from runner.reports.blocks import Block, Heading, Paragraph, Table
 from runner.reports.charts import calibration_chart
 from runner.reports.evidence import RunEvidence
-from runner.reports.gains import format_interval
-from runner.reports.score_tables import format_cell, score_cell, score_table
+from runner.reports.score_tables import format_cell, rows_left_out, score_cell, score_table
 
 _LaterRows = Literal["holdout", "test"]
 _LATER_ROWS: tuple[_LaterRows, ...] = ("holdout", "test")
@@ -20,11 +20,14 @@ _LATER_ROWS: tuple[_LaterRows, ...] = ("holdout", "test")
 def all_sections(evidence: RunEvidence, audit: StoredAudit) -> Iterator[Block]:
     """Yield each section for which the audit has figures."""
     yield from _performance(evidence, audit)
+    yield from _segments(evidence, audit)
+    yield from picture_sections.performance(evidence)
     yield from _rivals(evidence, audit)
     if audit["calibration"]:
         yield from _calibration(evidence, audit)
-    yield from lending_sections.grades(evidence, audit)
-    yield from lending_sections.strategy(evidence, audit)
+    if evidence.is_lending:
+        yield from lending_sections.grades(evidence, audit)
+        yield from lending_sections.strategy(evidence, audit)
     yield from _stability(evidence, audit)
     yield from directions.section(evidence, audit)
     yield from protected_section.section(evidence, audit)
@@ -36,18 +39,37 @@ def _performance(evidence: RunEvidence, audit: StoredAudit) -> Iterator[Block]:
         name_of_whole = "Whole holdout"
     else:
         measured_on = "out-of-fold predictions"
-        name_of_whole = "All folds"
+        name_of_whole = "All CV folds"
     periods = list(audit["periods"])
     last_period_is_whole = periods[-1]["rows"] == audit["overall"]["rows"]
     if not last_period_is_whole:
         periods.append({"name": name_of_whole, "span": "", **audit["overall"]})
     yield Heading("Performance", level=3)
-    method = f"Measured on {measured_on}. CV folds were used to choose the champion, and flatter it."
+    method = (
+        f"Measured on {measured_on}. CV folds were used to choose the champion, and flatter it. "
+        f"A {evidence.state.contract.evaluation.traits.better} {evidence.metric_title} is better."
+    )
+    if "mean" in audit["overall"] and evidence.overview:
+        kind = "rate" if audit["is_credit"] else "mean"
+        method += f" Observed and predicted are the {kind} of {evidence.overview['outcome']['name']}."
     if f"{RANKING.name}_low" in audit["overall"]:
         method += " Intervals are DeLong's, at 95%, and allow for rows that are not independent."
     yield Paragraph(method)
     yield score_table(evidence, audit, periods, labels={"name": "Part", "span": "Period"})
-    yield score_table(evidence, audit, audit["segments"], labels={"column": "Segment", "name": "Value"})
+
+
+def _segments(evidence: RunEvidence, audit: StoredAudit) -> Iterator[Block]:
+    segments = audit["segments"]
+    asked_for = evidence.state.contract.audit.segments
+    shown = {segment["column"].lower() for segment in segments}
+    yield Heading("Segments", level=3)
+    if not asked_for:
+        outcome = "so up to four columns with few values were picked" if segments else "and no column suits"
+        yield Paragraph(f"The contract has no audit.segments, {outcome}.")
+    yield score_table(evidence, audit, segments, labels={"column": "Segment", "name": "Value"})
+    yield from rows_left_out(audit, segments)
+    if lacking := [name for name in asked_for if name.lower() not in shown]:
+        yield Paragraph(f"No group of {listed(lacking)} has 20 rows on {evidence.audited_rows}.", "note")
 
 
 def _compared_by(evidence: RunEvidence, audit: StoredAudit) -> tuple[str, str]:
@@ -57,16 +79,19 @@ def _compared_by(evidence: RunEvidence, audit: StoredAudit) -> tuple[str, str]:
 
 def _rivals(evidence: RunEvidence, audit: StoredAudit) -> Iterator[Block]:
     key, title = _compared_by(evidence, audit)
-    header = ["Rival", "Rows", f"Its {title}", "Champion's", "Gain (95% interval)"]
-    if audit["is_credit"]:
-        header += [f"Its bad rate at {evidence.state.contract.audit.approval_rate:.0%} approval", "Champion's"]
+    header = ["Rival", "Rows", f"{evidence.titled(title)}, rival", "Champion", "Gain (95% interval)"]
+    if evidence.is_lending:
+        header += [
+            f"Rival's bad rate at {evidence.state.contract.audit.approval_rate:.0%} approval",
+            "Champion's bad rate",
+        ]
     yield Heading("Against simpler scores", level=3)
-    yield Table(header, [_rival_row(rival, key) for rival in audit["rivals"]])
+    yield Table(header, [_rival_row(rival, key)[: len(header)] for rival in audit["rivals"]])
     if comparison := against_predecessor(evidence):
         yield Heading("Against the model that it refits", level=3)
         yield Paragraph(comparison)
         if rival := audit["predecessor"].get("rival"):
-            yield Table(header, [_rival_row(rival, key)])
+            yield Table(header, [_rival_row(rival, key)[: len(header)]])
 
 
 def _rival_row(rival: StoredRival, score_key: str) -> list[str]:
@@ -98,7 +123,7 @@ def _calibration(evidence: RunEvidence, audit: StoredAudit) -> Iterator[Block]:
     yield Heading("Calibration", level=3)
     if "grades" in audit:
         yield Paragraph(lending_sections.calibration_in_words(evidence, audit))
-    yield Chart(calibration_chart(audit["calibration"]))
+    yield calibration_chart(audit["calibration"], is_share, evidence.audited_rows)
     yield Table(["Band of the score", "Rows", "Predicted", "Observed"], rows)
 
 
@@ -117,8 +142,7 @@ def _stability(evidence: RunEvidence, audit: StoredAudit) -> Iterator[Block]:
             "rows. The score is the shipped model's, on both sets of rows"
         )
     yield Paragraph(f"{method}.")
-    yield _psi_table([score], measured_on, limit)
-    yield _psi_table(sorted(inputs, key=worst_psi, reverse=True), measured_on, limit)
+    yield _psi_table([score, *sorted(inputs, key=worst_psi, reverse=True)], measured_on, limit)
 
 
 def _psi_table(stabilities: Sequence[StoredStability], measured_on: Sequence[_LaterRows], limit: float) -> Table:

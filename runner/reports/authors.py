@@ -42,7 +42,7 @@ def section(evidence: RunEvidence) -> Iterator[Block]:
         ]
         for author, account in accounts.items()
     ]
-    yield Heading("What each author gained and cost")
+    yield Heading("What each author gained and cost", level=3)
     yield Table(["Author", "Rounds", "Variants tried", "Promoted", "CV gain", "Features (share)", "Time", "Cost"], rows)
     yield Paragraph(
         "A gain is the sum of the author's promotions, each of which includes the unproven gains of the rounds that it "
@@ -69,11 +69,10 @@ def _accounts(evidence: RunEvidence) -> dict[str, _Account]:
     for experiment in state.experiments:
         accounts[experiment.author].variants += experiment.variants
         accounts[experiment.author].seconds += experiment.seconds
-    computed = evidence.recipe.computed()
     # A refitted recipe's sets bear the rounds of the run that it came from.
     for feature in evidence.features() if not state.started.refit else ():
         if feature["name"] in evidence.recipe.features:
-            account = accounts[state.rounds[computed[feature["name"]].feature_set.round].author]
+            account = accounts[state.rounds[feature["round"]].author]
             account.features += 1
             account.share += feature["share"]
     if state.spending.total:

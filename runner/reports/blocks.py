@@ -1,16 +1,19 @@
-"""The blocks that a document is made of. They hold plain text, which `as_html` and `as_markdown` each escape."""
+"""The blocks that a document is made of. They hold plain text, which each way of rendering them escapes."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from runner.reports.charts import CalibrationChart, ScoreChart
-from runner.reports.plots import Plot
+from runner.reports.charts import Chart
+
+_MOST_COLUMNS = 11
+"""A sheet of paper has room for this many columns."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Heading:
-    """A title. Level 1 is the document's, and a page's menu links to those of level 2."""
+    """A title. Level 1 is the document's, and a page's contents link to those of levels 2 and 3."""
 
     text: str
     level: int = 2
@@ -38,6 +41,11 @@ class KeyFigure(NamedTuple):
     title: str
     value: str
     remark: str
+    is_suspect: bool = False
+
+    def as_row(self) -> list[str]:
+        """Return its title, value and remark, where it is shown as plain text."""
+        return [self.title, f"{self.value} (suspect)" if self.is_suspect else self.value, self.remark]
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,25 @@ class Table:
     rows: Sequence[Sequence[str]]
     text_columns: int = 1
     """How many columns, from the left, hold text. The others hold numbers, and are aligned to the right."""
+    is_grid: bool = False
+    """Whether its numbers are read across as well as down, so that a phone must keep them in rows and columns."""
+
+    def in_parts(self) -> list["Table"]:
+        """Return the table as parts that each fit a page's width, and repeat the columns of text."""
+        if not self.rows:
+            return []
+        texts = range(self.text_columns)
+        numbers = range(self.text_columns, len(self.header))
+        count = math.ceil(len(numbers) / (_MOST_COLUMNS - len(texts)))
+        if count <= 1:
+            return [self]
+        size = math.ceil(len(numbers) / count)
+        parts = []
+        for start in range(0, len(numbers), size):
+            columns = [*texts, *numbers[start : start + size]]
+            header, *rows = ([row[column] for column in columns] for row in (self.header, *self.rows))
+            parts.append(replace(self, header=header, rows=rows))
+        return parts
 
 
 @dataclass(frozen=True)
@@ -66,10 +93,11 @@ class Code:
 
 
 @dataclass(frozen=True)
-class Chart:
-    """A place for a chart, which stays empty if there is nothing to draw. Markdown leaves it out."""
+class Folded:
+    """Blocks that a screen folds away under their title. Elsewhere the title is a heading of the lowest level."""
 
-    drawing: ScoreChart | CalibrationChart | Plot | None
+    title: str
+    blocks: Sequence["Block"]
 
 
-Block = Heading | Paragraph | Bullets | KeyFigures | Table | Code | Chart
+Block = Heading | Paragraph | Bullets | KeyFigures | Table | Code | Folded | Chart

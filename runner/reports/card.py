@@ -1,14 +1,13 @@
 """The model card, for a validator. The sections that show the audit's figures are in `audit_sections.py`."""
 
-import json
 from collections.abc import Iterator
 
 from runner.contract import editions
 from runner.errors import counted, listed
-from runner.records.recipe import Recipe
-from runner.reports import alternatives, audit_sections, scorecard_section, shape_section
+from runner.records.recipe import Feature, Recipe
+from runner.reports import alternatives, audit_sections, picture_sections, scorecard_section, shape_section
 from runner.reports.blocks import Block, Bullets, Code, Heading, Paragraph, Table
-from runner.reports.concerns import list_concerns
+from runner.reports.contract_text import amended_keys, contract_text
 from runner.reports.evidence import RunEvidence
 from runner.serving.reason_book import codes_of_inputs
 
@@ -20,6 +19,7 @@ def model_card(evidence: RunEvidence) -> Iterator[Block]:
     """Yield the card's sections in order, without a title."""
     yield Paragraph("It gives evidence for a validation, and claims no regulatory compliance.", "note")
     yield from _model_and_features(evidence)
+    yield from picture_sections.effects(evidence)
     yield from scorecard_section.section(evidence)
     yield from shape_section.section(evidence)
     yield from _reason_codes(evidence)
@@ -27,39 +27,48 @@ def model_card(evidence: RunEvidence) -> Iterator[Block]:
     yield Bullets(list(_population(evidence)))
     if audit := evidence.audit:
         yield from audit_sections.all_sections(evidence, audit)
+    elif evidence.state.finished:
+        yield Paragraph("The final model's figures are missing, so the card has none on its performance.", "note")
     else:
         yield Paragraph("Performance, stability and fairness are measured when the run finishes.", "note")
     yield from alternatives.fairness(evidence)
     yield from alternatives.simplicity(evidence)
     yield Heading("Limits", level=3)
     yield Bullets(list(_limits(evidence)))
+    yield from _code(evidence.recipe)
     yield from _provenance(evidence)
 
 
 def _model_and_features(evidence: RunEvidence) -> Iterator[Block]:
     features = evidence.features()
-    model = _describe_model(evidence.recipe)
+    model = model_in_words(evidence.recipe)
     yield Heading("The model and its features", level=3)
-    yield Paragraph(f"{model}, on {counted(len(features), 'feature')}. {_what_shares_are(evidence)}")
+    yield Paragraph(f"{model}, on {counted(len(features), 'feature')}. {evidence.shares_in_words()}")
     if choice := _choice(evidence):
         yield Paragraph(choice)
     rows = []
     for feature in features:
         sources = listed(feature["sources"])
         rows.append([feature["name"], feature["meaning"], sources, str(feature["round"]), f"{feature['share']:.1%}"])
-    yield Table(["Feature", "Meaning", "Source columns", "Admitted in round", "Share"], rows, text_columns=3)
-    for feature_set in evidence.recipe.sets:
-        title = f"Round {feature_set.round}, {feature_set.name}: {feature_set.hypothesis}"
-        yield Code(title, feature_set.code)
+    yield Table(["Feature", "Meaning", "Source columns", "Defined in round", "Share"], rows, text_columns=3)
 
 
-def _what_shares_are(evidence: RunEvidence) -> str:
-    if shares := evidence.shares:
-        return (
-            "A share is how far the feature moves the shipped model's score from the average, over "
-            f"{counted(shares['rows'], 'row')}."
-        )
-    return "Shares are those of a quick LightGBM on the same features, and not of this model."
+def _code(recipe: Recipe) -> Iterator[Block]:
+    """Yield the code of every set of features, and of every model that is written in Python."""
+    sources = list(dict.fromkeys(model.python for model in recipe.models if model.python))
+    if recipe.sets or sources:
+        yield Heading("Code", level=3)
+    for feature_set in recipe.sets:
+        names = [_name_and_output(feature) for feature in feature_set.features]
+        yield Paragraph(f"Round {feature_set.round}, {feature_set.name}: {feature_set.hypothesis or 'no hypothesis.'}")
+        yield Paragraph(f"It gives {listed(names, most=len(names))}.", "note")
+        yield Code(f"The code of round {feature_set.round}", feature_set.code)
+    for number, source in enumerate(sources, start=1):
+        yield Code(f"Model {number} in Python", source)
+
+
+def _name_and_output(feature: Feature) -> str:
+    return f"{feature.name} (there called {feature.output})" if feature.renamed_from else feature.name
 
 
 def _choice(evidence: RunEvidence) -> str | None:
@@ -81,7 +90,8 @@ def _reason_codes(evidence: RunEvidence) -> Iterator[Block]:
     yield Table(["Code", "Sentence", "Features, added up"], rows, text_columns=3)
 
 
-def _describe_model(recipe: Recipe) -> str:
+def model_in_words(recipe: Recipe) -> str:
+    """Say of which families a recipe's models are and, in an ensemble, what each weighs."""
     members = [f"{member.model.family} ({member.weight:.2f})" for member in recipe.members]
     families = listed(members, most=12) or recipe.model.family
     if recipe.intercept:
@@ -115,10 +125,9 @@ def _population(evidence: RunEvidence) -> Iterator[str]:
 
 
 def _limits(evidence: RunEvidence) -> Iterator[str]:
-    """Say what the card's figures do not show, beginning with whatever needs a person."""
+    """Say what the card's figures do not show."""
     state = evidence.state
     contract = state.contract
-    yield from list_concerns(evidence)
     for warning in state.warnings:
         if warning.rule in _RULES_ON_LIMITS and not warning.needs_person:
             yield warning.reason
@@ -130,13 +139,12 @@ def _limits(evidence: RunEvidence) -> Iterator[str]:
         yield "The shipped model was refitted with the holdout's rows, so it is not the very one that was measured."
     if contract.evaluation.wants_labels and not contract.evaluation.is_regression:
         yield "Probabilities are shifted so that the chosen threshold lies at one half, which bears on calibration."
-    if not _choice(evidence):
-        attempts = counted(state.rounds_used, "attempt")
-        yield f"The champion is the best of {attempts}, with no correction for their number."
+    if state.champion.round and not _choice(evidence):
+        yield f"The champion is the best of {counted(state.rounds_used, 'attempt')}, which flatters its CV scores."
     if state.started.refit:
         yield "A refitted recipe is not held to the conditions of promotion. This card measures its drift and proxies."
     yield "Only rows with a known outcome are covered."
-    if evidence.audit and evidence.audit["is_credit"]:
+    if evidence.is_lending:
         yield "Nothing is known of applicants who were declined."
     yield "Times, lags and delays are as the contract states them. A moderate leak looks like a strong column."
 
@@ -149,9 +157,10 @@ def _provenance(evidence: RunEvidence) -> Iterator[Block]:
     yield Heading("Provenance", level=3)
     yield Paragraph(f"Versions: {listed(named_versions, most=20)}.")
     yield Table(["Of", "SHA-256"], list(hashes.items()), text_columns=2)
-    yield Code("The contract at the start", json.dumps(state.started.contract, indent=1, ensure_ascii=False))
-    rows = [[str(change["round"]), change["key"], change["old"], change["new"]] for change in evidence.amended_keys()]
+    yield Code("The contract in force, with every default", contract_text(state.contract))
+    rows = [[str(change["round"]), change["key"], change["old"], change["new"]] for change in amended_keys(state)]
     if rows:
+        yield Paragraph("The contract began otherwise. These are all its amendments.")
         yield Table(["Amended before round", "Key", "From", "To"], rows, text_columns=4)
     else:
-        yield Paragraph("It was never amended.")
+        yield Paragraph("The contract was never amended.")

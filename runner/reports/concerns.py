@@ -7,6 +7,8 @@ from runner.contract import editions
 from runner.contract.schema import Contract
 from runner.errors import counted, listed
 from runner.journal.markdown import describe_loosening
+from runner.journal.run_account import suspicion_of
+from runner.records.contract_watch import standing_warning
 from runner.records.recipe import Recipe
 from runner.records.state import RunState
 from runner.records.stored_figures import StoredAudit, drifts, worst_psi
@@ -15,7 +17,7 @@ from runner.reports import directions, lending_sections, protected_section
 from runner.reports.evidence import RunEvidence
 from runner.serving.reason_book import codes_of_inputs
 
-_RULES_FOR_A_PERSON = ("amendment", "audit", "inbox", "evaluation.refit", "evaluation.label_delay", "data.group")
+_RULES_FOR_A_PERSON = ("audit", "inbox", "evaluation.refit", "evaluation.label_delay", "data.group")
 _MOST_WARNINGS = 10
 _MOST_INPUTS_NAMED = 5
 _FEWEST_ROWS_OF_RARER_CLASS = 50
@@ -27,7 +29,12 @@ def list_concerns(evidence: RunEvidence) -> list[str]:
     state = evidence.state
     warnings = [warning.reason for warning in state.warnings if warning.rule in _RULES_FOR_A_PERSON]
     marked = [warning.reason for warning in state.warnings if warning.needs_person]
-    concerns = [*_possible_leaks(state), *marked, *warnings[-_MOST_WARNINGS:], *_holdout_concerns(state)]
+    concerns = [*_possible_leaks(state), *marked, *warnings[-_MOST_WARNINGS:]]
+    if earlier := len(warnings[:-_MOST_WARNINGS]):
+        concerns.append(f"The journal has {counted(earlier, 'earlier warning')} of these kinds.")
+    if refusal := standing_warning(evidence.paths, state):
+        concerns.append(refusal)
+    concerns += _holdout_concerns(state)
     concerns += _flattery_of_first_edition(state.contract)
     concerns += [describe_loosening(first_round, event) for first_round, event in state.loosenings]
     concerns += _changes_to_a_chosen_recipe(evidence)
@@ -36,17 +43,14 @@ def list_concerns(evidence: RunEvidence) -> list[str]:
         concerns += _drift(audit, evidence.psi_limit)
         concerns += directions.concerns(evidence, audit)
         concerns += protected_section.concerns(evidence, audit)
-        concerns += lending_sections.concerns(audit)
+        concerns += lending_sections.concerns(audit) if evidence.is_lending else ()
         concerns += _inputs_without_a_code(evidence)
     return [_KEY_IN_BACKTICKS.sub(r"\1", concern) for concern in dict.fromkeys(concerns)]
 
 
 def _possible_leaks(state: RunState) -> Iterator[str]:
-    holdout = state.champion_holdout
-    if state.champion.suspect:
-        yield f"The score is suspect: {state.champion.suspect}"
-    elif holdout and holdout.suspect:
-        yield f"The score is suspect: {holdout.suspect}"
+    if suspicion := suspicion_of(state):
+        yield f"The score is suspect: {suspicion}"
     for warning in state.warnings:
         if warning.effect in ("quarantined", "suspected") and not _are_settled(warning.columns, state.contract):
             yield warning.reason

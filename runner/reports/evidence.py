@@ -3,16 +3,18 @@
 import json
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
-from runner.contract.amending import differences
+from runner.errors import counted
+from runner.journal.feature_origins import feature_origins
 from runner.records.meanings import ColumnMeaning, meaning
 from runner.records.recipe import Recipe
 from runner.records.state import RunState
 from runner.records.stored_figures import StoredAudit, StoredOverview, StoredShares
+from runner.records.stored_pictures import StoredPictures
 from runner.records.workspace import RunPaths
+from runner.reports.vocabulary import is_about_lending
 
 _DEFAULT_PSI_LIMIT = 0.25
 _DEFAULT_PROXY_LIMIT = 0.75
@@ -26,19 +28,10 @@ class ChampionFeature(TypedDict):
     hypothesis: str
     sources: tuple[str, ...]
     round: int
-    """The round since which every champion has had it."""
+    """The round that defined it."""
     share: float
     """Its share in the final model or, until there is one, in a quick LightGBM on the same inputs."""
     direction: str
-
-
-class AmendedKey(TypedDict):
-    """A key of the contract that changed before a round, with its two values as JSON text."""
-
-    round: int
-    key: str
-    old: str
-    new: str
 
 
 @dataclass(frozen=True)
@@ -87,52 +80,56 @@ class RunEvidence:
         """The inputs' shares in the model that ships, if they have been measured."""
         return self.audit.get("shares") if self.audit else None
 
+    @property
+    def pictures(self) -> StoredPictures | None:
+        """The figures from which the final model's pictures are drawn, if they have been measured."""
+        return self.audit.get("pictures") if self.audit else None
+
+    @cached_property
+    def is_lending(self) -> bool:
+        """Whether the audit is of two classes, of which one is a lender's bad outcome."""
+        return self.audit is not None and self.audit["is_credit"] and is_about_lending(self.state.contract)
+
+    @property
+    def audited_rows(self) -> str:
+        """The rows that the audit measured, in words."""
+        return "the holdout" if self.audit and self.audit["on_holdout"] else "the CV folds"
+
+    def titled(self, score: str) -> str:
+        """Return the title of one of the audit's scores, after the word for the rows that it is measured on."""
+        return f"Holdout {score}" if self.audit and self.audit["on_holdout"] else f"CV {score}"
+
     def features(self) -> list[ChampionFeature]:
         """Return the champion's inputs, the most important first."""
         recipe = self.recipe
         champion = self.state.champion
-        admitted_in = self._rounds_of_admission()
+        origins = feature_origins(recipe, self.state.rounds)
         shares = self.shares["of"] if self.shares else champion.importances
         sources = recipe.sources()
-        computed = recipe.computed()
         stored_meanings = _read_object(self.paths.data_overview).get("meanings", {})
         labelled = {name: ColumnMeaning(words=words) for name, words in stored_meanings.items()}
-        features = []
-        for name in recipe.inputs:
-            hypothesis = ""
-            if name in recipe.features:
-                feature_set, _feature = computed[name]
-                hypothesis = feature_set.hypothesis
-            features.append(
-                ChampionFeature(
-                    name=name,
-                    meaning=meaning(name, recipe, self.state.contract, labelled),
-                    hypothesis=hypothesis,
-                    sources=sources[name],
-                    round=admitted_in.get(name, champion.round),
-                    share=shares.get(name, 0),
-                    direction=recipe.monotone.get(name, ""),
-                )
+        features = [
+            ChampionFeature(
+                name=name,
+                meaning=meaning(name, recipe, self.state.contract, labelled),
+                hypothesis=origins[name].hypothesis,
+                sources=sources[name],
+                round=origins[name].round,
+                share=shares.get(name, 0),
+                direction=recipe.monotone.get(name, ""),
             )
+            for name in recipe.inputs
+        ]
         return sorted(features, key=lambda feature: -feature["share"])
 
-    def _rounds_of_admission(self) -> dict[str, int]:
-        """Return the round that admitted each of the champion's inputs. One that left and came back counts anew."""
-        admitted_in: dict[str, int] = {}
-        for round_ in self.state.rounds:
-            if round_.verdict == "promoted":
-                admitted_in = {name: admitted_in.get(name, round_.round) for name in round_.champion.features}
-        return admitted_in
-
-    def amended_keys(self) -> list[AmendedKey]:
-        """Return every change to the contract, the earliest first."""
-        amended = []
-        for round_number, (before, after) in zip(self.state.amended_at, pairwise(self.state.contracts), strict=True):
-            for key, change in differences(before, after).items():
-                old = json.dumps(change["old"], ensure_ascii=False)
-                new = json.dumps(change["new"], ensure_ascii=False)
-                amended.append(AmendedKey(round=round_number, key=key, old=old, new=new))
-        return amended
+    def shares_in_words(self) -> str:
+        """Say what the shares of `features` measure."""
+        if shares := self.shares:
+            return (
+                "A share is how far the feature moves the shipped model's score from the average, over "
+                f"{counted(shares['rows'], 'row')}."
+            )
+        return "Shares are those of a quick LightGBM on the same features, and not of this model."
 
 
 def evidence_of(paths: RunPaths, state: RunState, champion: Recipe) -> RunEvidence:

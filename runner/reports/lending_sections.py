@@ -6,9 +6,9 @@ from typing import Any
 
 from runner.errors import counted, listed
 from runner.records.stored_figures import StoredAudit, StoredStrategy
-from runner.reports.blocks import Block, Chart, Heading, Paragraph, Table
+from runner.reports.blocks import Block, Heading, Paragraph, Table
+from runner.reports.charts import Chart, PlotSeries
 from runner.reports.evidence import RunEvidence
-from runner.reports.plots import PlotSeries, plot
 
 _LEVEL_OF_A_GRADES_TEST = 0.05
 
@@ -46,9 +46,9 @@ def grades(evidence: RunEvidence, audit: StoredAudit) -> Iterator[Block]:
         rows.append([grade["name"], flag, f"{grade['limit']:.2%}", f"{grade['rows']:,}", f"{grade['bad']:,}", *tested])
     yield Heading("Grades", level=3)
     yield Paragraph(
-        f"The scale is {origin}. Rates are of the adverse outcome, on {_where(audit)}. The Jeffreys test is one-sided: "
-        f"a p-value below {_LEVEL_OF_A_GRADES_TEST:g} says that the predicted rate is too low. One grade in twenty "
-        "gets that by chance."
+        f"The scale is {origin}. Rates are of the adverse outcome, on {evidence.audited_rows}. The Jeffreys test is "
+        f"one-sided: a p-value below {_LEVEL_OF_A_GRADES_TEST:g} says that the predicted rate is too low. One grade in "
+        "twenty gets that by chance."
     )
     header = ["Grade", "Flag", "Up to", "Rows", "Adverse", "Predicted", "Observed", "Jeffreys p"]
     yield Table(header, rows, text_columns=2)
@@ -70,22 +70,22 @@ def strategy(evidence: RunEvidence, audit: StoredAudit) -> Iterator[Block]:
     yield Heading("Cut-offs", level=3)
     yield Paragraph(
         f"A row is approved if its probability of the adverse outcome is at most the cut-off. The figures are of "
-        f"{_where(audit)}, and cut-offs.csv in the model's folder has them for every cut-off."
+        f"{evidence.audited_rows}, and cut-offs.csv in the model's folder has them for every cut-off."
     )
     if best := figures.get("most_profitable"):
         yield Paragraph(_profit_in_words(evidence, best, figures["rows_without_profit"]))
     yield _cut_off_table(cut_offs)
     rates = [one["approval_rate"] for one in cut_offs]
     bad_rates = [PlotSeries("bad rate", rates, [one["bad_rate"] for one in cut_offs])]
-    yield Chart(plot("Bad rate among the approved", "approval rate", "bad rate", bad_rates, shares="xy"))
+    yield Chart(
+        f"Bad rate among the approved, on {evidence.audited_rows}", "approval rate", "bad rate", bad_rates, shares="xy"
+    )
     if best:
         profits = [PlotSeries("profit", rates, [one["profit"] for one in cut_offs])]
-        yield Chart(plot("Profit of the approved", "approval rate", "profit", profits, shares="x"))
+        yield Chart(
+            f"Profit of the approved, on {evidence.audited_rows}", "approval rate", "profit", profits, shares="x"
+        )
     yield from _swap_set(evidence, figures)
-
-
-def _where(audit: StoredAudit) -> str:
-    return "the holdout" if audit["on_holdout"] else "out-of-fold predictions"
 
 
 def _profit_in_words(evidence: RunEvidence, best: dict[str, Any], rows_without_profit: int) -> str:
@@ -135,7 +135,8 @@ def _swap_set(evidence: RunEvidence, figures: StoredStrategy) -> Iterator[Block]
         rows.append([swap["name"], f"{swap['rows']:,.0f}", f"{swap['share']:.1%}", bad_rate, *profit])
     yield Heading("The swap set", level=3)
     yield Paragraph(
-        f"The champion and {audit.incumbent} each approve {audit.approval_rate:.0%} of the rows that have both scores. "
+        f"On {evidence.audited_rows}, the champion and {audit.incumbent} each approve {audit.approval_rate:.0%} of the "
+        "rows that have both scores. "
         "Those that only the champion approves are swapped in. Rows that tie at a cut-off count in part."
     )
     yield Table(["Rows that are", "Rows", "Share", "Bad rate", *(["Profit"] if "profit" in swaps[0] else [])], rows)

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from runner.records.text import markdown, printable
-from runner.reports.blocks import Block, Bullets, Chart, Code, Heading, KeyFigures, Paragraph, Table
+from runner.reports.blocks import Block, Bullets, Code, Folded, Heading, KeyFigures, Paragraph, Table
+from runner.reports.charts import Chart
 
 
 def as_markdown(blocks: Iterable[Block]) -> str:
@@ -23,12 +24,14 @@ def _render_block(block: Block) -> str:
         case Bullets():
             return "\n".join(f"- {markdown(item)}" for item in block.items)
         case KeyFigures():
-            return _render_table(Table(["", "", ""], block.items, text_columns=3))
+            return _render_table(Table(["", "", ""], [figure.as_row() for figure in block.items], text_columns=3))
         case Table():
             return _render_table(block)
         case Code():
             indented = "\n".join(f"    {line}" for line in printable(block.text).splitlines())
             return f"{markdown(block.title)}\n\n{indented}"
+        case Folded():
+            return as_markdown([Heading(block.title, level=4), *block.blocks]).removesuffix("\n")
         case Chart():
             return ""
 

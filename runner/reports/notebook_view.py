@@ -18,6 +18,6 @@ def notebook_view(name: str, phase: str, evidence: RunEvidence | None) -> str:
         name=name,
         phase=phase,
         conclusion=answer.conclusion(evidence),
-        figures=answer.key_figures(evidence),
+        figures=[figure.as_row() for figure in answer.key_figures(evidence)],
         features=evidence.features()[:_MOST_FEATURES],
     )

@@ -1,18 +1,18 @@
 """The six phase reports. Every figure is the supervisor's, and what Claude wrote is marked as its commentary."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from runner.contract.actions import ACTIONS
 from runner.errors import counted, listed
+from runner.journal.round_account import gain_of, verdict_of
 from runner.records.events import Round
-from runner.records.idea_families import family_of
-from runner.records.stored_figures import StoredOverview
-from runner.records.text import figure
+from runner.records.stored_figures import StoredOverview, StoredTable
+from runner.records.text import amount, figure
 from runner.referee.integrity import strength_in_words
 from runner.reports.blocks import Block, Bullets, Code, Heading, Paragraph, Table
 from runner.reports.evidence import RunEvidence
-from runner.reports.gains import format_gain
+
+COMMENTARY = "Claude's commentary, which the supervisor has not checked"
 
 _LATEST_ATTEMPTS_SHOWN = 150
 _LATEST_NUDGES_SHOWN = 20
@@ -35,6 +35,8 @@ def _background(evidence: RunEvidence) -> Iterator[Block]:
         f"Promotion needs a gain of {contract.promotion.min_gain} at confidence {contract.promotion.confidence:g}.",
         f"Proposals come from: {state.opened.agent}.",
     ]
+    if earlier := len(state.nudges[:-_LATEST_NUDGES_SHOWN]):
+        facts.append(f"The journal has {counted(earlier, 'earlier nudge')}.")
     for nudge in state.nudges[-_LATEST_NUDGES_SHOWN:]:
         facts.append(f"Nudge {nudge.nudge}: {nudge.text[:_LONGEST_EXCERPT]}")
     yield Paragraph(contract.goal or "The contract states no goal.")
@@ -50,26 +52,45 @@ def _first_look(evidence: RunEvidence) -> Iterator[Block]:
     if overview is None:
         return
     outcome = overview["outcome"]
-    yield Paragraph(
-        f"The training file has {counted(overview['file_rows'], 'row')}, "
-        f"and there are {overview['test_rows']:,} to score. "
-        f"Outside the holdout, the mean of {outcome['name']} is {_format_mean(outcome['mean'], overview['task'])}."
-    )
+    training_rows = counted(overview["file_rows"], "row")
+    words = f"The training file has {training_rows}, and there are {overview['test_rows']:,} to score."
+    classes = overview.get("classes", {})
+    if len(classes) > 2:
+        yield Paragraph(f"{words} Outside the holdout, the {len(classes):,} classes have these sizes.")
+        whole = sum(classes.values())
+        rows = [[name, f"{count:,}", f"{count / whole:.1%}"] for name, count in classes.items()]
+        yield Table(["Class", "Rows", "Share"], rows)
+    else:
+        kind = "mean" if overview["task"] == "regression" else "rate"
+        mean = _format_mean(outcome["mean"], overview["task"])
+        yield Paragraph(f"{words} Outside the holdout, the {kind} of {outcome['name']} is {mean}.")
     for position, table in enumerate(overview["tables"]):
-        yield Heading(table["name"], level=3)
-        is_related_table = position > 0
-        if is_related_table:
-            yield Paragraph(
-                f"{table['coverage']:.0%} of decisions see any row, and then {table['mean_rows']:.1f} on average."
-            )
+        yield Heading(table["name"], level=4)
+        yield Paragraph(_table_in_words(table, is_related=position > 0))
         rows = [[name, kind, f"{distinct:,}", f"{blank:.1%}"] for name, kind, distinct, blank in table["columns"]]
         yield Table(["Column", "Type", "Distinct", "Blank"], rows, text_columns=2)
+
+
+def _table_in_words(table: StoredTable, is_related: bool) -> str:
+    """Say how large a table is, which of its rows were counted, and how much of it a decision sees."""
+    if "rows" not in table:
+        words = "The counts are of a sample."
+    elif table["rows_counted"] < table["rows"]:
+        words = f"It has {counted(table['rows'], 'row')}. The counts are of a sample of {table['rows_counted']:,}."
+    else:
+        words = f"The counts are of all its {counted(table['rows'], 'row' if is_related else 'labelled row')}."
+    if is_related:
+        words += (
+            f" In a sample of the decisions, {table['coverage']:.0%} see any of its rows, and those see "
+            f"{table['mean_rows']:,.1f} on average."
+        )
+    return words
 
 
 def _format_mean(mean: float, task: str) -> str:
     """Return a mean outcome as an amount, or as the share of a class."""
     if task == "regression":
-        return f"{mean:,.4g}"
+        return amount(mean)
     return f"{mean:.1%}"
 
 
@@ -98,7 +119,8 @@ def _outcome_by_column(overview: StoredOverview) -> Iterator[Block]:
     task = overview["task"]
     yield Heading("The outcome by the strongest columns", level=3)
     if overview["rates"]:
-        yield Paragraph("On discovery rows, in groups of at least 20.")
+        rows_used = f"{overview['rows_for_rates']:,}" if "rows_for_rates" in overview else "a sample"
+        yield Paragraph(f"The figures are of {rows_used} of the discovery rows. A group of under 20 is left out.")
     else:
         yield Paragraph("The rows have no inputs of their own.")
     rows = []
@@ -121,6 +143,8 @@ def _shift_to_test_rows(overview: StoredOverview, psi_limit: float) -> Iterator[
         flag = "drift" if psi > psi_limit else ""
         rows.append([name, flag, f"{psi:.3f}"])
     yield Table(["Column", "Flag", "PSI"], rows, text_columns=2)
+    if left_out := len(largest_first) - len(rows):
+        yield Paragraph(f"The table leaves out {counted(left_out, 'column')} with a lower PSI.", "note")
 
 
 def _features(evidence: RunEvidence) -> Iterator[Block]:
@@ -132,33 +156,21 @@ def _features(evidence: RunEvidence) -> Iterator[Block]:
         summary += f", led by {listed(shares, most=5)}"
     screened = sum(screen.candidates for screen in state.screens)
     yield Paragraph(f"{summary}. {counted(screened, 'candidate')} went through the screen.")
-    yield _idea_family_table(state.rounds[1:])
     yield from _attempts(state.rounds, _FEATURE_ACTIONS)
     yield from _commentary(state.lessons.lessons)
-
-
-def _idea_family_table(rounds: Sequence[Round]) -> Table:
-    tried = Counter[str]()
-    promoted = Counter[str]()
-    for round_ in rounds:
-        family = family_of(round_) or "not stated"
-        tried[family] += 1
-        if round_.verdict == "promoted":
-            promoted[family] += 1
-    rows = [[family, str(count), str(promoted[family])] for family, count in tried.most_common()]
-    return Table(["Family of idea", "Tried", "Promoted"], rows)
 
 
 def _modelling(evidence: RunEvidence) -> Iterator[Block]:
     recipe = evidence.recipe
     champion = evidence.state.champion.champion
-    yield Paragraph(
-        f"The champion is round {champion.round}, with CV {evidence.metric_title} {figure(champion.score)}."
-    )
+    score = figure(champion.score) + (", which is suspect" if evidence.state.champion.suspect else "")
+    yield Paragraph(f"The champion is round {champion.round}, with CV {evidence.metric_title} {score}.")
     weights = [member.weight for member in recipe.members] or [1]
     rows = []
     for model, weight in zip(recipe.models, weights, strict=True):
-        settings = [f"{name} {value}" for name, value in model.params.items()]
+        settings = [
+            f"{name} {amount(value) if isinstance(value, float) else value}" for name, value in model.params.items()
+        ]
         rows.append([model.family, listed(settings, most=30), f"{weight:.2f}"])
     yield Table(["Model", "Settings", "Weight"], rows, text_columns=2)
     yield from _attempts(evidence.state.rounds, _MODELLING_ACTIONS)
@@ -178,22 +190,22 @@ def _attempts(rounds: Sequence[Round], actions: Sequence[str]) -> Iterator[Block
 
 def rounds_table(rounds: Sequence[Round]) -> Table:
     """Return a table of each round's idea, verdict, score and gain."""
-    header = ["Round", "Idea", "Verdict", "CV score", "Gain ± standard error"]
+    header = ["Round", "Idea", "Verdict", "CV score", "Gain over the champion ± standard error"]
     return Table(header, [_round_row(round_) for round_ in rounds], text_columns=3)
 
 
 def _round_row(round_: Round) -> list[str]:
-    hypothesis = str(round_.proposal.get("hypothesis", ""))[:_LONGEST_EXCERPT]
-    verdict = "baseline" if round_.round == 0 else round_.verdict
+    hypothesis = str(round_.proposal.get("hypothesis", ""))
+    if len(hypothesis) > _LONGEST_EXCERPT:
+        hypothesis = f"{hypothesis[:_LONGEST_EXCERPT]}…"
+    verdict = f"{verdict_of(round_)}, suspect" if round_.suspect else verdict_of(round_)
     score = "" if round_.score is None else figure(round_.score)
-    comparison = round_.comparison
-    gain = format_gain(comparison.gain, comparison.stderr, comparison.score) if comparison else ""
-    return [str(round_.round), f"{round_.name}: {hypothesis}", verdict, score, gain]
+    return [str(round_.round), f"{round_.name}: {hypothesis}", verdict, score, gain_of(round_)]
 
 
 def _commentary(texts: Sequence[str]) -> Iterator[Block]:
     if texts:
-        yield Paragraph("Claude's commentary, which the supervisor has not checked:", "note")
+        yield Paragraph(f"{COMMENTARY}:", "note")
     for text in texts:
         yield Paragraph(text, "quote")
 

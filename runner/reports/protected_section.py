@@ -1,19 +1,20 @@
 """The section of the model card on protected columns, and the concerns that follow from it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
-from runner.errors import listed
+from runner.errors import counted, listed
 from runner.metrics.registry import RANKING
 from runner.records.state import RunState
-from runner.records.stored_figures import StoredAudit
+from runner.records.stored_figures import StoredAudit, StoredProxy, StoredScores
+from runner.reports.approval_ratios import FEWEST_ROWS_OF_A_YARDSTICK, FOUR_FIFTHS, approval_ratios
 from runner.reports.blocks import Block, Heading, Paragraph, Table
 from runner.reports.evidence import RunEvidence
-from runner.reports.score_tables import score_table
+from runner.reports.score_tables import rows_left_out, score_table
 
-_MOST_PROXIES_SHOWN = 10
+_PROXIES_SHOWN_FOR_A_COLUMN = 3
 _MOST_COLUMNS_NAMED = 30
 _MOST_INPUTS_NAMED = 5
-_FOUR_FIFTHS = 0.8
 
 _GUESS = "The contract has no audit.protected, so it is a guess that the forbidden columns are the protected ones."
 
@@ -38,22 +39,79 @@ def section(evidence: RunEvidence, audit: StoredAudit) -> Iterator[Block]:
     yield Paragraph(
         f"{_say_since_when_closed(evidence.state)} {whose} this audit only, which covers {covered}. "
         f"A proxy is one input that tells a group from the rest with an {RANKING.title} above {limit:g}. "
-        "Several inputs together may do so too."
+        "It is measured on rows outside the holdout. Several inputs together may do so too."
+    )
+    yield from _proxies(audit, limit, "Forbidden column" if is_a_guess else "Protected column")
+    yield from _rebuilding(audit, limit)
+    yield from _groups(evidence, audit)
+    if lacking := _columns_without_groups(evidence, audit):
+        yield Paragraph(f"Not audited, for want of a group of 20 rows: {listed(lacking, _MOST_COLUMNS_NAMED)}.", "note")
+
+
+def _columns_without_groups(evidence: RunEvidence, audit: StoredAudit) -> list[str]:
+    contract = evidence.state.contract
+    audited = {group["column"].lower() for group in audit["groups"]} | {(contract.audit.incumbent or "").lower()}
+    audited |= {name.partition(".")[2] for name in audited}
+    return [name for name in contract.protected_columns if name.lower() not in audited]
+
+
+def _proxies(audit: StoredAudit, limit: float, title: str) -> Iterator[Block]:
+    """Yield the strongest inputs for each protected column, with all that are flagged, and count the others."""
+    told = _proxy_groups(audit)
+    by_column = defaultdict(list)
+    for name, column, strength in audit["proxies"]:
+        by_column[column].append((name, strength))
+    rows = []
+    for column, inputs in by_column.items():
+        for place, (name, strength) in enumerate(inputs):
+            if place < _PROXIES_SHOWN_FOR_A_COLUMN or strength > limit:
+                proxy = told.get((name, column))
+                area = _area_in_words(strength, proxy["margin"]) if proxy else f"{strength:.3f}"
+                rows.append([name, column, "proxy" if strength > limit else "", _who(proxy) if proxy else "", area])
+    yield Table(["Input", title, "Flag", "Tells", f"{RANKING.title} (95% interval)"], rows, text_columns=4)
+    if left_out := len(audit["proxies"]) - len(rows):
+        yield Paragraph(f"The table leaves out {counted(left_out, 'weaker pair')} of an input and a column.", "note")
+
+
+def _proxy_groups(audit: StoredAudit) -> dict[tuple[str, str], StoredProxy]:
+    return {(proxy["name"], proxy["column"]): proxy for proxy in audit.get("proxy_groups", ())}
+
+
+def _who(proxy: StoredProxy) -> str:
+    return f"{proxy['group']} ({counted(proxy['rows'], 'row')}) from all others ({counted(proxy['other_rows'], 'row')})"
+
+
+def _area_in_words(area: float, margin: float) -> str:
+    return f"{area:.3f} ({max(area - margin, 0):.3f} to {min(area + margin, 1):.3f})"
+
+
+def _groups(evidence: RunEvidence, audit: StoredAudit) -> Iterator[Block]:
+    yield score_table(evidence, audit, audit["groups"], labels={"column": "Column", "name": "Group"})
+    yield from rows_left_out(audit, audit["groups"])
+    ratios = list(approval_ratios(audit["groups"])) if evidence.is_lending else []
+    if not ratios:
+        return
+    yield Paragraph(
+        f"With {evidence.state.contract.audit.approval_rate:.0%} of {evidence.audited_rows} approved, each group is "
+        f"set against the most approved group of its column. That one has {FEWEST_ROWS_OF_A_YARDSTICK} rows or more, "
+        "wherever two groups do."
     )
     rows = []
-    for name, column, strength in audit["proxies"][:_MOST_PROXIES_SHOWN]:
-        rows.append([name, column, "proxy" if strength > limit else "", f"{strength:.3f}"])
-    yield Table(["Input", "Forbidden column" if is_a_guess else "Protected column", "Flag", RANKING.title], rows, 3)
-    yield from _rebuilding(audit, limit)
-    yield score_table(evidence, audit, audit["groups"], labels={"column": "Column", "name": "Group"})
+    for one in ratios:
+        flag = "under four fifths" if one.ratio < FOUR_FIFTHS else ""
+        rows.append([one.group["column"], _approved(one.group), _approved(one.against), flag, one.in_words])
+    yield Table(["Column", "Group", "Against", "Flag", "Approval ratio (95% interval)"], rows, text_columns=4)
+
+
+def _approved(group: StoredScores) -> str:
+    return f"{group['name']} ({group['approved']:.0%} of {counted(int(group['rows']), 'row')})"
 
 
 def _rebuilding(audit: StoredAudit, limit: float) -> Iterator[Block]:
     rows = []
     for told in audit.get("rebuilding", ()):
-        interval = f"{max(told['area'] - told['margin'], 0):.3f} to {min(told['area'] + told['margin'], 1):.3f}"
         flag = "rebuilt" if told["area"] > limit else ""
-        rows.append([told["column"], told["group"], flag, f"{told['area']:.3f} ({interval})"])
+        rows.append([told["column"], told["group"], flag, _area_in_words(told["area"], told["margin"])])
     if rows:
         yield Paragraph(
             "A booster was trained on all the inputs together to tell each group, and scored on other rows."
@@ -79,27 +137,43 @@ def _say_since_when_closed(state: RunState) -> str:
 def concerns(evidence: RunEvidence, audit: StoredAudit) -> Iterator[str]:
     """Yield the proxies, the columns that the inputs rebuild, and the groups that are approved far less often."""
     limit = evidence.proxy_limit
-    proxies = [
-        f"{name} for {column} ({RANKING.title} {strength:.2f})"
-        for name, column, strength in audit["proxies"]
-        if strength > limit
-    ]
-    found = [f"Possible proxy: {listed(proxies, _MOST_INPUTS_NAMED)}."] if proxies else []
+    found = list(_possible_proxies(audit, limit))
     for told in audit.get("rebuilding", ()):
         if told["area"] > limit:
-            found.append(f"The inputs together tell {told['column']} ({RANKING.title} {told['area']:.2f}).")
-    found += _unequal_approval(audit)
+            found.append(
+                f"The inputs together tell {told['column']} ({RANKING.title} {told['area']:.2f}), most clearly "
+                f"{told['group']} from all others."
+            )
+    if evidence.is_lending:
+        found += _unequal_approval(audit)
     yield from found
     if found and evidence.state.contract.audit.protected is None:
         yield f"{_GUESS} List the columns that are."
 
 
+def _possible_proxies(audit: StoredAudit, limit: float) -> Iterator[str]:
+    """Name the proxies of each protected column, and say whom the strongest tells from whom."""
+    flagged = defaultdict(list)
+    for name, column, strength in audit["proxies"]:
+        if strength > limit:
+            flagged[column].append((name, strength))
+    for column, ((name, strength), *others) in flagged.items():
+        concern = f"Possible proxy: {name} for {column} ({RANKING.title} {strength:.2f})."
+        if proxy := _proxy_groups(audit).get((name, column)):
+            concern += f" It tells {_who(proxy)}, with {RANKING.title} {_area_in_words(strength, proxy['margin'])}."
+        if others:
+            weaker = [f"{other} ({RANKING.title} {area:.2f})" for other, area in others]
+            concern += f" Weaker ones are {listed(weaker, _MOST_INPUTS_NAMED)}."
+        yield concern
+
+
 def _unequal_approval(audit: StoredAudit) -> Iterator[str]:
     """Name each group that is approved under four fifths as often as another group of the same column."""
-    for group in audit["groups"]:
-        if "approved" not in group:
-            continue
-        highest = max(other["approved"] for other in audit["groups"] if other["column"] == group["column"])
-        if group["approved"] < _FOUR_FIFTHS * highest:
-            shares = f"{group['approved']:.0%}, against {highest:.0%}"
-            yield f"{group['column']} {group['name']} is approved under four fifths as often as another ({shares})."
+    for one in approval_ratios(audit["groups"]):
+        if one.ratio < FOUR_FIFTHS:
+            concern = (
+                f"{one.group['column']} {_approved(one.group)} is approved under four fifths as often as "
+                f"{_approved(one.against)}. The ratio is {one.ratio:.2f}, with a 95% interval of {one.low:.2f} to "
+                f"{one.high:.2f}."
+            )
+            yield f"{concern} So few rows could give that by chance." if one.high >= FOUR_FIFTHS else concern

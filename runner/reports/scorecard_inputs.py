@@ -1,16 +1,16 @@
 """The tables and charts of one input of a scorecard."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from runner.errors import listed
 from runner.records.stored_scorecard import StoredBin, StoredBinFigures, StoredCardInput, StoredScorecard
-from runner.reports.blocks import Block, Chart, Heading, Table
-from runner.reports.plots import PlotSeries, plot
+from runner.records.text import amount
+from runner.reports.blocks import Block, Table
+from runner.reports.charts import Chart, PlotSeries
 
 _MOST_VALUES_OF_A_GROUP = 12
 """The table of points has them all."""
-_WIDTH_OF_A_CHART = 400
 
 
 class _Column(NamedTuple):
@@ -22,40 +22,39 @@ class _Column(NamedTuple):
 
 _ROWS = _Column("Rows", lambda figures: f"{figures['rows']:,}")
 _SHARE = _Column("Share", lambda figures: f"{figures['share']:.1%}")
-_BAD_RATE = _Column("Bad rate", lambda figures: _text(figures["outcome"], ".2%"))
-_MEAN = _Column("Mean", lambda figures: _text(figures["outcome"], ",.6g"))
+_MEAN = _Column("Mean", lambda figures: "" if figures["outcome"] is None else amount(figures["outcome"], 6))
 _WOE = _Column("WoE", lambda figures: _text(figures["woe"], "+.3f"))
 _IV = _Column("IV", lambda figures: _text(figures["iv"], ".4f"))
 
 
-def input_blocks(one: StoredCardInput, card: StoredScorecard) -> Iterator[Block]:
-    """Yield an input's figures on the training rows, and then by period."""
-    yield Heading(one["name"], level=4)
-    yield _training_table(one, card)
+def input_blocks(one: StoredCardInput, card: StoredScorecard, rate: str) -> Iterator[Block]:
+    """Yield an input's figures on the training rows, and then by period. `rate` names the rate of two classes."""
+    outcomes = _outcome_columns(card, rate)
+    yield _training_table(one, card, outcomes)
     filled = {str(number): bin_ for number, bin_ in enumerate(one["bins"], start=1) if _has_rows(bin_)}
-    yield from _training_charts(one["name"], filled, card)
+    yield from _training_charts(one["name"], filled, card, rate)
     if card["periods"]:
-        yield from _period_tables(one, filled, card)
-        yield from _period_charts(one, filled, card)
+        yield from _period_tables(one, filled, card, outcomes)
+        yield from _period_charts(one, filled, card, outcomes)
 
 
 def points_text(points: float) -> str:
     """Return whole points as they are, and any others to six digits."""
-    return str(points) if isinstance(points, int) else f"{points:,.6g}"
+    return str(points) if isinstance(points, int) else amount(points, 6)
 
 
 def _has_rows(bin_: StoredBin) -> bool:
     return any(figures and figures["rows"] for figures in (bin_["training"], *bin_["periods"]))
 
 
-def _outcome_columns(card: StoredScorecard) -> list[_Column]:
+def _outcome_columns(card: StoredScorecard, rate: str) -> list[_Column]:
     if card["problem"] == "binary":
-        return [_BAD_RATE, _WOE]
+        return [_Column(rate.capitalize(), lambda figures: _text(figures["outcome"], ".2%")), _WOE]
     return [_MEAN] if card["problem"] == "regression" and card["scale_of_amounts"] != "other" else []
 
 
-def _training_table(one: StoredCardInput, card: StoredScorecard) -> Table:
-    columns = [_ROWS, _SHARE, *_outcome_columns(card), *([_IV] if card["problem"] == "binary" else [])]
+def _training_table(one: StoredCardInput, card: StoredScorecard, outcomes: list[_Column]) -> Table:
+    columns = [_ROWS, _SHARE, *outcomes, *([_IV] if card["problem"] == "binary" else [])]
     has_notes = any(bin_["note"] for bin_ in one["bins"])
     rows = []
     for number, bin_ in enumerate(one["bins"], start=1):
@@ -66,58 +65,62 @@ def _training_table(one: StoredCardInput, card: StoredScorecard) -> Table:
     return Table([*texts, *(column.title for column in columns), *_points_titles(card)], rows, len(texts))
 
 
-def _training_charts(name: str, bins: dict[str, StoredBin], card: StoredScorecard) -> Iterator[Chart]:
+def _training_charts(name: str, bins: dict[str, StoredBin], card: StoredScorecard, rate: str) -> Iterator[Chart]:
     places = range(len(bins))
     labels = list(bins)
     figures = [bin_["training"] for bin_ in bins.values() if bin_["training"]]
     rows = [PlotSeries("share of rows", places, [one["share"] for one in figures], "bars")]
     if card["problem"] == "binary":
-        rows.append(PlotSeries("bad rate", places, [one["outcome"] for one in figures]))
+        rows.append(PlotSeries(rate, places, [one["outcome"] for one in figures]))
     title = " and ".join(series.name for series in rows)
-    yield Chart(plot(f"{name}: {title}", "bin", title, rows, labels, "y", _WIDTH_OF_A_CHART))
+    yield Chart(f"{name}: {title}", "bin", title, rows, labels, "y")
     points = [
         PlotSeries(
             heading, places, [bin_["points"][output] for bin_ in bins.values()], "points" if card["classes"] else "bars"
         )
         for output, heading in enumerate(_points_titles(card))
     ]
-    yield Chart(plot(f"{name}: points", "bin", "points", points, labels, width=_WIDTH_OF_A_CHART))
+    yield Chart(f"{name}: points", "bin", "points", points, labels)
 
 
-def _period_tables(one: StoredCardInput, bins: dict[str, StoredBin], card: StoredScorecard) -> Iterator[Table]:
+def _period_tables(
+    one: StoredCardInput, bins: dict[str, StoredBin], card: StoredScorecard, outcomes: list[_Column]
+) -> Iterator[Table]:
     """Yield each figure of each bin with the periods one below the other, and then the input's own by period."""
     names = [period["name"] for period in card["periods"]]
     rows = []
-    for column in [_ROWS, *_outcome_columns(card)]:
+    for column in [_ROWS, *outcomes]:
         for place, name in enumerate(names):
             cells = [column.text(bin_["periods"][place]) for bin_ in bins.values()]
             rows.append([column.title if place == 0 else "", name, *cells])
-    yield Table(["By period", "", *(f"Bin {number}" for number in bins)], rows, text_columns=2)
+    yield Table(["By period", "", *(f"Bin {number}" for number in bins)], rows, text_columns=2, is_grid=True)
 
     periods = one["periods"]
     rows = [["IV", *(_text(period["iv"], ".3f") for period in periods)]] if card["problem"] == "binary" else []
     for output, title in enumerate(_points_titles(card)):
         rows.append([f"{title}, on average", *(f"{period['mean_points'][output]:,.2f}" for period in periods)])
     rows.append(["PSI", *(f"{period['psi']:.3f}" for period in periods)])
-    yield Table(["All bins", *names], rows)
+    yield Table(["All bins", *names], rows, is_grid=True)
 
 
-def _period_charts(one: StoredCardInput, bins: dict[str, StoredBin], card: StoredScorecard) -> Iterator[Chart]:
+def _period_charts(
+    one: StoredCardInput, bins: dict[str, StoredBin], card: StoredScorecard, outcomes: list[_Column]
+) -> Iterator[Chart]:
     """Yield a line over the bins for each period: of their shares, and of their WoE or their mean outcome."""
     places = range(len(bins))
     labels = list(bins)
 
-    def chart(title: str, value: Callable[[StoredBinFigures], float | None], shares: str = "") -> Chart:
+    def chart(title: str, value: Callable[[StoredBinFigures], float | None], shares: Literal["", "y"] = "") -> Chart:
         series = [
             PlotSeries(period["name"], places, [value(bin_["periods"][number]) for bin_ in bins.values()])
             for number, period in enumerate(card["periods"])
         ]
-        return Chart(plot(f"{one['name']}: {title} by period", "bin", title, series, labels, shares, _WIDTH_OF_A_CHART))
+        return Chart(f"{one['name']}: {title} by period", "bin", title, series, labels, shares)
 
     yield chart("share of rows", lambda figures: figures["share"], shares="y")
     if card["problem"] == "binary":
         yield chart("WoE", lambda figures: figures["woe"])
-    elif _outcome_columns(card):
+    elif outcomes:
         yield chart("mean", lambda figures: figures["outcome"])
 
 

@@ -1,13 +1,13 @@
 """The model card's section on a scorecard: its scale, its inputs, and those that left."""
 
 from collections.abc import Iterator
-from typing import cast
+from typing import NamedTuple, cast
 
 from runner.contract.schema import Contract
 from runner.errors import counted, listed
 from runner.families.scorecards.selection import LEVEL_OF_CHANCE
 from runner.records.stored_scorecard import StoredCardInput, StoredLeftInput, StoredScorecard
-from runner.reports.blocks import Block, Heading, Paragraph, Table
+from runner.reports.blocks import Block, Folded, Heading, Paragraph, Table
 from runner.reports.evidence import RunEvidence
 from runner.reports.scorecard_inputs import input_blocks, points_text
 
@@ -19,6 +19,23 @@ _SUMS = {
 }
 
 
+class _OutcomeWords(NamedTuple):
+    """How a scorecard's two outcomes are spoken of. More points make the first likelier."""
+
+    good: str
+    bad: str
+    rate: str
+
+
+_LENDING = _OutcomeWords("good", "bad", "bad rate")
+
+
+def _plain_words(contract: Contract) -> _OutcomeWords:
+    if contract.audit.adverse == "higher":
+        return _OutcomeWords("negative", "positive", "positive rate")
+    return _OutcomeWords("positive", "negative", "negative rate")
+
+
 def section(evidence: RunEvidence) -> Iterator[Block]:
     """Yield the section, if the model has one."""
     card = cast(StoredScorecard, evidence.model_figures("scorecard.json"))
@@ -26,11 +43,12 @@ def section(evidence: RunEvidence) -> Iterator[Block]:
         return
     contract = evidence.state.contract
     yield Heading("The scorecard", level=3)
-    yield Paragraph(_scale_in_words(card, contract))
+    words = _LENDING if evidence.is_lending else _plain_words(contract)
+    yield Paragraph(_scale_in_words(card, contract, words))
     yield Paragraph(_rows_in_words(card, evidence))
     if card["problem"] == "binary":
-        yield Paragraph(_method_in_words(contract), "note")
-    yield _summary(card)
+        yield Paragraph(_method_in_words(contract, words), "note")
+    yield _summary(card, words)
     if card["left"]:
         yield Paragraph(f"{counted(len(card['left']), 'input')} left the scorecard, with no points.")
         rows = [[one["name"], _why(one, card, contract), _iv_text(one["iv"])] for one in card["left"]]
@@ -46,11 +64,12 @@ def section(evidence: RunEvidence) -> Iterator[Block]:
         [[period["name"], period["span"], f"{period['rows']:,}"] for period in card["periods"] if period["span"]],
         text_columns=2,
     )
+    yield Paragraph("Each input has its own tables and charts.")
     for one in card["inputs"]:
-        yield from input_blocks(one, card)
+        yield Folded(one["name"], list(input_blocks(one, card, words.rate)))
 
 
-def _scale_in_words(card: StoredScorecard, contract: Contract) -> str:
+def _scale_in_words(card: StoredScorecard, contract: Contract, outcomes: _OutcomeWords) -> str:
     base = ", ".join(map(points_text, card["base_points"]))
     if card["problem"] == "multiclass":
         return (
@@ -62,8 +81,8 @@ def _scale_in_words(card: StoredScorecard, contract: Contract) -> str:
         return f"{total} Their sum is {_SUMS[card['scale_of_amounts']]}."
     terms = contract.scorecard
     words = (
-        f"{total} More points are safer: {terms.base_score} points are odds of {terms.base_odds:g} to 1 against the "
-        f"adverse outcome, and {terms.points_to_double:g} more double those odds."
+        f"{total} A total of {terms.base_score} means odds of {terms.base_odds:g} to 1 against the "
+        f"{outcomes.bad} outcome, and {terms.points_to_double:g} points more double those odds."
     )
     if contract.calibration.is_applied or contract.evaluation.wants_labels:
         return f"{words} That holds exactly for the probability before it is calibrated or shifted to a threshold."
@@ -87,34 +106,40 @@ def _rows_in_words(card: StoredScorecard, evidence: RunEvidence) -> str:
     return words
 
 
-def _method_in_words(contract: Contract) -> str:
+def _method_in_words(contract: Contract, words: _OutcomeWords) -> str:
     if contract.scorecard.points == "proportional":
         slopes = "An input's points are a positive multiple of its WoE, rounded."
     else:
         slopes = "An input's points never fall as its WoE rises, and each step between its bins is fitted."
     return (
-        "WoE is the logarithm of a bin's share of the good rows over its share of the bad ones, and IV the difference "
-        "of those shares times the WoE. The first table has the WoE that the model used, which is moderated for a bin "
+        f"WoE is the logarithm of a bin's share of the {words.good} rows over its share of the {words.bad} ones, and "
+        "IV the difference of those shares times the WoE. "
+        "The first table has the WoE that the model used, which is moderated for a bin "
         "that has few rows or one class, and pooled for neighbours that go against the trend. By period it is as "
         f"observed, and a bin of one class has none. {slopes}"
     )
 
 
-def _summary(card: StoredScorecard) -> Table:
+def _summary(card: StoredScorecard, words: _OutcomeWords) -> Table:
     is_binary = card["problem"] == "binary"
     rows = []
     for one in card["inputs"]:
         points = [figure for bin_ in one["bins"] for figure in bin_["points"]]
-        row = [one["name"], _bins_in_words(one, is_binary), points_text(min(points)), points_text(max(points))]
+        row = [
+            one["name"],
+            _bins_in_words(one, words.rate if is_binary else "outcome"),
+            points_text(min(points)),
+            points_text(max(points)),
+        ]
         rows.append([*row, _iv_text(one["iv"])] if is_binary else row)
     return Table(["Input", "Bins", "Fewest points", "Most points", *(["IV"] if is_binary else [])], rows, 2)
 
 
-def _bins_in_words(one: StoredCardInput, is_binary: bool) -> str:
+def _bins_in_words(one: StoredCardInput, outcome: str) -> str:
     origin = "Set in the contract" if one["is_set"] else "Fitted"
     if not one["trend"]:
         return origin
-    return f"{origin}; the {'bad rate' if is_binary else 'outcome'} {_TRENDS[one['trend']]}"
+    return f"{origin}; the {outcome} {_TRENDS[one['trend']]}"
 
 
 def _why(one: StoredLeftInput, card: StoredScorecard, contract: Contract) -> str:

@@ -9,20 +9,19 @@ import numpy as np
 
 from runner.errors import counted, listed
 from runner.records.stored_shapes import StoredAxis, StoredShapes, StoredTerm
-from runner.reports.blocks import Block, Chart, Heading, Paragraph, Table
+from runner.reports.blocks import Block, Heading, Paragraph, Table
+from runner.reports.charts import Chart, PlotSeries
 from runner.reports.evidence import RunEvidence
-from runner.reports.plots import Plot, PlotSeries, plot
 
 _MOST_SHAPES = 60
 _MOST_PAIRS = 12
 _MOST_SERIES = 6
-"""A chart has this many colours."""
+"""More lines than this cannot be told apart."""
 _MOST_RANGES_AS_BARS = 12
 _MOST_CATEGORIES_IN_A_CHART = 36
 _QUANTILES_IN_THE_TABLE = (0.05, 0.25, 0.5, 0.75, 0.95)
 _ROOM_FOR_THE_OUTER_RANGES = 0.06
 """The lowest and the highest range have no end, and are each drawn this share of the chart wide."""
-_WIDTH = 760
 
 
 def section(evidence: RunEvidence) -> Iterator[Block]:
@@ -38,8 +37,9 @@ def section(evidence: RunEvidence) -> Iterator[Block]:
     if left_out := list(_left_out(figures)):
         yield Paragraph(" ".join(left_out), "note")
     every_worth = [worth for shape in shapes for of_place in shape["worth"] for worth in of_place[: len(outputs)]]
+    scale = [min(every_worth, default=0), max(every_worth, default=0)]
     for shape in shapes:
-        yield Chart(_chart(shape, outputs, every_worth))
+        yield _chart(shape, outputs, scale)
     if figures["pairs"]:
         yield Heading("Pairs", level=3)
         yield Paragraph(
@@ -108,8 +108,8 @@ def _typical_places(shape: StoredTerm) -> list[int]:
     return sorted({int(place) for place in places})
 
 
-def _chart(shape: StoredTerm, outputs: Sequence[str], every_worth: Sequence[float]) -> Plot | None:
-    """Return a shape's chart. All are on one scale, which `every_worth` sets, so that they can be compared."""
+def _chart(shape: StoredTerm, outputs: Sequence[str], scale: Sequence[float]) -> Chart:
+    """Return a shape's chart. All are on one scale, whose ends are given, so that they can be compared."""
     (axis,) = shape["axes"]
     title = f"{axis['input']}: size {_number(shape['spread'], digits=3)}"
     values = _count_values(axis)
@@ -117,7 +117,7 @@ def _chart(shape: StoredTerm, outputs: Sequence[str], every_worth: Sequence[floa
         series = _steps(shape, outputs)
         if len(outputs) > 1 or len(axis["others"]) >= _MOST_SERIES:
             title += ". The table has its blanks and special values"
-        return plot(title, _title(axis), "What it adds", series, width=_WIDTH, y_holds=every_worth)
+        return Chart(title, _title(axis), "what it adds", series, y_holds=scale)
 
     places = list(range(min(values, _MOST_CATEGORIES_IN_A_CHART)))
     if len(places) < values:
@@ -136,9 +136,7 @@ def _chart(shape: StoredTerm, outputs: Sequence[str], every_worth: Sequence[floa
         for output, name in enumerate(outputs)
     ]
     labels = [names[place] for place in places]
-    return plot(
-        title, _title(axis), "What it adds", series, labels, width=_WIDTH, y_holds=every_worth, names_every_place=True
-    )
+    return Chart(title, _title(axis), "what it adds", series, labels, names_every_place=True, y_holds=scale)
 
 
 def _steps(shape: StoredTerm, outputs: Sequence[str]) -> list[PlotSeries]:
@@ -154,7 +152,7 @@ def _steps(shape: StoredTerm, outputs: Sequence[str]) -> list[PlotSeries]:
         return [PlotSeries(name, starts, heights[:, output].tolist(), "steps") for output, name in enumerate(outputs)]
     series = [PlotSeries(axis["input"], starts, heights[:, 0].tolist(), "steps")]
     for name, (level,) in zip(_place_names(axis)[len(of_values) :], of_others, strict=True):
-        series.append(PlotSeries(name, [starts[0], starts[-1]], [level, level], "level"))
+        series.append(PlotSeries(name, [starts[0], starts[-1]], [level, level], "dashes"))
     return series[:_MOST_SERIES]
 
 
@@ -176,7 +174,7 @@ def _pair(pair: StoredTerm, outputs: Sequence[str]) -> Iterator[Block]:
         cells = [_signed(worth[row, column, output], decimals) for column in columns]
         marked = [cell if shares[row, column] else f"({cell})" for cell, column in zip(cells, columns, strict=True)]
         rows.append([names_down[row], *marked])
-    yield Table([down["input"], *(names_across[column] for column in columns)], rows)
+    yield Table([down["input"], *(names_across[column] for column in columns)], rows, is_grid=True)
 
 
 def _count_values(axis: StoredAxis) -> int:

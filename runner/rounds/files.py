@@ -43,13 +43,18 @@ class RoundFiles:
         # Whatever is there is from an attempt that was never committed.
         shutil.rmtree(folder, ignore_errors=True)
         write_whole(folder / "proposal.yaml", as_yaml(round_.proposal))
-        log = f"{round_.verdict} ({round_.rule}): {round_.reason}\n{log}"
+        log = _verdict_line(round_) + log
         write_whole(folder / "log.txt", printable(log).encode(errors="replace"))
         if recipe is not None:
             self.remember(recipe)
             self._write_recipe(round_, recipe)
         if predictions is not None:
             self._write_predictions(round_.round, predictions)
+
+    def log(self, round_: Round) -> str:
+        """Return what a round's code printed or raised, without the verdict with which its file begins."""
+        text = (self._paths.round(round_.round) / "log.txt").read_text("utf-8", errors="replace")
+        return text.removeprefix(printable(_verdict_line(round_))).strip()
 
     def restore(self, round_: Round, predictions: Floats) -> None:
         """Put back predictions that were computed again, if they are those that the journal records."""
@@ -172,6 +177,10 @@ class RoundFiles:
 
     def _predictions_path(self, number: int) -> Path:
         return self._paths.round(number) / "predictions.npy"
+
+
+def _verdict_line(round_: Round) -> str:
+    return f"{round_.verdict} ({round_.rule}): {round_.reason}\n"
 
 
 def _read_recipe(path: Path, round_: Round | Alternative) -> Recipe | None:

@@ -14,7 +14,7 @@ from runner.records.workspace import RunPaths
 from runner.referee import stopping
 from runner.workers.limits import Limits
 
-_SECONDS_TO_CLOSE = 2.5
+_SECONDS_TO_CLOSE = 4.0
 """Kept back from `max_time` for writing the reports and closing the workers."""
 _SECONDS_BETWEEN_PULSES = 1
 _MOST_CHARACTERS_PRINTED = 40_000

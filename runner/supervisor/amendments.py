@@ -56,7 +56,7 @@ class ContractFollower:
         except RunnerError as error:
             self._waiting_edit = None
             reason = f"The edit of the contract is refused, and the run goes on under the old one. {error}"
-            self._run.commit(ev.Warned(rule="amendment", reason=reason))
+            self._run.commit(_warning_about(self._text_last_read, reason))
 
     def report_waiting_edit(self) -> None:
         """Journal that the run finishes without the changes that still wait, if there are any."""
@@ -66,7 +66,7 @@ class ContractFollower:
                 f"The run finished before the contract's file had settled, so without the change of {keys}. "
                 "If that is meant, start the run again to take it."
             )
-            self._run.commit(ev.Warned(rule="amendment", reason=reason))
+            self._run.commit(_warning_about(self._text_last_read, reason))
 
     def _warn_if_gone(self) -> None:
         """Say once that the file has been moved or deleted, since edits of it elsewhere would go unseen."""
@@ -74,7 +74,7 @@ class ContractFollower:
             f"{self._file.document.label}: the contract's file is no longer where the run started with it, so no edit "
             "is taken. Put it back, or start the run again with its new path."
         )
-        warning = ev.Warned(rule="amendment", reason=reason)
+        warning = _warning_about(None, reason)
         if warning not in self._run.state.warnings and self._watch.is_gone():
             self._run.commit(warning)
 
@@ -166,3 +166,8 @@ class ContractFollower:
             )
             run.commit(ev.Warned(rule="contract", reason=reason))
         run.warn(notices.about_contract(run.evaluator, contract))
+
+
+def _warning_about(text: str | None, reason: str) -> ev.Warned:
+    """Return a warning that stands for as long as the contract's file has this text or, given None, is missing."""
+    return ev.Warned(rule="amendment", reason=reason, contract_stamp=contract_watch.stamp_of_contract(text))

@@ -47,6 +47,9 @@ class Supervisor:
         self._begin()
         if entry := owed_rounds.choice_or_refit(self._state):
             self._play(entry)
+        elif self._state.stops and not stop_at_once:
+            # The report of the earlier finish would go on saying that the run is over.
+            writing.write_report(self._run.paths, self._state, self._run.champion.recipe)
         stop = None
         if stop_at_once:
             stop = stopping.SETTLED if self._state.is_settled else stopping.ASKED

@@ -14,24 +14,19 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from runner.errors import RunnerError
-from runner.inbox.controls import send_control
-from runner.inbox.folder import drop_nudge
-from runner.journal.following import RunFollower
 from runner.records.workspace import Workspace
-from runner.supervisor.lock import Holder, holder
-from runner.ui import views
+from runner.reports import documents
 from runner.ui.arguments import RequestArguments, read_arguments
 from runner.ui.guard import RequestGuard
-from runner.ui.responses import REPORT_POLICY, respond, respond_with_error, respond_with_json
+from runner.ui.handlers import WorkspaceHandlers, present_document
+from runner.ui.responses import respond, respond_with_error
 
 _Handler = Callable[[RequestArguments], Response]
 
+_SCRIPTS = ("address", "app", "dom", "overview", "redraw", "rounds", "server", "tree", "views")
 _ASSETS = (
     ("/", "ui/assets/index.html", "text/html"),
-    ("/app.js", "ui/assets/app.js", "text/javascript"),
-    ("/views.js", "ui/assets/views.js", "text/javascript"),
-    ("/tree.js", "ui/assets/tree.js", "text/javascript"),
-    ("/dom.js", "ui/assets/dom.js", "text/javascript"),
+    *((f"/{name}.js", f"ui/assets/{name}.js", "text/javascript") for name in _SCRIPTS),
     ("/app.css", "ui/assets/app.css", "text/css"),
     ("/page.css", "reports/templates/page.css", "text/css"),
 )
@@ -40,11 +35,14 @@ _ASSETS = (
 
 def create_app(workspace: Workspace, port: int) -> Starlette:
     """Return the application that shows a workspace's runs, and answers only on this port of the loopback address."""
-    handlers = _WorkspaceHandlers(workspace)
+    handlers = WorkspaceHandlers(workspace)
     # Handlers take turns, since they share each run's follower and write to one inbox.
     lock = threading.Lock()
 
-    def route(method: str, path: str, handler: _Handler) -> Route:
+    # A report takes seconds to draw, for which the page is not to wait.
+    lock_of_documents = threading.Lock()
+
+    def route(method: str, path: str, handler: _Handler, lock: threading.Lock = lock) -> Route:
         return Route(path, partial(_answer, handler, lock), methods=[method])
 
     routes = [
@@ -53,7 +51,12 @@ def create_app(workspace: Workspace, port: int) -> Starlette:
         route("GET", "/api/runs", handlers.all_runs),
         route("GET", "/api/run", handlers.one_run),
         route("GET", "/api/round", handlers.one_round),
-        route("GET", "/report", handlers.report),
+        route("GET", "/api/chart", handlers.chart),
+        route("GET", "/api/morning", handlers.morning),
+        route("GET", "/api/champion", handlers.champion),
+        route("GET", "/api/search", handlers.search),
+        route("GET", "/report", partial(present_document, workspace, documents.whole_report), lock_of_documents),
+        route("GET", "/card", partial(present_document, workspace, documents.whole_card), lock_of_documents),
         route("POST", "/api/nudge", handlers.nudge),
         route("POST", "/api/pause", partial(handlers.control, "pause")),
         route("POST", "/api/resume", partial(handlers.control, "resume")),
@@ -91,76 +94,3 @@ def _asset(file: str, media_type: str, arguments: RequestArguments) -> Response:
 
 def _no_such_page(arguments: RequestArguments) -> Response:
     return respond_with_error("There is no such page.", HTTPStatus.NOT_FOUND)
-
-
-class _WorkspaceHandlers:
-    """The handlers that read a workspace or drop files in its inbox. Only one may run at a time."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self._followers: dict[str, RunFollower] = {}
-
-    def names(self, arguments: RequestArguments) -> Response:
-        """Name the workspace's runs, and the one that is live."""
-        live = holder(self._workspace)
-        return respond_with_json({"names": self._workspace.run_names(), "live": live.name if live else None})
-
-    def all_runs(self, arguments: RequestArguments) -> Response:
-        """Sum up each run. One that cannot be read gives its error, and hides none of the others."""
-        summaries = []
-        for name in self._workspace.run_names():
-            try:
-                follower = self._follower(name)
-                evidence = views.gather_evidence(follower.paths, follower.state())
-                summary = views.run_summary(evidence, arguments.chart_width)
-            except (RunnerError, OSError, ValueError) as error:
-                summary = {"error": str(error)}
-            summaries.append({"name": name, **summary})
-        return respond_with_json(summaries)
-
-    def one_run(self, arguments: RequestArguments) -> Response:
-        """Tell the page what it does not yet know of a run."""
-        follower = self._follower(arguments.run_name)
-        news = views.run_news(follower, arguments.text("version"), arguments.number("rounds"), arguments.chart_width)
-        return respond_with_json(news)
-
-    def one_round(self, arguments: RequestArguments) -> Response:
-        follower = self._follower(arguments.run_name)
-        number = arguments.number("round")
-        rounds = follower.state().rounds
-        if not 0 <= number < len(rounds):
-            raise RunnerError(f"There is no round {number}.")
-        return respond_with_json(views.round_details(rounds[number]))
-
-    def report(self, arguments: RequestArguments) -> Response:
-        paths = self._workspace.find(arguments.run_name)
-        return respond(paths.report.read_bytes(), "text/html", policy=REPORT_POLICY)
-
-    def nudge(self, arguments: RequestArguments) -> Response:
-        """Drop a nudge in the inbox, where it waits if the run is not live."""
-        live = self._check_addressee(self._workspace.find(arguments.run_name).name)
-        drop_nudge(self._workspace, arguments.text("text"))
-        when = "before its next round" if live else "when it resumes"
-        return respond_with_json({"message": f"Sent. The run reads it {when}."})
-
-    def control(self, command: str, arguments: RequestArguments) -> Response:
-        """Ask a live run to pause, resume or stop, by a file of that name."""
-        name = self._workspace.find(arguments.run_name).name
-        live = self._check_addressee(name)
-        if live is None:
-            raise RunnerError(f'Run "{name}" is not live.')
-        send_control(self._workspace, command, live.name, live.pid)
-        return respond_with_json({"message": f"Asked the run to {command}."})
-
-    def _check_addressee(self, name: str) -> Holder | None:
-        """Return this run's supervisor, if it is live. All runs share one inbox, so it is an error if another is."""
-        live = holder(self._workspace)
-        if live and live.name != name:
-            raise RunnerError(f'Run "{live.name}" is live here, and would take it in place of "{name}".')
-        return live
-
-    def _follower(self, name: str | None) -> RunFollower:
-        paths = self._workspace.find(name)
-        if paths.name not in self._followers:
-            self._followers[paths.name] = RunFollower(paths)
-        return self._followers[paths.name]

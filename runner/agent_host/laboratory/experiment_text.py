@@ -7,7 +7,7 @@ from runner.agents.service import ToolAnswer
 from runner.contract.units import format_seconds
 from runner.errors import counted, listed
 from runner.records.brief import Brief
-from runner.records.text import figure
+from runner.records.text import format_gain
 
 _ANSWER_CHARACTERS = 10_000
 _ERROR_CHARACTERS = 3000
@@ -57,7 +57,7 @@ def as_screen(report: ExperimentReport, brief: Brief) -> ToolAnswer:
 
 def gain_in_words(gain: Gain, score: float) -> str:
     """Return a gain and its standard error, to the digits of a score."""
-    return f"{figure(gain.gain, True, score)} ± {figure(gain.stderr, like=score)}"
+    return format_gain(gain.gain, gain.stderr, score)
 
 
 def _variant_lines(result: VariantResult, gain: Gain, score: float) -> list[str]:

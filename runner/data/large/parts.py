@@ -57,6 +57,10 @@ class TableParts:
         wanted = pl.col(KEY).is_in(keys.drop_nulls().unique().implode())
         return self._scan(keys).filter(wanted).select(columns).collect(engine="streaming")
 
+    def count_rows(self) -> int:
+        """Return the number of rows in the whole table."""
+        return int(self._scan(None).select(pl.len()).collect().item())
+
     def undated(self, clock: str) -> pl.DataFrame:
         """Return the position in the file, and the blank time, of each row that has no time, in the file's order."""
         return self._scan(None).filter(pl.col(clock).is_null()).select(clock, POSITION).sort(POSITION).collect()

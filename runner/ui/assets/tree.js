@@ -1,5 +1,5 @@
 // Shows which round built on which. `linkTo(number)` is the address that opens a round.
-import { element, note, panel, pill, verdictPill } from "./dom.js";
+import { element, note, panel, pill, suspectPill } from "./dom.js";
 
 const MOST_LEAVES_SHOWN = 40;
 const INDENT_PIXELS = 22;
@@ -7,24 +7,21 @@ const DEEPEST_INDENT = 4;
 
 /** Return the tree as a list with a line for each round that was promoted or built on. The others are leaves. */
 export function treeView(run, linkTo) {
-  const champion = run.rounds.at(-1)?.champion;
+  if (run.rounds.length === 0) return [panel("", note(run.situation))];
+  const champion = run.champion;
   const items = treeLines(run.rounds, champion).map((line) => treeItem(line, champion, linkTo));
   const legend = note(
-    "The green line leads to the champion. Under each round are the attempts that built on it and led no further.",
+    "The green line leads to the champion. Under each round are the attempts that built on it and led no further. ",
+    `An ensemble stands under its heaviest member. Scores are CV ${run.metric}.`,
   );
   return [panel("", legend, element("ol.tree", {}, items))];
-}
-
-/** Return the number of the round that a round built on. If it names none, that is the champion of its time. */
-function parentOf(round, rounds) {
-  return round.parent ?? rounds[round.round - 1].champion;
 }
 
 /** Return the rounds that built on each round, by its number. */
 function childrenByRound(rounds) {
   const children = rounds.map(() => []);
   for (const round of rounds.slice(1)) {
-    children[parentOf(round, rounds)].push(round);
+    children[round.parent].push(round);
   }
   return children;
 }
@@ -35,14 +32,13 @@ function trunkOf(rounds, champion) {
   let number = champion;
   while (number > 0) {
     trunk.add(number);
-    number = parentOf(rounds[number], rounds);
+    number = rounds[number].parent;
   }
   return trunk;
 }
 
 /** Return the lines in the order in which they are drawn. A line's `depth` is its number of steps off the trunk. */
 function treeLines(rounds, champion) {
-  if (rounds.length === 0) return [];
   const children = childrenByRound(rounds);
   const trunk = trunkOf(rounds, champion);
   const hasLine = (round) => children[round.round].length > 0 || round.verdict === "promoted";
@@ -73,9 +69,9 @@ function treeItem({ round, parent, depth, leaves }, champion, linkTo) {
     {},
     element("a", { href: linkTo(round.round) }, `${round.round} · ${round.name}`),
     " ",
-    round.round === champion ? pill("champion") : verdictPill(round),
+    round.round === champion ? pill("champion") : pill(round.verdict),
     " ",
-    element("span.note", {}, round.score, isSideBranch ? ` · on round ${parent}` : null),
+    element("span.note", {}, round.score, suspectPill(round.is_suspect), isSideBranch && ` · on round ${parent}`),
     leafLinks(leaves, linkTo),
   );
   item.style.marginLeft = `${Math.min(depth, DEEPEST_INDENT) * INDENT_PIXELS}px`;

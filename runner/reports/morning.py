@@ -1,0 +1,105 @@
+"""The morning view: the score against time, whether more time would pay, and where the time and the money went."""
+
+from collections.abc import Iterator
+
+from runner.contract.units import format_seconds
+from runner.errors import counted
+from runner.records.state import RunState
+from runner.records.text import figure
+from runner.reports import authors, night
+from runner.reports.blocks import Block, Heading, Paragraph, Table
+from runner.reports.evidence import RunEvidence
+from runner.reports.score_charts import score_against_time
+
+
+def morning_view(evidence: RunEvidence) -> Iterator[Block]:
+    """Yield the view's sections, without a title."""
+    state = evidence.state
+    corrected = night.corrected_scores(state)
+    yield score_against_time(state, corrected)
+    yield Paragraph(
+        "The dashed line is each champion's CV score, less what it is estimated to owe to having been picked from "
+        "many. No holdout row has a part in this chart.",
+        "note",
+    )
+    if state.rounds[0].elapsed is None:
+        yield Paragraph("This run's journal has no clock, so the chart counts only the time in rounds.", "note")
+    yield Heading("Would more time pay?", level=3)
+    yield from _outlook(evidence, corrected)
+    if state.rounds_used:
+        yield from _ideas(evidence)
+    yield from _time(state)
+    yield from _money(state)
+    yield from authors.section(evidence)
+
+
+def _outlook(evidence: RunEvidence, corrected: dict[int, float]) -> Iterator[Block]:
+    state = evidence.state
+    outlook = night.outlook(state, corrected)
+    if outlook is None:
+        yield Paragraph("Too few rounds have been scored to tell.")
+        return
+    champion = state.champion.champion
+    if outlook.gain <= state.contract.promotion.min_gain.of(champion.score):
+        answer = "Probably not."
+    elif outlook.gain < outlook.noise:
+        answer = "A little, perhaps, but less than cross-validation can tell from chance."
+    else:
+        answer = "It may, since the score was still improving."
+    gain, noise = (figure(value, like=champion.score) for value in (outlook.gain, outlook.noise))
+    latest = "Nothing was promoted."
+    if champion.round:
+        latest = (
+            f"The champion came in round {champion.round:,}, at {format_seconds(state.round_ends[champion.round])}."
+        )
+    yield Paragraph(
+        f"{answer} The last {format_seconds(outlook.seconds)} of rounds gained {gain} of CV {evidence.metric_title}, "
+        f"corrected for selection, and the usual standard error of a gain is {noise}. {latest}"
+    )
+    yield Paragraph(
+        f"This is a rule of thumb: a run {night.GROWTH} times as long is taken to gain as much again. It leaves out a "
+        "first ensemble, which a shorter run would have made too. New data or a new idea may gain more.",
+        "note",
+    )
+
+
+def _ideas(evidence: RunEvidence) -> Iterator[Block]:
+    state = evidence.state
+    score = state.champion.champion.score
+    has_costs = bool(state.spending.total)
+    rows = []
+    for kind, account in night.idea_accounts(state).items():
+        gain = figure(account.gain, signed=True, like=score) if account.gain else "none"
+        row = [kind.replace("_", " "), gain, f"{account.rounds:,}", f"{account.promoted:,}"]
+        rows.append([*row, format_seconds(account.seconds), *([f"${account.cost_usd:.2f}"] if has_costs else [])])
+    header = ["Kind of idea", f"Gain in CV {evidence.metric_title}", "Rounds", "Promoted", "Time"]
+    yield Heading("What each kind of idea gained", level=3)
+    yield Table([*header, *(["Cost"] if has_costs else [])], rows)
+    yield Paragraph(
+        "Each round on the way from the baseline to the champion counts for what it added to the round that it built "
+        "on, whether or not it was promoted itself. So the gains add up to the champion's. Time includes screening.",
+        "note",
+    )
+
+
+def _time(state: RunState) -> Iterator[Block]:
+    seconds = night.seconds_by_work(state)
+    whole = sum(seconds.values())
+    yield Heading("Where the time went", level=3)
+    rows = [[work, format_seconds(taken), f"{taken / whole:.0%}"] for work, taken in seconds.items()]
+    yield Table(["Work", "Time", "Share"], rows)
+
+
+def _money(state: RunState) -> Iterator[Block]:
+    spending = state.spending
+    yield Heading("Where the money went", level=3)
+    if not spending.total:
+        yield Paragraph("The run paid for no call to Claude.")
+        return
+    limit = state.contract.resources.max_cost_usd
+    yield Paragraph(f"The run spent ${spending.total:.2f} of ${limit:g}, on {counted(len(spending.costs), 'call')}.")
+    rows = [
+        [role.capitalize(), f"{len(costs):,}", f"${sum(costs):.2f}", f"{sum(costs) / spending.total:.0%}"]
+        for role, costs in night.costs_by_role(state).items()
+    ]
+    yield Table(["Claude as", "Calls", "Cost", "Share"], rows)
