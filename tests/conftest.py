@@ -6,7 +6,9 @@ from hypothesis import settings
 from projects import Project
 from warm_workers import SharedPool
 
-pytest_plugins = ["finished_run", "sql_engines"]
+from runner.reports import drawing
+
+pytest_plugins = ["browsing", "finished_run", "sql_engines"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -23,6 +25,20 @@ def warm_workers():
         patch.setattr("runner.workers.run_workers.Pool", SharedPool)
         yield
     SharedPool.end_all()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def drawing_of_charts():
+    """Hundreds of runs write reports that no test looks at, and drawing their charts would double what they take."""
+    real = drawing.as_svg
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(drawing, "as_svg", lambda chart, width: "<svg></svg>")
+        yield real
+
+
+@pytest.fixture
+def real_charts(drawing_of_charts, monkeypatch):
+    monkeypatch.setattr(drawing, "as_svg", drawing_of_charts)
 
 
 @pytest.fixture(autouse=True, scope="session")

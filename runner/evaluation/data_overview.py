@@ -15,12 +15,11 @@ from runner.evaluation.evaluator import Evaluator
 from runner.evaluation.stability import psi
 from runner.evaluation.strength import column_strengths
 from runner.records.brief import TableProfile
-from runner.records.stored_figures import StoredOverview, StoredRates, StoredTable
+from runner.records.stored_figures import LONGEST_DESCRIPTION, StoredOverview, StoredRates, StoredTable
 
 _MOST_ROWS = 4000
 _MOST_COLUMNS = 300
 _STRONGEST_COLUMNS = 10
-_LONGEST_DESCRIPTION = 4000
 
 
 class _Outcome(NamedTuple):
@@ -42,7 +41,7 @@ def data_overview(
         "file_rows": dataset.heights[0],
         "test_rows": len(evaluator.test_rows),
         "span": _time_span(dataset),
-        "description": dataset.description[:_LONGEST_DESCRIPTION],
+        "description": dataset.description[:LONGEST_DESCRIPTION],
         "meanings": {name: meaning.words for name, meaning in dataset.layout.meanings().items()},
         "tables": [_table_overview(dataset, table, visible[name]) for name, table in evaluator.profiles.items()],
         "hidden": {name: why for name, why in hidden.items() if name not in dataset.target.names},

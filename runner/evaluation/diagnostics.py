@@ -1,5 +1,6 @@
 """The statistics behind a model card: calibration, approval, groups of rows, and proxies."""
 
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from runner.data.labels import Floats, Rows
 from runner.evaluation.strength import CHANCE, column_strength, strength_as_codes
-from runner.records.text import amount
+from runner.records.text import amount, may_be_years
 from runner.referee.promotion import interval_margin
 
 BLANK_GROUP = "(blank)"
@@ -95,15 +96,16 @@ def _names_of_ranges(edges: Floats, is_whole: bool) -> list[str]:
     digits = _DIGITS_OF_AN_EDGE
     if is_whole or len({amount(edge, digits) for edge in edges}) < len(edges):
         digits = _DIGITS_OF_A_FLOAT
-    names = [f"up to {amount(edges[0], digits)}"]
+    spell = partial(amount, digits=digits, is_year=is_whole and may_be_years(edges))
+    names = [f"up to {spell(edges[0])}"]
     for low, high in pairwise(edges):
         if not is_whole:
-            names.append(f"over {amount(low, digits)}, up to {amount(high, digits)}")
+            names.append(f"over {spell(low)}, up to {spell(high)}")
         elif low + 1 == high:
-            names.append(amount(high, digits))
+            names.append(spell(high))
         else:
-            names.append(f"{amount(low + 1, digits)} to {amount(high, digits)}")
-    return [*names, f"over {amount(edges[-1], digits)}"]
+            names.append(f"{spell(low + 1)} to {spell(high)}")
+    return [*names, f"over {spell(edges[-1])}"]
 
 
 def _masks_of_values(column: pl.Series) -> dict[str, _Mask]:

@@ -5,6 +5,9 @@ from typing import Any, NotRequired, TypedDict
 
 from runner.records.stored_pictures import StoredPictures
 
+LONGEST_DESCRIPTION = 4000
+"""The overview keeps this many characters of the data's description."""
+
 StoredScores = dict[str, Any]
 """The scores on some rows. The keys depend on the task, and include the names of metrics.
 

@@ -1,6 +1,7 @@
 """Writes users' text so that it stays text in a query, a spreadsheet, a terminal or markdown, and formats scores."""
 
 import re
+from collections.abc import Iterable
 from decimal import Decimal
 
 _RESERVED_NAME = r"_row|_age_days|_runner.*|\*|\^.*\$"
@@ -14,7 +15,9 @@ _MARKUP = re.compile(
     r"|^[#>+=-]"  # The start of a heading, a quotation or a list.
     r"|&(?=#?\w+;)"  # The start of an HTML entity.
 )
-_LATEST_YEAR = 2999
+_EARLIEST_YEAR = 1700
+_LATEST_YEAR = 2200
+_KEY_IN_BACKTICKS = re.compile(r"`([a-z][\w.: ]*)`")
 _START_OF_TAG = r"<(?=[^\s=\d])"
 _ESCAPED_CONTRACT_KEY = r"\\`([a-z]+(?:[._][a-z]+)*(?:: true)?)\\`"
 
@@ -68,6 +71,12 @@ def advice(text: str) -> str:
     return re.sub(_ESCAPED_CONTRACT_KEY, r"`\1`", markdown(text))
 
 
+def without_backticks(text: str) -> str:
+    """Return one of runner's own sentences for a place that shows no code, with its contract keys as plain words."""
+    # A key of one word, such as `where`, would be taken for a part of the sentence.
+    return _KEY_IN_BACKTICKS.sub(lambda key: f'"{key[1]}"' if key[1].isalpha() else key[1], text)
+
+
 def figure(value: float, signed: bool = False, like: float | None = None) -> str:
     """Return a score to the digits that its size deserves, or a difference to the digits of the score it is `like`."""
     size = abs(value if like is None else like)
@@ -93,7 +102,12 @@ def format_interval(low: float, high: float, score: float | None) -> str:
     return f"{figure(low, signed=True, like=score)} to {figure(high, signed=True, like=score)}"
 
 
-def amount(value: float, digits: int = 4) -> str:
-    """Return a number to so many significant digits and with no exponent. One that may be a year has no comma."""
+def amount(value: float, digits: int = 4, is_year: bool = False) -> str:
+    """Return a number to so many significant digits, with no exponent and, unless it is a year, with commas."""
     rounded = Decimal(f"{value:z.{digits}g}")
-    return f"{rounded:f}" if abs(rounded) <= _LATEST_YEAR else f"{rounded:,f}"
+    return f"{rounded:f}" if is_year else f"{rounded:,f}"
+
+
+def may_be_years(values: Iterable[float]) -> bool:
+    """Return whether some numbers all lie where years do."""
+    return all(_EARLIEST_YEAR <= value <= _LATEST_YEAR for value in values)

@@ -42,8 +42,12 @@ def _finding(evidence: RunEvidence) -> str:
 
 def _finding_of_no_promotion(evidence: RunEvidence) -> str:
     state = evidence.state
-    rounds = counted(state.rounds_used, "round")
-    opening = f"Nothing beat the baseline in {rounds}." if state.finished else "Nothing has beaten the baseline yet."
+    if not state.finished:
+        opening = "Nothing has beaten the baseline yet."
+    elif state.rounds_used:
+        opening = f"Nothing beat the baseline in {counted(state.rounds_used, 'round')}."
+    else:
+        opening = "Nothing beat the baseline, since no round followed it."
     scores = f"{figure(state.champion.champion.score)} in cross-validation"
     holdout = state.champion_holdout
     if holdout and holdout.score is not None:
@@ -134,7 +138,7 @@ def ending(state: RunState) -> str:
     if state.spending.total:
         text += f" It spent ${state.spending.total:.2f}."
     for name, limit in _defaults_that_held_it_back(state).items():
-        text += f" The default `simplicity.{name}` of {limit} held the search back, and a higher one may score better."
+        text += f" The default simplicity.{name} of {limit} held the search back, and a higher one may score better."
     return text
 
 

@@ -38,10 +38,22 @@ def approval_ratios(groups: Sequence[StoredScores]) -> Iterator[GroupRatio]:
 
 
 def _ratio(group: StoredScores, against: StoredScores) -> GroupRatio:
-    """Return the ratio with Katz's interval. Half a row is added to each count, since one may be zero."""
-    ratio = group["approved"] / against["approved"]
-    rates = [(one["approved"] * one["rows"] + 0.5) / (one["rows"] + 0.5) for one in (group, against)]
-    variance = sum((1 - rate) / (rate * one["rows"]) for rate, one in zip(rates, (group, against), strict=True))
-    factor = math.exp(_STANDARD_ERRORS_IN_95_PERCENT * variance**0.5)
-    centre = rates[0] / rates[1]
-    return GroupRatio(group, against, ratio, min(centre / factor, ratio), max(centre * factor, ratio))
+    """Return the ratio with Donner and Zou's interval, which is made from Wilson's and holds at 0% and at 100%."""
+    rate, (low, high) = group["approved"], _wilson_interval(group)
+    other, (other_low, other_high) = against["approved"], _wilson_interval(against)
+    product = rate * other
+
+    def root(end: float, other_end: float) -> float:
+        return math.sqrt(max(product**2 - end * (2 * rate - end) * other_end * (2 * other - other_end), 0))
+
+    least = low * (2 * rate - low) / (product + root(low, other_high)) if rate else 0
+    most = (product + root(high, other_low)) / (other_low * (2 * other - other_low))
+    return GroupRatio(group, against, rate / other, least, most)
+
+
+def _wilson_interval(group: StoredScores) -> tuple[float, float]:
+    rate, rows = group["approved"], group["rows"]
+    prior_rows = _STANDARD_ERRORS_IN_95_PERCENT**2
+    centre = rate * rows + prior_rows / 2
+    margin = math.sqrt(prior_rows * (max(rate * (1 - rate), 0) * rows + prior_rows / 4))
+    return (centre - margin) / (rows + prior_rows), (centre + margin) / (rows + prior_rows)

@@ -1,14 +1,15 @@
 """The blocks that a document is made of. They hold plain text, which each way of rendering them escapes."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from runner.reports.charts import Chart
 
-_MOST_COLUMNS = 11
-"""A sheet of paper has room for this many columns."""
+LONGEST_UNBROKEN_WORD = 26
+"""In a table, a word of more characters may be broken at the end of a line."""
+_CHARACTERS_ACROSS_A_PHONE = 42
+_CHARACTERS_ACROSS_A_SHEET = 108
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,22 +67,34 @@ class Table:
     is_grid: bool = False
     """Whether its numbers are read across as well as down, so that a phone must keep them in rows and columns."""
 
+    @property
+    def fits_a_phone(self) -> bool:
+        """Whether its columns can stand side by side on a narrow screen."""
+        return sum(self.least_widths()) <= _CHARACTERS_ACROSS_A_PHONE
+
     def in_parts(self) -> list["Table"]:
-        """Return the table as parts that each fit a page's width, and repeat the columns of text."""
+        """Return the table as parts that each fit a sheet of paper, and repeat the columns of text."""
         if not self.rows:
             return []
-        texts = range(self.text_columns)
-        numbers = range(self.text_columns, len(self.header))
-        count = math.ceil(len(numbers) / (_MOST_COLUMNS - len(texts)))
-        if count <= 1:
-            return [self]
-        size = math.ceil(len(numbers) / count)
-        parts = []
-        for start in range(0, len(numbers), size):
-            columns = [*texts, *numbers[start : start + size]]
-            header, *rows = ([row[column] for column in columns] for row in (self.header, *self.rows))
-            parts.append(replace(self, header=header, rows=rows))
-        return parts
+        widths = self.least_widths()
+        texts = list(range(self.text_columns))
+        parts = [list(texts)]
+        for column in range(self.text_columns, len(self.header)):
+            is_full = sum(widths[taken] for taken in [*parts[-1], column]) > _CHARACTERS_ACROSS_A_SHEET
+            if is_full and parts[-1] != texts:
+                parts.append(list(texts))
+            parts[-1].append(column)
+        return [self._with_columns(columns) for columns in parts]
+
+    def _with_columns(self, columns: Sequence[int]) -> "Table":
+        header, *rows = ([row[column] for column in columns] for row in (self.header, *self.rows))
+        return replace(self, header=header, rows=rows)
+
+    def least_widths(self) -> list[int]:
+        """Return the characters that each column needs for its longest word and the space beside it."""
+        columns = zip(self.header, *self.rows, strict=True)
+        longest_words = [max(map(len, " ".join(column).split()), default=0) for column in columns]
+        return [min(length, LONGEST_UNBROKEN_WORD) + 2 for length in longest_words]
 
 
 @dataclass(frozen=True)

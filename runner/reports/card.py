@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from runner.contract import editions
 from runner.errors import counted, listed
 from runner.records.recipe import Feature, Recipe
+from runner.records.text import without_backticks
 from runner.reports import alternatives, audit_sections, picture_sections, scorecard_section, shape_section
 from runner.reports.blocks import Block, Bullets, Code, Heading, Paragraph, Table
 from runner.reports.contract_text import amended_keys, contract_text
@@ -24,7 +25,7 @@ def model_card(evidence: RunEvidence) -> Iterator[Block]:
     yield from shape_section.section(evidence)
     yield from _reason_codes(evidence)
     yield Heading("Population", level=3)
-    yield Bullets(list(_population(evidence)))
+    yield Bullets([without_backticks(fact) for fact in _population(evidence)])
     if audit := evidence.audit:
         yield from audit_sections.all_sections(evidence, audit)
     elif evidence.state.finished:
@@ -34,7 +35,7 @@ def model_card(evidence: RunEvidence) -> Iterator[Block]:
     yield from alternatives.fairness(evidence)
     yield from alternatives.simplicity(evidence)
     yield Heading("Limits", level=3)
-    yield Bullets(list(_limits(evidence)))
+    yield Bullets([without_backticks(limit) for limit in _limits(evidence)])
     yield from _code(evidence.recipe)
     yield from _provenance(evidence)
 
@@ -119,9 +120,9 @@ def _population(evidence: RunEvidence) -> Iterator[str]:
     if has_immature_labels:
         return
     if data.as_of:
-        yield f"No label was immature at {data.as_of}."
-    else:
-        yield "There is no data.as_of, so immature labels were not looked for."
+        yield f"Every row's outcome was due by {data.as_of}."
+    elif data.time or evidence.is_lending:
+        yield "There is no data.as_of, so rows whose outcome was not yet due were not looked for."
 
 
 def _limits(evidence: RunEvidence) -> Iterator[str]:
@@ -157,7 +158,7 @@ def _provenance(evidence: RunEvidence) -> Iterator[Block]:
     yield Heading("Provenance", level=3)
     yield Paragraph(f"Versions: {listed(named_versions, most=20)}.")
     yield Table(["Of", "SHA-256"], list(hashes.items()), text_columns=2)
-    yield Code("The contract in force, with every default", contract_text(state.contract))
+    yield Code("The contract in force", contract_text(state.contract))
     rows = [[str(change["round"]), change["key"], change["old"], change["new"]] for change in amended_keys(state)]
     if rows:
         yield Paragraph("The contract began otherwise. These are all its amendments.")

@@ -1,6 +1,5 @@
 """What needs a person: suspect scores, quarantines, a holdout that cannot decide, and the audit's flags."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from runner.contract import editions
@@ -12,6 +11,7 @@ from runner.records.contract_watch import standing_warning
 from runner.records.recipe import Recipe
 from runner.records.state import RunState
 from runner.records.stored_figures import StoredAudit, drifts, worst_psi
+from runner.records.text import without_backticks
 from runner.referee.integrity import is_trusted
 from runner.reports import directions, lending_sections, protected_section
 from runner.reports.evidence import RunEvidence
@@ -21,7 +21,6 @@ _RULES_FOR_A_PERSON = ("audit", "inbox", "evaluation.refit", "evaluation.label_d
 _MOST_WARNINGS = 10
 _MOST_INPUTS_NAMED = 5
 _FEWEST_ROWS_OF_RARER_CLASS = 50
-_KEY_IN_BACKTICKS = re.compile(r"`([a-z][\w.: ]*)`")
 
 
 def list_concerns(evidence: RunEvidence) -> list[str]:
@@ -45,7 +44,7 @@ def list_concerns(evidence: RunEvidence) -> list[str]:
         concerns += protected_section.concerns(evidence, audit)
         concerns += lending_sections.concerns(audit) if evidence.is_lending else ()
         concerns += _inputs_without_a_code(evidence)
-    return [_KEY_IN_BACKTICKS.sub(r"\1", concern) for concern in dict.fromkeys(concerns)]
+    return [without_backticks(concern) for concern in dict.fromkeys(concerns)]
 
 
 def _possible_leaks(state: RunState) -> Iterator[str]:

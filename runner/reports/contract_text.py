@@ -4,12 +4,15 @@ import json
 from itertools import pairwise
 from typing import Any, TypedDict
 
+import yaml
+
 from runner.contract.amending import differences
 from runner.contract.schema import NO_LIMIT, Contract
 from runner.records.state import RunState
-from runner.rounds.files import as_yaml
+from runner.reports.vocabulary import is_about_lending
 
 _KEYS_WITHOUT_A_LIMIT = ("max_rounds", "patience")
+_SECTIONS_FOR_LENDERS = ("audit", "scorecard", "calibration", "strategy")
 
 
 class AmendedKey(TypedDict):
@@ -33,12 +36,23 @@ def amended_keys(state: RunState) -> list[AmendedKey]:
 
 
 def contract_text(contract: Contract) -> str:
-    """Return the contract as YAML, with every default, and without the keys that say nothing."""
+    """Return the contract as YAML with its defaults, but without the keys that are unset or have no bearing on it."""
     values = contract.as_json()
     for key in _KEYS_WITHOUT_A_LIMIT:
         if values["stopping"][key] >= NO_LIMIT:
             del values["stopping"][key]
-    return as_yaml(_without_empty_values(values))
+    if not is_about_lending(contract):
+        stated = contract.model_dump(mode="json", exclude_defaults=True)
+        values |= {section: stated.get(section) for section in _SECTIONS_FOR_LENDERS}
+    return yaml.dump(_without_empty_values(values), Dumper=_ContractDumper, sort_keys=False, allow_unicode=True)
+
+
+class _ContractDumper(yaml.SafeDumper):
+    def represent_on_one_line(self, items: list[Any]) -> yaml.SequenceNode:
+        return self.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=True)
+
+
+_ContractDumper.add_representer(list, _ContractDumper.represent_on_one_line)
 
 
 def _without_empty_values(section: dict[str, Any]) -> dict[str, Any]:

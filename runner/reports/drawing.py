@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from runner.records.storage import digest
-from runner.records.text import amount, one_line
+from runner.records.text import amount, may_be_years, one_line
 from runner.reports.charts import Chart, PlotSeries, SeriesStyle
 
 _PIXELS_PER_INCH = 72
@@ -105,7 +105,8 @@ def _drawn(chart: Chart, width: int) -> Iterator[Figure]:
 def _figure(chart: Chart, width: int) -> Figure:
     series = [one for one in chart.series if one.points()]
     names = [_label(one.name, _LONGEST_TITLE) for one in series]
-    key_columns = max(width // (_WIDTH_OF_A_KEYS_MARK + _WIDTH_OF_A_CHARACTER * max(map(len, names))), 1)
+    widths_in_key = [_WIDTH_OF_A_KEYS_MARK + _WIDTH_OF_A_CHARACTER * len(name) for name in names]
+    key_columns = len(names) if sum(widths_in_key) <= width else max(width // max(widths_in_key), 1)
     height = _HEIGHT
     if chart.names_every_place:
         height = _HEIGHT_WITHOUT_PLACES + _HEIGHT_OF_A_LINE * len(chart.x_labels)
@@ -164,7 +165,8 @@ def _set_axes(axes: Axes, chart: Chart, width: int) -> None:
     xs = [x for one in chart.series for x in one.x]
     longest = len(amount(max(map(abs, xs))))
     most = room // (_WIDTH_OF_A_CHARACTER * max(longest + 2, 8))
-    _number_ticks(axes.xaxis, "x" in chart.shares, most, is_whole=all(x == int(x) for x in xs))
+    is_whole = all(x == int(x) for x in xs)
+    _number_ticks(axes.xaxis, "x" in chart.shares, most, is_whole, is_year=is_whole and may_be_years(xs))
 
 
 def _set_axes_on_their_side(axes: Axes, chart: Chart) -> None:
@@ -177,13 +179,17 @@ def _set_axes_on_their_side(axes: Axes, chart: Chart) -> None:
     _number_ticks(axes.xaxis, "y" in chart.shares, most=3)
 
 
-def _number_ticks(axis: Axis, is_share: bool, most: int, is_whole: bool = False) -> None:
+def _number_ticks(axis: Axis, is_share: bool, most: int, is_whole: bool = False, is_year: bool = False) -> None:
     def label(value: float, _position: int) -> str:
         # A tick at zero may be off by a rounding error, whose digits are not to show.
         value = round(value, 12)
-        return f"{amount(100 * value, 6)}%" if is_share else amount(value, 8)
+        return f"{amount(100 * value, 6)}%" if is_share else amount(value, 8, is_year)
 
-    axis.set_major_locator(MaxNLocator(max(most, 2), steps=[1, 2, 5, 10], integer=is_whole and not is_share))
+    is_integer = is_whole and not is_share
+    locator = MaxNLocator(
+        max(most, 2), steps=[1, 2, 2.5, 5, 10], integer=is_integer, min_n_ticks=1 if is_integer else 2
+    )
+    axis.set_major_locator(locator)
     axis.set_major_formatter(FuncFormatter(label))
 
 

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import jinja2
 
 from runner.records.text import one_line, printable
-from runner.reports.blocks import Block, Heading
+from runner.reports.blocks import LONGEST_UNBROKEN_WORD, Block, Heading
 from runner.reports.charts import Chart
 
 NARROW_CHART = 350
@@ -54,7 +54,9 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         class_name=_class_name, in_runs=_in_runs, one_line=one_line, printable=printable, svg_of=svg_of
     )
-    environment.globals.update(NARROW_CHART=NARROW_CHART, WIDE_CHART=WIDE_CHART)
+    environment.globals.update(
+        LONGEST_UNBROKEN_WORD=LONGEST_UNBROKEN_WORD, NARROW_CHART=NARROW_CHART, WIDE_CHART=WIDE_CHART
+    )
     return environment
 
 

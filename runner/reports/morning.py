@@ -11,6 +11,8 @@ from runner.reports.blocks import Block, Heading, Paragraph, Table
 from runner.reports.evidence import RunEvidence
 from runner.reports.score_charts import score_against_time
 
+_FEWEST_ROUNDS_TO_ADVISE_AGAINST = 30
+
 
 def morning_view(evidence: RunEvidence) -> Iterator[Block]:
     """Yield the view's sections, without a title."""
@@ -37,15 +39,18 @@ def _outlook(evidence: RunEvidence, corrected: dict[int, float]) -> Iterator[Blo
     state = evidence.state
     outlook = night.outlook(state, corrected)
     if outlook is None:
-        yield Paragraph("Too few rounds have been scored to tell.")
+        yield Paragraph("It is too early to tell, since few rounds have been scored.")
         return
     champion = state.champion.champion
-    if outlook.gain <= state.contract.promotion.min_gain.of(champion.score):
-        answer = "Probably not."
-    elif outlook.gain < outlook.noise:
+    min_gain = state.contract.promotion.min_gain.of(champion.score)
+    if outlook.gain > max(outlook.noise, min_gain):
+        answer = "It may, since the score was still improving."
+    elif outlook.rounds < _FEWEST_ROUNDS_TO_ADVISE_AGAINST:
+        answer = "It is too early to tell."
+    elif outlook.gain > min_gain:
         answer = "A little, perhaps, but less than cross-validation can tell from chance."
     else:
-        answer = "It may, since the score was still improving."
+        answer = "Probably not."
     gain, noise = (figure(value, like=champion.score) for value in (outlook.gain, outlook.noise))
     latest = "Nothing was promoted."
     if champion.round:
@@ -53,8 +58,9 @@ def _outlook(evidence: RunEvidence, corrected: dict[int, float]) -> Iterator[Blo
             f"The champion came in round {champion.round:,}, at {format_seconds(state.round_ends[champion.round])}."
         )
     yield Paragraph(
-        f"{answer} The last {format_seconds(outlook.seconds)} of rounds gained {gain} of CV {evidence.metric_title}, "
-        f"corrected for selection, and the usual standard error of a gain is {noise}. {latest}"
+        f"{answer} The {counted(outlook.rounds, 'scored round')} of the last {format_seconds(outlook.seconds)} gained "
+        f"{gain} of CV {evidence.metric_title}, corrected for selection, and the usual standard error of a gain is "
+        f"{noise}. {latest}"
     )
     yield Paragraph(
         f"This is a rule of thumb: a run {night.GROWTH} times as long is taken to gain as much again. It leaves out a "

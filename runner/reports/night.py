@@ -15,6 +15,8 @@ from runner.referee.optimism import SelectionLuck
 GROWTH = 3
 """The outlook is for a run that is this many times as long, as the built-in search's own is."""
 _FEWEST_ROUNDS_FOR_AN_OUTLOOK = 10
+_LEAST_SECONDS = 0.05
+"""Anything shorter would be shown as no time at all."""
 
 
 @dataclass
@@ -36,6 +38,8 @@ class Outlook(NamedTuple):
     """The length of that part."""
     gain: float
     """It is corrected for selection."""
+    rounds: int
+    """How many rounds were scored in it."""
     noise: float
     """The usual standard error of a gain in this run."""
 
@@ -72,10 +76,17 @@ def seconds_by_work(state: RunState) -> dict[str, float]:
         seconds[_work_of(round_)] += round_.seconds
     seconds["Screening candidates"] = sum(screen.seconds for screen in state.screens)
     seconds["Agents' experiments"] = sum(experiment.seconds for experiment in state.experiments)
-    whole = state.elapsed if state.finished else max(state.elapsed, state.round_ends[-1])
-    rest = "Reading data, waiting and the final model" if state.stops else "Reading data and waiting"
+    first, last = state.round_ends[0], state.round_ends[-1]
+    whole = state.elapsed if state.finished else max(state.elapsed, last)
+    rest = "Reading data, waiting and the final model"
+    if state.rounds[0].elapsed is not None:
+        seconds["Reading and checking the data"] = first - state.rounds[0].seconds
+        seconds["The holdout and the final model, with any wait before them"] = whole - last if state.finished else 0
+        rest = "Between rounds: planning, waiting and any restart"
     seconds[rest] = whole - sum(seconds.values())
-    return {work: taken for work, taken in sorted(seconds.items(), key=lambda item: -item[1]) if taken > 0}
+    return {
+        work: taken for work, taken in sorted(seconds.items(), key=lambda item: -item[1]) if taken >= _LEAST_SECONDS
+    }
 
 
 def costs_by_role(state: RunState) -> dict[str, list[float]]:
@@ -91,7 +102,8 @@ def outlook(state: RunState, corrected: dict[int, float]) -> Outlook | None:
     rounds = state.rounds
     began = max(state.round_ends[-1] / GROWTH, state.round_ends[0])
     first_late = bisect_right(state.round_ends, began)
-    if sum(round_.score is not None for round_ in rounds[first_late:]) < _FEWEST_ROUNDS_FOR_AN_OUTLOOK:
+    scored = sum(round_.score is not None for round_ in rounds[first_late:])
+    if scored < _FEWEST_ROUNDS_FOR_AN_OUTLOOK:
         return None
     earlier = rounds[rounds[first_late - 1].champion.round]
     champion = state.champion
@@ -100,7 +112,7 @@ def outlook(state: RunState, corrected: dict[int, float]) -> Outlook | None:
         # A shorter run would have ended with an ensemble too.
         gain -= _step(champion, rounds[champion.members[0]], state)
     noise = statistics.median([round_.stderr for round_ in rounds[first_late:] if round_.stderr] or [0])
-    return Outlook(state.round_ends[-1] - began, max(gain, 0), noise)
+    return Outlook(state.round_ends[-1] - began, max(gain, 0), scored, noise)
 
 
 def _step(round_: Round, parent: Round, state: RunState) -> float:

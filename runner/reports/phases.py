@@ -6,8 +6,8 @@ from runner.contract.actions import ACTIONS
 from runner.errors import counted, listed
 from runner.journal.round_account import gain_of, verdict_of
 from runner.records.events import Round
-from runner.records.stored_figures import StoredOverview, StoredTable
-from runner.records.text import amount, figure
+from runner.records.stored_figures import LONGEST_DESCRIPTION, StoredOverview, StoredTable
+from runner.records.text import amount, figure, without_backticks
 from runner.referee.integrity import strength_in_words
 from runner.reports.blocks import Block, Bullets, Code, Heading, Paragraph, Table
 from runner.reports.evidence import RunEvidence
@@ -42,7 +42,9 @@ def _background(evidence: RunEvidence) -> Iterator[Block]:
     yield Paragraph(contract.goal or "The contract states no goal.")
     yield Bullets(facts)
     if evidence.overview and evidence.overview["description"]:
-        yield Code("The description of the data", evidence.overview["description"])
+        description = evidence.overview["description"]
+        part = f", to its first {len(description):,} characters" if len(description) >= LONGEST_DESCRIPTION else ""
+        yield Code(f"The description of the data{part}", description)
     if state.reading:
         yield from _commentary([state.reading.notes])
 
@@ -98,7 +100,7 @@ def _cleaning(evidence: RunEvidence) -> Iterator[Block]:
     state = evidence.state
     notes = [warning.reason for warning in state.warnings if warning.rule.startswith("data") or warning.effect]
     if notes:
-        yield Bullets(notes)
+        yield Bullets([without_backticks(note) for note in notes])
     else:
         yield Paragraph("The files were read with nothing to report.")
     if overview := evidence.overview:
@@ -128,7 +130,7 @@ def _outcome_by_column(overview: StoredOverview) -> Iterator[Block]:
         labels = [column["name"], strength_in_words(task, column["strength"])]
         for value, row_count, mean in column["groups"]:
             rows.append([*labels, value, f"{row_count:,}", _format_mean(mean, task)])
-            labels = ["", ""]  # Only a column's first row names it.
+            labels[1] = ""  # Only a column's first row gives its strength.
     yield Table(["Column", "Alone", "Value", "Rows", overview["outcome"]["name"]], rows, text_columns=3)
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 from runner.errors import counted
 from runner.metrics.registry import RANKING
 from runner.records.stored_pictures import StoredClass, StoredEffect, StoredPictures
-from runner.records.text import amount, figure
+from runner.records.text import amount, figure, may_be_years
 from runner.reports.blocks import Block, Heading, Paragraph, Table
 from runner.reports.charts import Chart, PlotSeries
 from runner.reports.evidence import RunEvidence
@@ -14,6 +14,7 @@ from runner.reports.evidence import RunEvidence
 _MOST_SERIES = 8
 _MOST_TARGETS_WITH_RESIDUALS = 3
 _MOST_CLASSES_IN_THE_TABLE = 30
+_LONGEST_TITLE_OF_A_COLUMN = 10
 
 
 def effects(evidence: RunEvidence) -> Iterator[Block]:
@@ -25,9 +26,15 @@ def effects(evidence: RunEvidence) -> Iterator[Block]:
     yield Heading("The effect of each leading feature", level=3)
     words = (
         f"Each chart sets one feature to a value on {counted(pictures['effects']['rows'], 'row')}, and gives the "
-        "shipped model's mean prediction. All other features stay as they are, even those that would move with it. "
-        "A date counts in days, before the decision or else since 1970."
+        "shipped model's mean prediction. All other features stay as they are, even those that would move with it."
     )
+    kinds = evidence.state.started.columns | {
+        name: one.feature.kind for name, one in evidence.recipe.computed().items()
+    }
+    if any(kinds.get(effect["name"]) in ("date", "datetime") for effect in measured):
+        words += (
+            f" A date counts in days {'before the decision' if evidence.state.contract.data.time else 'since 1970'}."
+        )
     if others := len(evidence.recipe.inputs) - len(measured):
         words += f" The charts leave out {counted(others, 'feature')} with smaller shares."
     yield Paragraph(words + _outputs_left_out(len(pictures["outputs"]), _MOST_SERIES))
@@ -49,7 +56,9 @@ def _effect_chart(effect: StoredEffect, pictures: StoredPictures, scale: Sequenc
         if "if_blank" in effect and len(outputs) == 1:
             series.append(PlotSeries("when blank", [numbers[0], numbers[-1]], effect["if_blank"] * 2, "dashes"))
     else:
-        labels = [value if isinstance(value, str) else amount(value, 6) for value in effect["values"]]
+        labels = [
+            value if isinstance(value, str) else amount(value, 6, may_be_years(numbers)) for value in effect["values"]
+        ]
         if "if_blank" in effect:
             labels.append("(blank)")
             means = [*means, effect["if_blank"]]
@@ -101,9 +110,17 @@ def _confusion(evidence: RunEvidence, classes: Sequence[StoredClass]) -> Iterato
     words += "predicted one."
     if len(shown) < len(classes):
         words += f" It leaves out the {len(classes) - len(shown):,} smallest classes."
+    titles = names
+    if max(map(len, names)) > _LONGEST_TITLE_OF_A_COLUMN:
+        titles = [f"({place})" for place in range(1, len(names) + 1)]
+        names = [f"{title} {name}" for title, name in zip(titles, names, strict=True)]
+        words += " The columns have the numbers of the rows."
     yield Paragraph(words)
-    rows = [[classes[row]["name"], *(f"{classes[row]['predicted_as'][column]:,}" for column in shown)] for row in shown]
-    yield Table(["True class", *names], rows, is_grid=True)
+    rows = [
+        [name, *(f"{classes[row]['predicted_as'][column]:,}" for column in shown)]
+        for name, row in zip(names, shown, strict=True)
+    ]
+    yield Table(["True class", *titles], rows, is_grid=True)
 
 
 def _curves(evidence: RunEvidence, pictures: StoredPictures) -> Iterator[Block]:

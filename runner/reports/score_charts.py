@@ -11,12 +11,12 @@ _STANDARD_ERRORS_IN_95_PERCENT = 1.96
 _ONE_OUTLIER_IN = 10
 """At each side, one in this many of the scores may lie outside the chart, so that they do not flatten the rest."""
 _MOST_WHISKERS = 300
+_ROOM_AT_AN_EDGE = 0.02
 
 
 def score_by_round(state: RunState) -> Chart:
     """Return each round's score, with a line that follows the champion's. Few rounds also get their intervals."""
     rounds = state.rounds
-    numbers = range(len(rounds))
     intervals = []
     if len(rounds) <= _MOST_WHISKERS:
         for round_ in rounds:
@@ -25,14 +25,15 @@ def score_by_round(state: RunState) -> Chart:
                 intervals += [(round_.round, round_.score - margin), (round_.round, round_.score + margin)]
     ends = [end for _, end in intervals]
     y_range = _range_of_scores(rounds, ends)
-    whiskers = PlotSeries("95% interval of the gain", [number for number, _ in intervals], ends, "whiskers")
+    whiskers = PlotSeries("95% interval", [number for number, _ in intervals], ends, "whiskers")
     last = max(len(rounds) - 1, 1)
+    x_range = (-_ROOM_AT_AN_EDGE * last, (1 + _ROOM_AT_AN_EDGE) * last)
     return Chart(
         f"{_score_title(state)} by round",
         "round",
         _score_title(state),
-        [*_series_of_rounds(rounds, numbers, y_range), whiskers],
-        x_range=(-0.02 * last, 1.02 * last),
+        [*_series_of_rounds(rounds, [*range(len(rounds)), last], y_range), whiskers],
+        x_range=x_range,
         y_range=y_range,
         is_wide=True,
     )
@@ -43,9 +44,9 @@ def score_against_time(state: RunState, corrected: dict[int, float]) -> Chart:
     rounds = state.rounds
     unit, seconds = _unit_of_time(state.round_ends[-1])
     times = [end / seconds for end in state.round_ends]
+    end = times[-1] * (1 + _ROOM_AT_AN_EDGE)
     y_range = _range_of_scores(rounds, [])
-    y_range = (min(y_range[0], *corrected.values()), max(y_range[1], *corrected.values()))
-    champion, promotions, others = _series_of_rounds(rounds, times, y_range)
+    champion, promotions, others = _series_of_rounds(rounds, [*times, end], y_range)
     estimates = [corrected[round_.champion.round] for round_ in _turning_points(rounds)]
     series = [
         champion,
@@ -78,11 +79,15 @@ def _turning_points(rounds: Sequence[Round]) -> list[Round]:
 def _series_of_rounds(
     rounds: Sequence[Round], places: Sequence[float], y_range: tuple[float, float]
 ) -> tuple[PlotSeries, PlotSeries, PlotSeries]:
-    """Return the champion's line, the promotions and the other rounds, of which a far-off one is put at the edge."""
+    """Return the champion's line, the promotions and the other rounds, of which a far-off one is put at the edge.
+
+    `places` has each round's x, and then that of the line's end.
+    """
     turns = _turning_points(rounds)
-    x = [places[round_.round] for round_ in turns]
+    x = [*(places[round_.round] for round_ in turns[:-1]), places[-1]]
     y = [round_.champion.score for round_ in turns]
-    low, high = y_range
+    room = _ROOM_AT_AN_EDGE * (y_range[1] - y_range[0])
+    low, high = y_range[0] + room, y_range[1] - room
     others = {one.round: one.score for one in rounds if one.score is not None and one.verdict != "promoted"}
     at_the_edge = sum(not low <= score <= high for score in others.values())
     return (

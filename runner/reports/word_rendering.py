@@ -22,7 +22,8 @@ _WIDTH_OF_TEXT = Cm(17)
 """It fits A4, and so Letter too."""
 _PIXELS_OF_A_CHART = 520
 _WIDTH_OF_A_CHART = Cm(13)
-_MOST_CHARACTERS_OF_A_COLUMN = 36
+_CHARACTERS_ACROSS = 100
+_MOST_CHARACTERS_OF_A_COLUMN = 60
 _STYLES_OF_PARAGRAPHS = {"": "Normal", "lead": "Intense Quote", "note": "Note", "quote": "Quote"}
 
 
@@ -43,7 +44,8 @@ def _empty_document(title: str) -> Document:
     section = document.sections[0]
     section.left_margin = section.right_margin = section.top_margin = section.bottom_margin = _MARGIN
     section.footer.paragraphs[0].text = title
-    for name, font, size, space in (("Note", None, 9, 8), ("Cell", None, 8, 1), ("Code", "Consolas", 8, 0)):
+    document.styles["Normal"].font.name, document.styles["Normal"].font.size = "Arial", Pt(10)
+    for name, font, size, space in (("Note", None, 9, 8), ("Cell", None, 8, 1), ("Code", "Courier New", 8, 0)):
         style = document.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
         style.base_style = document.styles["Normal"]
         style.font.name, style.font.size = font, Pt(size)
@@ -79,7 +81,7 @@ def _add(document: Document, block: Block) -> None:
 
 
 def _add_table(document: Document, table: Table) -> None:
-    added = document.add_table(rows=0, cols=len(table.header), style="Light Grid Accent 1")
+    added = document.add_table(rows=0, cols=len(table.header), style="Table Grid")
     added.autofit = False
     for column, share in zip(added.columns, _shares_of_width(table), strict=True):
         column.width = Cm(share * _WIDTH_OF_TEXT.cm)
@@ -91,7 +93,7 @@ def _add_table(document: Document, table: Table) -> None:
         for number, (cell, text) in enumerate(zip(row.cells, texts, strict=True)):
             paragraph = cell.paragraphs[0]
             paragraph._p.style = style_id
-            paragraph.add_run(_line(text))
+            paragraph.add_run(_line(text)).bold = texts is table.header
             if number >= table.text_columns:
                 paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
     # python-docx has no call that repeats a header on every page.
@@ -100,12 +102,13 @@ def _add_table(document: Document, table: Table) -> None:
 
 
 def _shares_of_width(table: Table) -> list[float]:
-    """Return each column's share, by its longest cell or the longest word of its title."""
-    lengths = []
-    for title, *cells in zip(table.header, *table.rows, strict=True):
-        longest = max(map(len, [*title.split(), *cells]))
-        lengths.append(min(longest, _MOST_CHARACTERS_OF_A_COLUMN) + 5)
-    return [length / sum(lengths) for length in lengths]
+    """Return each column's share: room for its longest word, and a part of the rest if it has longer cells."""
+    least = [width + 1 for width in table.least_widths()]
+    longest = [max(map(len, cells)) for cells in zip(table.header, *table.rows, strict=True)]
+    wanted = [max(min(cell, _MOST_CHARACTERS_OF_A_COLUMN) - word, 1) for cell, word in zip(longest, least, strict=True)]
+    spare = max(_CHARACTERS_ACROSS - sum(least), 0)
+    widths = [word + spare * more / sum(wanted) for word, more in zip(least, wanted, strict=True)]
+    return [width / sum(widths) for width in widths]
 
 
 def _line(text: str) -> str:

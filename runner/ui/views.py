@@ -96,7 +96,6 @@ def run_news(follower: RunFollower, known_version: str, known_rounds: int) -> di
         "version": version,
         "start": start,
         "rounds": [round_in_a_list(round_, state) for round_ in state.rounds[start:]],
-        "goal": state.contract.goal,
         "metric": state.contract.evaluation.traits.title,
         "nudges": nudge_views.journaled_nudges(state),
         "commentary": {"title": COMMENTARY, "texts": commentary},

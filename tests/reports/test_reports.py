@@ -2,7 +2,9 @@
 
 import json
 import re
+import sys
 
+import docx
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,10 +14,15 @@ from scipy import stats
 from scipy.special import expit
 from simulated import days
 from sklearn.calibration import calibration_curve
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import roc_auc_score, roc_curve
 
+import runner
+from runner.contract.schema import Contract
+from runner.errors import RunnerError
 from runner.evaluation import diagnostics
 from runner.evaluation.stability import psi
+from runner.reports.approval_ratios import approval_ratios
+from runner.reports.vocabulary import is_about_lending
 
 MARKUP = "<script>alert(1)</script> **b** [a](b)"
 
@@ -119,18 +126,86 @@ def test_the_report_opens_with_the_answer_and_flags_what_was_planted(finished):
     assert len(list(finished.folder.glob("phases/*.md"))) == 6
 
 
-def test_markup_stays_text_and_the_page_stands_alone(finished):
+def test_markup_stays_text_and_the_page_stands_alone(finished, real_charts):
     (finished.folder / "report.html").unlink()
     finished.invoke("report")
     page = (finished.folder / "report.html").read_text()
     assert page.count("&lt;script&gt;") > 5
-    assert not re.search("<script|<link|<img|src=|url\\(", page)
+    assert not re.search('<script|<link|<img|src=|url\\((?!#)|href="(?!#)', page)
     assert not re.search(r"(?m)^(?!    ).*(<script|\*\*b|\[a\]\()", (finished.folder / "report.md").read_text())
 
 
-def test_no_gain_is_called_no_gain(finished_baseline):
-    report = (finished_baseline.folder / "report.md").read_text()
-    assert "\nNo gain was shown, since the interval includes zero" in report
+def test_the_card_is_written_for_word_and_an_edited_one_is_kept(finished, monkeypatch):
+    (finished.folder / "model-card.docx").write_text("edited")
+    assert "model-card-2.docx" in finished.invoke("report", "--format", "docx").output
+    assert (finished.folder / "model-card.docx").read_text() == "edited"
+    document = docx.Document(finished.folder / "model-card-2.docx")
+    headings = [one.text for one in document.paragraphs if one.style.name.startswith("Heading")]
+    card = (finished.folder / "model-card.md").read_text()
+    assert headings == re.findall(r"(?m)^##+ (.*)", card) and headings[0] == "Needs a person"
+    assert "SELECT _row, hidden FROM extra" in [one.text.strip() for one in document.paragraphs]
+    features = next(table for table in document.tables if table.cell(0, 0).text == "Feature")
+    assert {cell.text for cell in features.columns[0].cells[1:]} == set(finished.rounds()[-1]["champion"]["features"])
+    assert len(document.inline_shapes) == (finished.folder / "model-card.html").read_text().count("<figure")
+
+    monkeypatch.setitem(sys.modules, "docx", None)
+    with pytest.raises(RunnerError, match=r"governed-runner\[docx\]"):
+        finished.invoke("report", "--format", "docx")
+
+
+def test_the_pictures_are_those_of_the_model_and_the_holdout(finished):
+    pictures = json.loads((finished.folder / "models/1/audit.json").read_text())["pictures"]
+    rows = pl.read_csv(finished.data / "train.csv").filter(pl.col("at") < "2022-09-01")
+    rows = rows.tail(finished.events("started")[0]["rows"]["holdout"])
+    run = runner.load_run(workspace=finished.root)
+    scores = run.predict(rows)["bad"]
+    (curve,) = pictures["curves"]
+    of_others, of_class, _ = roc_curve(rows["bad"], scores, drop_intermediate=False)
+    assert set(zip(curve["of_others"], curve["of_class"], strict=True)) <= set(
+        zip(of_others.round(4), of_class.round(4), strict=True)
+    )
+    caught = rows["bad"].to_numpy()[scores.nlargest(round(curve["of_rows"][30] * len(rows))).index].sum()
+    assert curve["of_class"][30] == pytest.approx(caught / rows["bad"].sum(), abs=1e-4)
+    income = next(effect for effect in pictures["effects"]["of"] if effect["name"] == "income")
+    for place in (0, -1):
+        mean = run.predict(rows.with_columns(income=income["values"][place]))["bad"].mean()
+        assert income["means"][place] == pytest.approx([mean], abs=0.06)
+    assert income["means"][0][0] - income["means"][-1][0] > 0.3
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [((1.0, 22), (0.84, 1700)), ((0.0, 30), (0.9, 60)), ((0.6, 80), (0.8, 90))]
+)
+def test_the_interval_of_an_approval_ratio_holds_the_truth(first, second):
+    random = np.random.RandomState(0)
+    rates = np.clip([first[0], second[0]], 0.03, 0.97)
+    hits = 0
+    for _ in range(3000):
+        groups = [
+            {"column": "c", "name": name, "rows": rows, "approved": random.binomial(rows, rate) / rows}
+            for name, rows, rate in zip("ab", (first[1], second[1]), rates, strict=True)
+        ]
+        (one,) = approval_ratios(groups)
+        truth = rates[0] / rates[1] if one.group["name"] == "a" else rates[1] / rates[0]
+        hits += one.low <= truth <= one.high
+    assert hits / 3000 > 0.92
+
+
+@pytest.mark.parametrize(
+    ("changes", "is_lending"),
+    [
+        ({"goal": "Predict who survived."}, False),
+        ({"goal": "Predict bad weather.", "audit": {"segments": ["region"]}}, False),
+        ({"goal": "Predict which loans are charged off."}, True),
+        ({"data": {"train": "a.csv", "target": "default_flag"}}, True),
+        ({"audit": {"incumbent": "old"}}, True),
+        ({"audit": {"lending": True}}, True),
+        ({"goal": "Find credit card fraud.", "audit": {"lending": False}}, False),
+    ],
+)
+def test_a_lenders_words_are_for_a_lender(changes, is_lending):
+    plain = {"name": "a", "data": {"train": "a.csv", "target": "y"}, "evaluation": {"metric": "auc"}}
+    assert is_about_lending(Contract.model_validate(plain | changes)) == is_lending
 
 
 def test_limits_on_drift_and_proxies_hold_back_a_better_model(project):

@@ -53,7 +53,7 @@ def sums_of_terms(figures, rows):
     return sums
 
 
-def test_the_shapes_add_up_to_the_prediction_and_the_card_shows_each(project):
+def test_the_shapes_add_up_to_the_prediction_and_the_card_shows_each(real_charts, project):
     rows, margin, random = simulated_rows()
     figures, run = finish(project, rows, pl.Series(random.rand(ROWS) < expit(margin)).cast(int), "auc")
     assert sums_of_terms(figures, rows)[:, 0] == pytest.approx(logit(run.predict(rows)["bad"]), abs=1e-9)
@@ -64,7 +64,7 @@ def test_the_shapes_add_up_to_the_prediction_and_the_card_shows_each(project):
     page = (project.folder / "model-card.html").read_text()
     charted = re.findall(r"<figcaption>(\w+): size", page)
     assert charted == [shape["axes"][0]["input"] for shape in figures["shapes"]] and charted[0] == "x"
-    assert "</i>code -999</span>" in page and "&lt;b&gt;a|b" in page and ODD_NAME not in page
+    assert ">code -999</text>" in page and "&lt;b&gt;a|b" in page and ODD_NAME not in page
     text = (project.folder / "model-card.md").read_text().replace("\\", "")
     (blank,), (code,) = largest["worth"][-2:]
     assert blank > 1 > -1 > code and f"blank: {blank:+.2f}; code -999: {code:+.2f}" in text

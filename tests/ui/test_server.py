@@ -14,6 +14,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import pytest
+from browsing import serving
 from projects import REPOSITORY
 
 from runner.records.workspace import Workspace
@@ -132,7 +133,7 @@ def test_handlers_take_turns_and_a_slow_one_does_not_stall_the_server(port, monk
         entered.release()
         may_finish.wait(120)
 
-    monkeypatch.setattr("runner.ui.routes.holder", slow_holder)
+    monkeypatch.setattr("runner.ui.handlers.holder", slow_holder)
     with ThreadPoolExecutor() as pool:
         try:
             answers = [pool.submit(ask, port, "GET", "/api/names") for _ in range(3)]
@@ -182,3 +183,44 @@ def test_quick_commands_import_neither_the_server_nor_the_templates(finished, ar
     imported = {line.rpartition(" ")[2] for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"starlette", "uvicorn", "jinja2"}
+
+
+def test_other_hosts_and_origins_are_refused(baseline_copy):
+    project = baseline_copy
+    with serving(project.root) as address:
+        port = urlsplit(address).port
+
+        def status(method, path, **headers):
+            connection = http.client.HTTPConnection("127.0.0.1", port)
+            named = {name.replace("_", "-"): value for name, value in headers.items()}
+            body = json.dumps({"text": "hi"}) if method == "POST" else None
+            connection.request(method, path, body, {"Content-Type": "application/json"} | named)
+            return connection.getresponse().status
+
+        for headers in [
+            {"Host": f"other.test:{port}"},
+            {"Origin": "http://other.test"},
+            {"Origin": "null"},
+            {"Sec_Fetch_Site": "cross-site"},
+        ]:
+            assert [status("GET", "/api/run", **headers), status("POST", "/api/nudge", **headers)] == [403, 403]
+        assert [status("POST", "/api/nudge", Content_Type="text/plain"), status("POST", "/api/stop")] == [400, 400]
+        assert [status("GET", path) for path in ("/../rules/test.yaml", "/report?run=../x", "/api/nudge")] == [
+            404,
+            400,
+            404,
+        ]
+        assert list(project.inbox.iterdir()) == []
+        assert [status("GET", "/report"), status("POST", "/api/nudge", Origin=f"http://127.0.0.1:{port}")] == [200, 200]
+
+
+def test_the_command_prints_its_address_and_names_a_port_in_use(project):
+    with subprocess.Popen(project.command("ui", "--port", 0), cwd=project.root, stdout=subprocess.PIPE) as process:
+        try:
+            address = urlsplit(process.stdout.readline().decode().strip())
+            connection = http.client.HTTPConnection(address.hostname, address.port)
+            connection.request("GET", "/")
+            assert (address.hostname, connection.getresponse().status) == ("127.0.0.1", 200)
+            assert "cannot be used" in project.cli("ui", "--port", address.port).stderr
+        finally:
+            process.terminate()

@@ -305,6 +305,7 @@ byId("nudge").onsubmit = async (event) => {
 // A dialog takes one step of the history, which closing it takes back, so that Back never opens it again.
 byId("round").onclose = () => {
   if (byId("round").open) return;
+  byId("round").replaceChildren();
   place.round = "";
   replaceAddress(place);
   if (opener) focusOn(document.body, opener.key);

@@ -1,5 +1,7 @@
 // Lists of rounds, and one round's dialog. `linkTo(number)` is the address that opens a round.
-import { concernList, counted, element, folded, keyFigures, meter, note, panel, pill, suspectPill, table } from "./dom.js";
+import {
+  concernList, counted, element, folded, keyFigures, meter, note, panel, pill, suspectPill, table,
+} from "./dom.js";
 
 const ROUNDS_PER_PAGE = 100;
 export const CHOICE_FILTERS = ["verdict", "action", "author"];
@@ -54,7 +56,7 @@ export function roundDetailsView(round, linkTo, close) {
     round.suspect && concernList([`Suspect: ${round.suspect}`]),
     element("p", {}, round.story, element("small", {}, `Decided by ${round.rule}`)),
     note(relatives(round, linkTo)),
-    round.amended.length > 0 && element("p", {}, `The contract was amended just before it. ${round.amended.join("; ")}`),
+    round.amended.length > 0 && element("p", {}, "The contract was amended just before it. ", round.amended.join("; ")),
     round.folds.length > 0 && foldsTable(round.folds),
     ...round.changes.map(([title, names]) => folded(title, title, note(names.join(", ")))),
     ...titledCode("Log", round.log),

@@ -1,6 +1,10 @@
 // The morning view, the champion, the contract, and all runs. `linkTo(number)` is the address that opens a round.
 import { addressOf } from "./address.js";
-import { concernList, counted, element, fromServer, meter, note, panel, pill, suspectPill, table } from "./dom.js";
+import {
+  concernList, counted, element, folded, fromServer, meter, note, panel, pill, suspectPill, table,
+} from "./dom.js";
+
+const LEADING_FEATURES = 15;
 
 /** Return the morning view, which the server lays out as it does for the report. */
 export function morningView(run, { html }) {
@@ -23,12 +27,16 @@ export function championView(run, { summary, features, pictures }, linkTo) {
     feature.round,
     [`${(100 * feature.share).toFixed(1)}%`, meter(feature.share / largestShare)],
   ]);
+  const folds = rows.length > 2 * LEADING_FEATURES;
+  const leading = table(columns, folds ? rows.slice(0, LEADING_FEATURES) : rows);
+  const rest = rows.slice(LEADING_FEATURES);
+  const others = folded("features", counted(rest.length, "more feature"), table(columns, rest));
   const { score, is_suspect } = run.rounds[run.champion];
   const origin = element("a", { href: linkTo(run.champion) }, `round ${run.champion}`);
   const scored = [`CV ${run.metric} ${score}`, suspectPill(is_suspect || run.status.suspect)];
   return [
     element("p.lead", {}, "The champion is ", origin, ", with ", scored, "."),
-    panel(counted(features.length, "feature"), note(summary), table(columns, rows)),
+    panel(counted(features.length, "feature"), note(summary), leading, folds && others),
     panel("", pictures ? fromServer(pictures) : note("Pictures are drawn when the run finishes with this champion.")),
   ];
 }
@@ -44,7 +52,7 @@ export function contractView({ contract }) {
   return [
     contract.refusal && panel("The file is refused", concernList([contract.refusal])),
     panel("Amendments", amendmentsTable(contract)),
-    panel("In force, with every default", element("pre", {}, contract.text)),
+    panel("In force", element("pre", {}, contract.text)),
   ];
 }
 
