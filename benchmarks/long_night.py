@@ -20,7 +20,7 @@ from runner.journal.replay import load_state
 from runner.journal.store import Journal, read_chain
 from runner.records import events as ev
 from runner.records.state import RunState
-from runner.records.workspace import RunPaths, Workspace
+from runner.records.workspace import Workspace
 from runner.ui.server import open_server
 
 STDERR = 0.001
@@ -62,22 +62,13 @@ def simulated_events(state: RunState, rounds: int, last_gain_at: int) -> Iterato
             family=FAMILIES[number % len(FAMILIES)],
             recipe=baseline.recipe,
             seconds=SECONDS_FOR_A_ROUND,
-            elapsed=state.elapsed + number * SECONDS_FOR_A_ROUND,
         )
-
-
-def simulated_night(paths: RunPaths, rounds: int, last_gain_at: int) -> RunState:
-    """Return the state of a finished baseline after `simulated_events`, and write nothing."""
-    state = load_state(paths)
-    for event in list(simulated_events(state, rounds, last_gain_at)):
-        state.apply(event)
-    return state
 
 
 def plot_with_pandas(journal: Path) -> None:
     rounds = pd.read_json(journal, lines=True).query("event == 'round'")
     figure = Figure()
-    figure.add_subplot().plot(rounds["elapsed"], rounds["score"], ".")
+    figure.add_subplot().plot(rounds["seconds"].cumsum(), rounds["score"], ".")
     figure.savefig(io.StringIO(), format="svg")
 
 

@@ -170,5 +170,5 @@ class Project:
 
 def decisions(rounds):
     """Rounds without what the clock and the hash chain put in them."""
-    timed = ("at", "prev", "seq", "seconds", "seconds_aside", "elapsed")
+    timed = ("at", "prev", "seq", "seconds", "seconds_aside")
     return [{key: value for key, value in round_.items() if key not in timed} for round_ in rounds]

@@ -9,6 +9,7 @@ from runner.contract.units import format_seconds
 from runner.errors import counted
 from runner.journal.run_account import situation_of
 from runner.metrics.registry import traits_of
+from runner.records.events import Holdout
 from runner.records.state import RunState
 from runner.records.text import figure, one_line
 from runner.records.workspace import RunPaths
@@ -27,8 +28,8 @@ def status_text(paths: RunPaths, state: RunState, status: RunStatus) -> str:
         lines["Spent"] = f"${status['cost_usd']:.2f} of ${status['max_cost_usd']:g}"
     if status["champion"] and status["baseline"] is not None:
         lines["Champion"] = _champion_line(status["champion"], status["baseline"], metric_title)
-    if status["holdout"]:
-        lines["Holdout"] = _holdout_line(status["holdout"], metric_title)
+    if state.rounds and state.champion_holdout:
+        lines["Holdout"] = _holdout_line(state.champion_holdout, metric_title)
     if status["suspect"]:
         lines["Suspect"] = status["suspect"]
     if status["warnings"]:
@@ -55,11 +56,8 @@ def _champion_line(champion: dict[str, Any], baseline: float, metric_title: str)
     return f"round {champion['round']}, {scores}, {counted(len(champion['features']), 'feature')}"
 
 
-def _holdout_line(holdout: dict[str, Any], metric_title: str) -> str:
-    reason: str = holdout["reason"]
-    has_scores = holdout["interval"] is not None
-    if not has_scores:
-        return reason
-    if not any(holdout["interval"]):
-        return f"{metric_title} {figure(holdout['score'])}. {reason}"
-    return f"{metric_title} {figure(holdout['score'])} (baseline {figure(holdout['baseline'])}). {reason}"
+def _holdout_line(holdout: Holdout, metric_title: str) -> str:
+    if holdout.score is None or holdout.baseline is None:
+        return holdout.reason
+    baseline = "" if holdout.shows_no_difference else f" (baseline {figure(holdout.baseline)})"
+    return f"{metric_title} {figure(holdout.score)}{baseline}. {holdout.reason}"

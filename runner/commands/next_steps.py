@@ -38,7 +38,7 @@ def next_steps(paths: RunPaths, state: RunState, phase: RunPhase) -> list[NextSt
     if phase == "paused":
         return [NextStep("To let it go on", shlex.join(["touch", str(workspace.inbox / "resume")]))]
     if phase == "suspended":
-        steps = [NextStep("To resume it", _start_command(paths, state))]
+        steps = [_way_to_start(paths, state, "To resume it")]
         if state.rounds:
             steps.append(NextStep("To finish it as it is", _command(workspace, "stop", "--run", paths.name)))
         return steps
@@ -54,13 +54,13 @@ def _way_to_extend(paths: RunPaths, state: RunState) -> NextStep:
     limits = state.contract.stopping
     if rule in ("stopping.max_time", stopping.SETTLED.rule):
         longer = {"--max-time": spell_seconds(2 * limits.max_time)}
-        return NextStep("To search for longer", _start_command(paths, state, longer))
+        return _way_to_start(paths, state, "To search for longer", longer)
     if rule == "stopping.max_rounds":
         more = {"--max-rounds": str(limits.max_rounds + max(limits.max_rounds, _LEAST_ROUNDS_TO_ADD))}
-        return NextStep("To play more rounds", _start_command(paths, state, more))
+        return _way_to_start(paths, state, "To play more rounds", more)
     if rule == stopping.ASKED.rule:
-        return NextStep("To go on", _start_command(paths, state))
-    return NextStep(f"To go on, {remedy_for(rule)}, and then run", _start_command(paths, state))
+        return _way_to_start(paths, state, "To go on")
+    return _way_to_start(paths, state, f"To go on, first {remedy_for(rule)}")
 
 
 def remedy_for(rule: str) -> str:
@@ -74,20 +74,32 @@ def remedy_for(rule: str) -> str:
     return remedies.get(rule, f"raise {rule}")
 
 
-def _start_command(paths: RunPaths, state: RunState, raised: dict[str, str] | None = None) -> str:
+def _way_to_start(paths: RunPaths, state: RunState, purpose: str, raised: dict[str, str] | None = None) -> NextStep:
     """Return the command that starts a run again, with the flags that it needs to keep its contract."""
     rules = paths.workspace.root / state.opened.rules
     in_force = _as_flags(state.contract)
     written = _flags_of_the_file(paths, state, rules)
     flags = {flag: value for flag, value in in_force.items() if value != written.get(flag)} | (raised or {})
     words = [word for flag_and_value in flags.items() for word in flag_and_value]
-    return _command(paths.workspace, "start", "--rules", str(rules), *words)
+    if _name_in(rules) != paths.name:
+        purpose += f', once {rules} holds the contract of run "{paths.name}" again'
+    return NextStep(purpose, _command(paths.workspace, "start", "--rules", str(rules), *words))
+
+
+def _name_in(rules: Path) -> str | None:
+    """Return the run that a contract's file now names, or None if it cannot be read."""
+    try:
+        return str(read_document(rules, str(rules)).values.get("name")) if rules.is_file() else None
+    except RunnerError:
+        return None
 
 
 def _flags_of_the_file(paths: RunPaths, state: RunState, rules: Path) -> dict[str, str]:
     """Return what the file said when the run last read it, so that a later edit is not overruled by a flag."""
     try:
-        document = settled_document(rules, paths) or read_document(rules, str(rules))
+        document = settled_document(rules, paths)
+        if document is None:
+            return {}
         return _as_flags(contract_of(document, rules, {}, state.contract.data.frames, state.contract.edition).contract)
     except RunnerError:
         return {}

@@ -32,6 +32,7 @@ CHOICES = {
 
 _FILE_AND_FUNCTION = r".+\.py:[^\W\d]\w*"
 _SCHEDULER_ADDRESS = r"((tcp|tls)://)?([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}"
+_USUAL_PROXY_LIMIT = 0.75
 _RUN_NAME = r"\w[\w.-]{0,79}"
 
 
@@ -156,6 +157,11 @@ class Promotion(Section):
     """The most that a new input may drift, as a population stability index."""
     max_proxy: float | None = Field(default=None, gt=0.5, le=1)
     """How well a new input may tell a forbidden column, from chance at 0.5 to perfectly at 1."""
+
+    @property
+    def proxy_limit(self) -> float:
+        """The strength above which the model card flags an input as a proxy for a protected column."""
+        return self.max_proxy or _USUAL_PROXY_LIMIT
 
 
 class Simplicity(Section):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from runner.errors import RoundEnded
 from runner.finishing.audited_rows import AuditedRows
 from runner.fitting.scorer import Scorer
 from runner.models.codes import without_codes
@@ -38,7 +39,11 @@ def effects(audited: AuditedRows, scorer: Scorer, shares: StoredShares) -> Store
             continue
         inputs = {other: column.gather(np.tile(rows, steps)) for other, column in columns.items()}
         inputs[name] = grid.values.gather(np.repeat(np.arange(steps), len(rows)))
-        predictions = scorer.predict(inputs, steps * len(rows)).reshape(steps, len(rows), -1)
+        try:
+            predictions = scorer.predict(inputs, steps * len(rows)).reshape(steps, len(rows), -1)
+        except RoundEnded:
+            # A model in Python may refuse rows that are made up, which must not cost the rest of the audit.
+            break
         measured.append(_effect(name, grid, np.average(predictions, axis=1, weights=weights).tolist()))
     return StoredEffects(rows=len(rows), of=measured)
 

@@ -56,7 +56,7 @@ def judge_holdout(
         gain=gain,
         interval=(gain - margin, gain + margin),
         opening=opening,
-        reason=_reason(gain, margin, len(rows), opening),
+        reason=_reason(champion, gain, margin, len(rows), opening),
         suspect=integrity.doubt_about_score(dataset.target.task, strength, suspects) or champion.suspect,
     )
 
@@ -69,12 +69,12 @@ def _score(evaluator: Evaluator, holdout_predictions: Floats) -> Scored:
     return score_folds(evaluator.fitter.metric, [[holdout]], predictions, dataset.labels_with_holdout, dataset.weights)
 
 
-def _reason(gain: float, margin: float, rows: int, opening: int) -> str:
+def _reason(champion: Round, gain: float, margin: float, rows: int, opening: int) -> str:
     if gain > margin:
         finding = "The gain holds"
     elif gain < -margin:
         finding = "The champion is worse than the baseline"
-    elif gain == margin == 0:
+    elif champion.round == 0:
         finding = "Nothing beat the baseline. This is its score"
     else:
         finding = "No gain was shown"

@@ -14,11 +14,10 @@ from runner.fitting.inputs import input_table
 from runner.metrics.registry import RANKING
 from runner.models.learning import ModelSpec, fit_model
 from runner.records.recipe import Recipe
-from runner.records.stored_figures import StoredProxy, StoredRebuilding, StoredScores
+from runner.records.stored_figures import PROXIES_SHOWN_FOR_A_COLUMN, StoredProxy, StoredRebuilding, StoredScores
 
 _ROWS_TO_REBUILD = 8000
 _MOST_GROUPS_REBUILT = 5
-_MOST_PROXIES_OF_A_COLUMN = 5
 _SETTINGS_TO_REBUILD = {"num_iterations": 80, "learning_rate": 0.15, "max_bin": 63}
 
 
@@ -36,14 +35,16 @@ def group_scores(audited: AuditedRows) -> Iterator[StoredScores]:
 
 
 def proxy_groups(audited: AuditedRows, recipe: Recipe, proxies: Sequence[conditions.Proxy]) -> Iterator[StoredProxy]:
-    """Yield the strongest of these proxies for each protected column, with the group that each tells from the rest."""
+    """Yield the proxies that the card shows, each with the group that it tells from the rest."""
     evaluator = audited.evaluator
     rows = evaluator.splits.development[: conditions.ROWS_FOR_PROXIES]
     inputs = evaluator.inputs(recipe, audited.limits).columns
     for column, values in conditions.protected_columns(evaluator, audited.contract, rows).items():
         groups = diagnostics.rows_by_group(values)
-        names = [proxy.name for proxy in proxies if proxy.forbidden_column == column]
-        for name in names[:_MOST_PROXIES_OF_A_COLUMN]:
+        of_column = [proxy for proxy in proxies if proxy.forbidden_column == column]
+        for place, (name, _, strength) in enumerate(of_column):
+            if place >= PROXIES_SHOWN_FOR_A_COLUMN and strength <= audited.contract.promotion.proxy_limit:
+                break
             strengths = diagnostics.strengths_by_group(inputs[name].gather(rows), groups)
             if not strengths:
                 break

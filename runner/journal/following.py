@@ -1,5 +1,7 @@
 """Follows a run's journal as it grows, so that each line is parsed once however often its state is asked for."""
 
+from typing import Any
+
 from runner.errors import RunnerError
 from runner.journal.store import Chain, read_chain
 from runner.records.state import RunState
@@ -28,6 +30,11 @@ class RunFollower:
             self._chain = chain
             self.file_stamp = file_stamp
         return self._state
+
+    @property
+    def lines(self) -> list[dict[str, Any]]:
+        """The fields of the lines behind the state that was last returned."""
+        return self._chain.lines if self._chain else []
 
     def _state_after(self, chain: Chain) -> RunState:
         """Apply the chain's new events, or replay them all if it does not go on from the one last read."""

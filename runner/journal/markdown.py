@@ -133,7 +133,7 @@ class Narrator:
     def _holdout_heading(self, event: ev.Holdout) -> str:
         if event.score is None or event.baseline is None or event.gain is None or event.interval is None:
             return "Holdout · no score"
-        if event.is_of_the_baseline:
+        if event.shows_no_difference:
             heading = f"Holdout · {self._metric_title} {figure(event.score)}"
         else:
             gain = figure(event.gain, signed=True, like=event.score)

@@ -80,8 +80,12 @@ def story_of(round_: Round, nudge_texts: Mapping[int, str]) -> str:
     return " ".join(sentences)
 
 
+def values_of_change(change: Mapping[str, object]) -> tuple[str, str]:
+    """Return the `old` and the `new` value of an amended key as text."""
+    return json.dumps(change["old"], ensure_ascii=False), json.dumps(change["new"], ensure_ascii=False)
+
+
 def change_in_words(key: str, change: Mapping[str, object]) -> str:
-    """Return what an amendment did to one key, given its `old` and `new` value."""
-    old = json.dumps(change["old"], ensure_ascii=False)
-    new = json.dumps(change["new"], ensure_ascii=False)
+    """Return what an amendment did to one key."""
+    old, new = values_of_change(change)
     return f"{key}: {old} → {new}"

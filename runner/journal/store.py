@@ -70,10 +70,9 @@ def read_chain(paths: RunPaths, known: Chain | None = None) -> Chain:
     return chain
 
 
-def time_of_last_event(paths: RunPaths) -> datetime:
-    """Return when the journal's last whole line was written."""
-    whole_lines = paths.journal.read_bytes().rpartition(b"\n")[0]
-    return datetime.fromisoformat(json.loads(whole_lines.rpartition(b"\n")[2])["at"])
+def read_lines(paths: RunPaths) -> list[dict[str, Any]]:
+    """Return the fields of each whole line of a journal that `read_chain` has checked, at a fraction of its cost."""
+    return [json.loads(line) for line in paths.journal.read_bytes().split(b"\n")[:-1]]
 
 
 def _read_head(paths: RunPaths) -> _Head | None:

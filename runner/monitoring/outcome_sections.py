@@ -7,6 +7,7 @@ from runner.monitoring.results import CalibrationResult, MetricResult, OutcomeRe
 from runner.records.text import figure
 from runner.reports.blocks import Block, Heading, Paragraph, Table
 from runner.reports.charts import calibration_chart
+from runner.reports.vocabulary import is_about_lending
 
 _HEADER_OF_MEANS = ["Predicted", "Observed", "Predicted before", "Observed before", "p"]
 
@@ -28,7 +29,9 @@ def outcome_section(findings: MonitorFindings) -> Iterator[Block]:
     if not results["metrics"]:
         yield Paragraph("These outcomes give no score.")
     yield from _calibration(findings, results)
-    yield from _grades(results)
+    is_lending = is_about_lending(findings.contract, findings.model.layout.kinds())
+    if is_lending or any(grade["flagged"] for grade in results["grades"]):
+        yield from _grades(results)
 
 
 def _metric_row(metric: MetricResult) -> list[str]:

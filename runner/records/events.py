@@ -211,8 +211,6 @@ class Round(Record):
     seconds: float
     seconds_aside: float = 0.0
     """How much longer it would have taken, had its folds not been fitted on spare cores beside earlier rounds."""
-    elapsed: float | None = None
-    """The seconds that the run had used when the round ended, summed over resumes."""
     cost_usd: float = 0.0
     """What the calls to Claude that led to the proposal cost."""
     suspect: str | None = None
@@ -369,7 +367,7 @@ class Holdout(Record):
     """Why the score is too good to believe, if it is."""
 
     @property
-    def is_of_the_baseline(self) -> bool:
+    def shows_no_difference(self) -> bool:
         """Whether the champion is the baseline, or predicts just as it does, so that there is no gain to measure."""
         return self.interval == (0, 0)
 
@@ -593,6 +591,8 @@ class Noted(Record):
     text: str
     draft: int | None = None
     """The draft that this takes out of the queue."""
+    seconds_frozen: float = 0.0
+    """For a note that the run was frozen, as by a machine's sleep, how long that lasted."""
 
 
 Research = Call | Usage | Reading | Lessons | Plateau | Searched | Drafted | Screened | Experimented | Noted

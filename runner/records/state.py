@@ -92,8 +92,6 @@ class RunState:
 
         # Rounds, and what people sent.
         self.rounds: list[ev.Round] = []
-        self.round_ends: list[float] = []
-        """The seconds used when each round ended. Where a round does not say, only the time in rounds is counted."""
         self.nudges: list[ev.Nudge] = []
         self.warnings: list[ev.Warned] = []
         self.files: set[str] = set()
@@ -226,7 +224,6 @@ class RunState:
         self.judged_under.append(self.contract)
         self.holdout_just_opened = False
         self.elapsed += round_.seconds
-        self.round_ends.append(self.elapsed if round_.elapsed is None else round_.elapsed)
         self._leave_queue(round_.draft)
         if round_.is_by_choice:
             self.pending_choice = None

@@ -5,6 +5,8 @@ from typing import Any, NotRequired, TypedDict
 
 from runner.records.stored_pictures import StoredPictures
 
+PROXIES_SHOWN_FOR_A_COLUMN = 3
+"""The card shows this many of the inputs that tell most of a protected column, and any others that are flagged."""
 LONGEST_DESCRIPTION = 4000
 """The overview keeps this many characters of the data's description."""
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 
+STANDARD_ERRORS_IN_95_PERCENT = 1.96
+
 _RESERVED_NAME = r"_row|_age_days|_runner.*|\*|\^.*\$"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")

@@ -27,7 +27,7 @@ def simplicity(evidence: RunEvidence) -> Iterator[Block]:
             one.origin,
             listed(dict.fromkeys(one.models)),
             str(one.inputs),
-            figure(one.score),
+            figure(one.score) + (" (suspect)" if one.round is not None and state.rounds[one.round].suspect else ""),
             figure(top - sign * one.score, like=one.score),
         ]
         for one in best

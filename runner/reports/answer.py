@@ -23,10 +23,13 @@ def _finding(evidence: RunEvidence) -> str:
     """Say what the run has shown. Only the holdout can show a gain."""
     state = evidence.state
     holdout = state.champion_holdout
-    if state.champion.round == 0 or (holdout and holdout.is_of_the_baseline):
-        return _finding_of_no_promotion(evidence)
+    if state.champion.round == 0:
+        return _finding_of_the_baseline(evidence)
     if holdout is None or holdout.interval is None or holdout.gain is None or holdout.score is None:
         return _finding_without_holdout(evidence)
+    if holdout.shows_no_difference:
+        score = f"{evidence.metric_title} {figure(holdout.score)}"
+        return f"No gain was shown: on the holdout, the champion scores just as the baseline does, with {score}."
     low, high = holdout.interval
     gain = figure(holdout.gain, signed=True, like=holdout.score)
     finding = (
@@ -40,9 +43,11 @@ def _finding(evidence: RunEvidence) -> str:
     return f"No gain was shown, since the interval includes zero: {finding}"
 
 
-def _finding_of_no_promotion(evidence: RunEvidence) -> str:
+def _finding_of_the_baseline(evidence: RunEvidence) -> str:
     state = evidence.state
-    if not state.finished:
+    if state.rounds[-1].champion.round:
+        opening = "The baseline is the final model, since every later champion failed on the final fit."
+    elif not state.finished:
         opening = "Nothing has beaten the baseline yet."
     elif state.rounds_used:
         opening = f"Nothing beat the baseline in {counted(state.rounds_used, 'round')}."
@@ -71,7 +76,7 @@ def _why_no_holdout_score(state: RunState) -> str:
         return state.champion_holdout.reason
     if state.holdouts:
         return "The holdout measured another champion."
-    if state.finished:
+    if not state.started.rows["holdout"]:
         return "The run has no holdout."
     return "The holdout is still sealed."
 
@@ -107,7 +112,7 @@ def _holdout_figures(evidence: RunEvidence) -> Iterator[KeyFigure]:
     if ranking and evidence.metric_title == RANKING.title:
         remark = f"{ranking}; {remark}"
     yield KeyFigure(f"Holdout {evidence.metric_title}", figure(holdout.score), remark)
-    if not holdout.is_of_the_baseline:
+    if not holdout.shows_no_difference:
         interval = format_interval(*holdout.interval, holdout.score)
         yield KeyFigure(
             "Holdout gain", figure(holdout.gain, signed=True, like=holdout.score), f"95% interval {interval}"

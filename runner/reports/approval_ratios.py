@@ -6,11 +6,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 from runner.records.stored_figures import StoredScores
+from runner.records.text import STANDARD_ERRORS_IN_95_PERCENT
 
 FOUR_FIFTHS = 0.8
 FEWEST_ROWS_OF_A_YARDSTICK = 50
 """The highest of many small groups' rates would mostly be noise."""
-_STANDARD_ERRORS_IN_95_PERCENT = 1.96
 
 
 class GroupRatio(NamedTuple):
@@ -32,7 +32,7 @@ def approval_ratios(groups: Sequence[StoredScores]) -> Iterator[GroupRatio]:
     for _, of_column in groupby((one for one in groups if "approved" in one), lambda one: one["column"]):
         peers = list(of_column)
         large = [one for one in peers if one["rows"] >= FEWEST_ROWS_OF_A_YARDSTICK]
-        against = max(large if len(large) > 1 else peers, key=lambda one: one["approved"])
+        against = max(large or peers, key=lambda one: one["approved"])
         if against["approved"]:
             yield from (_ratio(group, against) for group in peers if group is not against)
 
@@ -53,7 +53,7 @@ def _ratio(group: StoredScores, against: StoredScores) -> GroupRatio:
 
 def _wilson_interval(group: StoredScores) -> tuple[float, float]:
     rate, rows = group["approved"], group["rows"]
-    prior_rows = _STANDARD_ERRORS_IN_95_PERCENT**2
+    prior_rows = STANDARD_ERRORS_IN_95_PERCENT**2
     centre = rate * rows + prior_rows / 2
     margin = math.sqrt(prior_rows * (max(rate * (1 - rate), 0) * rows + prior_rows / 4))
     return (centre - margin) / (rows + prior_rows), (centre + margin) / (rows + prior_rows)

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from runner.errors import listed
+from runner.journal.run_account import suspicion_of
 from runner.metrics.registry import RANKING
 from runner.records.stored_figures import StoredAudit, StoredRival, StoredStability, drifts, worst_psi
 from runner.records.text import figure, format_interval
 from runner.reports import directions, lending_sections, picture_sections, protected_section
-from runner.reports.blocks import Block, Heading, Paragraph, Table
+from runner.reports.blocks import Block, Bullets, Heading, Paragraph, Table
 from runner.reports.charts import calibration_chart
 from runner.reports.evidence import RunEvidence
 from runner.reports.score_tables import format_cell, rows_left_out, score_cell, score_table
@@ -45,6 +46,8 @@ def _performance(evidence: RunEvidence, audit: StoredAudit) -> Iterator[Block]:
     if not last_period_is_whole:
         periods.append({"name": name_of_whole, "span": "", **audit["overall"]})
     yield Heading("Performance", level=3)
+    if suspicion_of(evidence.state):
+        yield Bullets(["The champion's score is suspect, and so is each of its figures from here on."], "concerns")
     method = (
         f"Measured on {measured_on}. CV folds were used to choose the champion, and flatter it. "
         f"A {evidence.state.contract.evaluation.traits.better} {evidence.metric_title} is better."

@@ -69,8 +69,7 @@ def _accounts(evidence: RunEvidence) -> dict[str, _Account]:
     for experiment in state.experiments:
         accounts[experiment.author].variants += experiment.variants
         accounts[experiment.author].seconds += experiment.seconds
-    # A refitted recipe's sets bear the rounds of the run that it came from.
-    for feature in evidence.features() if not state.started.refit else ():
+    for feature in evidence.features():
         if feature["name"] in evidence.recipe.features:
             account = accounts[state.rounds[feature["round"]].author]
             account.features += 1

@@ -147,6 +147,8 @@ def _limits(evidence: RunEvidence) -> Iterator[str]:
     yield "Only rows with a known outcome are covered."
     if evidence.is_lending:
         yield "Nothing is known of applicants who were declined."
+    if evidence.is_guessed_not_to_be_lending:
+        yield "The card leaves out the sections that audit.lending: true adds, since they do not seem to suit."
     yield "Times, lags and delays are as the contract states them. A moderate leak looks like a strong column."
 
 
@@ -158,7 +160,7 @@ def _provenance(evidence: RunEvidence) -> Iterator[Block]:
     yield Heading("Provenance", level=3)
     yield Paragraph(f"Versions: {listed(named_versions, most=20)}.")
     yield Table(["Of", "SHA-256"], list(hashes.items()), text_columns=2)
-    yield Code("The contract in force", contract_text(state.contract))
+    yield Code("The contract in force", contract_text(state))
     rows = [[str(change["round"]), change["key"], change["old"], change["new"]] for change in amended_keys(state)]
     if rows:
         yield Paragraph("The contract began otherwise. These are all its amendments.")

@@ -27,7 +27,7 @@ class PlotSeries(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """A block of a document. One whose series have no value is left out, and markdown leaves them all out."""
+    """A block of a document. One whose series have no value is left out, and markdown gives only its title."""
 
     title: str
     x_title: str

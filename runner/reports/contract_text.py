@@ -1,13 +1,13 @@
 """A contract as a person would write it, and its amendments, for the model card and the live page."""
 
-import json
 from itertools import pairwise
 from typing import Any, TypedDict
 
 import yaml
 
 from runner.contract.amending import differences
-from runner.contract.schema import NO_LIMIT, Contract
+from runner.contract.schema import NO_LIMIT
+from runner.journal.round_account import values_of_change
 from runner.records.state import RunState
 from runner.reports.vocabulary import is_about_lending
 
@@ -29,19 +29,19 @@ def amended_keys(state: RunState) -> list[AmendedKey]:
     amended = []
     for round_number, (before, after) in zip(state.amended_at, pairwise(state.contracts), strict=True):
         for key, change in differences(before, after).items():
-            old = json.dumps(change["old"], ensure_ascii=False)
-            new = json.dumps(change["new"], ensure_ascii=False)
+            old, new = values_of_change(change)
             amended.append(AmendedKey(round=round_number, key=key, old=old, new=new))
     return amended
 
 
-def contract_text(contract: Contract) -> str:
-    """Return the contract as YAML with its defaults, but without the keys that are unset or have no bearing on it."""
+def contract_text(state: RunState) -> str:
+    """Return the contract in force as YAML with its defaults, but without keys that are unset or have no bearing."""
+    contract = state.contract
     values = contract.as_json()
     for key in _KEYS_WITHOUT_A_LIMIT:
         if values["stopping"][key] >= NO_LIMIT:
             del values["stopping"][key]
-    if not is_about_lending(contract):
+    if not is_about_lending(contract, state.started.columns):
         stated = contract.model_dump(mode="json", exclude_defaults=True)
         values |= {section: stated.get(section) for section in _SECTIONS_FOR_LENDERS}
     return yaml.dump(_without_empty_values(values), Dumper=_ContractDumper, sort_keys=False, allow_unicode=True)

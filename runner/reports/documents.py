@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from runner.journal.store import time_of_last_event
+from runner.journal.timeline import written_at
 from runner.reports import answer
 from runner.reports.blocks import Block, Bullets, Heading, KeyFigures, Paragraph
 from runner.reports.card import model_card
@@ -78,7 +78,7 @@ def card_alone(evidence: RunEvidence, card: Sequence[Block]) -> ReportDocument:
 
 def _date(evidence: RunEvidence) -> Paragraph:
     state = evidence.state
-    time = time_of_last_event(evidence.paths)
+    time = written_at(evidence.lines[-1])
     words = (
         f"This describes the run as it stood on {time:%Y-%m-%d at %H:%M} UTC, after round {len(state.rounds) - 1:,}."
     )

@@ -1,13 +1,16 @@
 """All that is stored about a run, gathered for its reports and for the live page."""
 
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
 from runner.errors import counted
+from runner.journal import timeline
 from runner.journal.feature_origins import feature_origins
+from runner.journal.store import read_lines
 from runner.records.meanings import ColumnMeaning, meaning
 from runner.records.recipe import Recipe
 from runner.records.state import RunState
@@ -17,7 +20,6 @@ from runner.records.workspace import RunPaths
 from runner.reports.vocabulary import is_about_lending
 
 _DEFAULT_PSI_LIMIT = 0.25
-_DEFAULT_PROXY_LIMIT = 0.75
 
 
 class ChampionFeature(TypedDict):
@@ -41,6 +43,18 @@ class RunEvidence:
     paths: RunPaths
     state: RunState
     recipe: Recipe
+    known_lines: Sequence[Mapping[str, Any]] = ()
+    """The journal's lines, if the caller has them."""
+
+    @cached_property
+    def lines(self) -> Sequence[Mapping[str, Any]]:
+        """The journal's lines, which alone have the times of its events."""
+        return self.known_lines or read_lines(self.paths)
+
+    @cached_property
+    def round_ends(self) -> list[float]:
+        """The seconds that the run had used when each round ended. A live run's journal may be ahead of `state`."""
+        return timeline.round_ends(self.lines)[: len(self.state.rounds)]
 
     @property
     def metric_title(self) -> str:
@@ -50,11 +64,6 @@ class RunEvidence:
     def psi_limit(self) -> float:
         """The PSI above which an input or the score is flagged for drift."""
         return self.state.contract.promotion.max_psi or _DEFAULT_PSI_LIMIT
-
-    @property
-    def proxy_limit(self) -> float:
-        """The strength above which an input is flagged as a proxy for a forbidden column."""
-        return self.state.contract.promotion.max_proxy or _DEFAULT_PROXY_LIMIT
 
     @cached_property
     def overview(self) -> StoredOverview | None:
@@ -88,7 +97,15 @@ class RunEvidence:
     @cached_property
     def is_lending(self) -> bool:
         """Whether the audit is of two classes, of which one is a lender's bad outcome."""
-        return self.audit is not None and self.audit["is_credit"] and is_about_lending(self.state.contract)
+        if self.audit is None or not self.audit["is_credit"]:
+            return False
+        return is_about_lending(self.state.contract, self.state.started.columns)
+
+    @property
+    def is_guessed_not_to_be_lending(self) -> bool:
+        """Whether only a guess keeps a lender's sections off the card."""
+        is_unsaid = self.state.contract.audit.lending is None
+        return is_unsaid and self.audit is not None and self.audit["is_credit"] and not self.is_lending
 
     @property
     def audited_rows(self) -> str:

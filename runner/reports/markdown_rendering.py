@@ -33,7 +33,7 @@ def _render_block(block: Block) -> str:
         case Folded():
             return as_markdown([Heading(block.title, level=4), *block.blocks]).removesuffix("\n")
         case Chart():
-            return ""
+            return f"*The HTML version has a chart here:* {markdown(block.title)}" if block.has_values else ""
 
 
 def _render_table(table: Table) -> str:

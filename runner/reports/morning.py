@@ -18,28 +18,26 @@ def morning_view(evidence: RunEvidence) -> Iterator[Block]:
     """Yield the view's sections, without a title."""
     state = evidence.state
     corrected = night.corrected_scores(state)
-    yield score_against_time(state, corrected)
+    yield score_against_time(state, evidence.round_ends, corrected)
     yield Paragraph(
         "The dashed line is each champion's CV score, less what it is estimated to owe to having been picked from "
         "many. No holdout row has a part in this chart.",
         "note",
     )
-    if state.rounds[0].elapsed is None:
-        yield Paragraph("This run's journal has no clock, so the chart counts only the time in rounds.", "note")
     yield Heading("Would more time pay?", level=3)
     yield from _outlook(evidence, corrected)
     if state.rounds_used:
         yield from _ideas(evidence)
-    yield from _time(state)
+    yield from _time(evidence)
     yield from _money(state)
     yield from authors.section(evidence)
 
 
 def _outlook(evidence: RunEvidence, corrected: dict[int, float]) -> Iterator[Block]:
     state = evidence.state
-    outlook = night.outlook(state, corrected)
+    outlook = night.outlook(state, evidence.round_ends, corrected)
     if outlook is None:
-        yield Paragraph("It is too early to tell, since few rounds have been scored.")
+        yield Paragraph("It is too early to tell: few rounds have followed the baseline, or the last imposed champion.")
         return
     champion = state.champion.champion
     min_gain = state.contract.promotion.min_gain.of(champion.score)
@@ -54,9 +52,8 @@ def _outlook(evidence: RunEvidence, corrected: dict[int, float]) -> Iterator[Blo
     gain, noise = (figure(value, like=champion.score) for value in (outlook.gain, outlook.noise))
     latest = "Nothing was promoted."
     if champion.round:
-        latest = (
-            f"The champion came in round {champion.round:,}, at {format_seconds(state.round_ends[champion.round])}."
-        )
+        came_at = format_seconds(evidence.round_ends[champion.round])
+        latest = f"The champion came in round {champion.round:,}, at {came_at}."
     yield Paragraph(
         f"{answer} The {counted(outlook.rounds, 'scored round')} of the last {format_seconds(outlook.seconds)} gained "
         f"{gain} of CV {evidence.metric_title}, corrected for selection, and the usual standard error of a gain is "
@@ -88,8 +85,8 @@ def _ideas(evidence: RunEvidence) -> Iterator[Block]:
     )
 
 
-def _time(state: RunState) -> Iterator[Block]:
-    seconds = night.seconds_by_work(state)
+def _time(evidence: RunEvidence) -> Iterator[Block]:
+    seconds = night.seconds_by_work(evidence.state, evidence.round_ends)
     whole = sum(seconds.values())
     yield Heading("Where the time went", level=3)
     rows = [[work, format_seconds(taken), f"{taken / whole:.0%}"] for work, taken in seconds.items()]

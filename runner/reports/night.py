@@ -1,8 +1,12 @@
-"""What a run's time and money bought, worked out from its journal. `morning.py` shows it."""
+"""What a run's time and money bought, worked out from its journal. `morning.py` shows it.
+
+`ends` is always the run's clock at the end of each round.
+"""
 
 import statistics
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -69,21 +73,17 @@ def idea_accounts(state: RunState) -> dict[str, IdeaAccount]:
     return dict(sorted(accounts.items(), key=lambda item: (-item[1].gain, -item[1].seconds)))
 
 
-def seconds_by_work(state: RunState) -> dict[str, float]:
+def seconds_by_work(state: RunState, ends: Sequence[float]) -> dict[str, float]:
     """Return the time that each kind of work took. With the rest, which no event accounts for, it is the run's."""
     seconds: dict[str, float] = defaultdict(float)
     for round_ in state.rounds:
         seconds[_work_of(round_)] += round_.seconds
     seconds["Screening candidates"] = sum(screen.seconds for screen in state.screens)
     seconds["Agents' experiments"] = sum(experiment.seconds for experiment in state.experiments)
-    first, last = state.round_ends[0], state.round_ends[-1]
-    whole = state.elapsed if state.finished else max(state.elapsed, last)
-    rest = "Reading data, waiting and the final model"
-    if state.rounds[0].elapsed is not None:
-        seconds["Reading and checking the data"] = first - state.rounds[0].seconds
-        seconds["The holdout and the final model, with any wait before them"] = whole - last if state.finished else 0
-        rest = "Between rounds: planning, waiting and any restart"
-    seconds[rest] = whole - sum(seconds.values())
+    whole = state.elapsed if state.finished else ends[-1]
+    seconds["Reading and checking the data"] = max(ends[0] - state.rounds[0].seconds, 0)
+    seconds["The holdout and the final model, with any wait before them"] = whole - ends[-1]
+    seconds["Between rounds: planning, waiting and any restart"] = whole - sum(seconds.values())
     return {
         work: taken for work, taken in sorted(seconds.items(), key=lambda item: -item[1]) if taken >= _LEAST_SECONDS
     }
@@ -97,11 +97,13 @@ def costs_by_role(state: RunState) -> dict[str, list[float]]:
     return dict(sorted(costs.items(), key=lambda item: -sum(item[1])))
 
 
-def outlook(state: RunState, corrected: dict[int, float]) -> Outlook | None:
+def outlook(state: RunState, ends: Sequence[float], corrected: dict[int, float]) -> Outlook | None:
     """Return what was gained since the run had a third of its age, or None if too few rounds were scored since."""
     rounds = state.rounds
-    began = max(state.round_ends[-1] / GROWTH, state.round_ends[0])
-    first_late = bisect_right(state.round_ends, began)
+    # A score that was imposed, as after a column was forbidden, says nothing of what the search gains.
+    last_imposed = max(round_.round for round_ in rounds if round_.is_imposed)
+    began = max(ends[-1] / GROWTH, ends[last_imposed])
+    first_late = bisect_right(ends, began)
     scored = sum(round_.score is not None for round_ in rounds[first_late:])
     if scored < _FEWEST_ROUNDS_FOR_AN_OUTLOOK:
         return None
@@ -112,7 +114,7 @@ def outlook(state: RunState, corrected: dict[int, float]) -> Outlook | None:
         # A shorter run would have ended with an ensemble too.
         gain -= _step(champion, rounds[champion.members[0]], state)
     noise = statistics.median([round_.stderr for round_ in rounds[first_late:] if round_.stderr] or [0])
-    return Outlook(state.round_ends[-1] - began, max(gain, 0), scored, noise)
+    return Outlook(ends[-1] - began, max(gain, 0), scored, noise)
 
 
 def _step(round_: Round, parent: Round, state: RunState) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from runner.contract.actions import ACTIONS
 from runner.errors import counted, listed
 from runner.journal.round_account import gain_of, verdict_of
+from runner.journal.run_account import suspicion_of
 from runner.records.events import Round
 from runner.records.stored_figures import LONGEST_DESCRIPTION, StoredOverview, StoredTable
 from runner.records.text import amount, figure, without_backticks
@@ -28,17 +29,16 @@ _FEATURE_ACTIONS = [name for name in ACTIONS if name not in _CLEANING_ACTIONS + 
 def _background(evidence: RunEvidence) -> Iterator[Block]:
     state = evidence.state
     contract = state.contract
-    better = "higher" if contract.evaluation.sign > 0 else "lower"
     facts = [
         state.started.scheme,
-        f"The metric is {evidence.metric_title}, and {better} is better.",
+        f"The metric is {evidence.metric_title}, and {contract.evaluation.traits.better} is better.",
         f"Promotion needs a gain of {contract.promotion.min_gain} at confidence {contract.promotion.confidence:g}.",
         f"Proposals come from: {state.opened.agent}.",
     ]
     if earlier := len(state.nudges[:-_LATEST_NUDGES_SHOWN]):
         facts.append(f"The journal has {counted(earlier, 'earlier nudge')}.")
     for nudge in state.nudges[-_LATEST_NUDGES_SHOWN:]:
-        facts.append(f"Nudge {nudge.nudge}: {nudge.text[:_LONGEST_EXCERPT]}")
+        facts.append(f"Nudge {nudge.nudge}: {_excerpt(nudge.text)}")
     yield Paragraph(contract.goal or "The contract states no goal.")
     yield Bullets(facts)
     if evidence.overview and evidence.overview["description"]:
@@ -122,7 +122,8 @@ def _outcome_by_column(overview: StoredOverview) -> Iterator[Block]:
     yield Heading("The outcome by the strongest columns", level=3)
     if overview["rates"]:
         rows_used = f"{overview['rows_for_rates']:,}" if "rows_for_rates" in overview else "a sample"
-        yield Paragraph(f"The figures are of {rows_used} of the discovery rows. A group of under 20 is left out.")
+        columns = counted(len(overview["rates"]), "strongest raw column")
+        yield Paragraph(f"The table has the {columns}, on {rows_used} of the discovery rows. A group needs 20 rows.")
     else:
         yield Paragraph("The rows have no inputs of their own.")
     rows = []
@@ -131,6 +132,9 @@ def _outcome_by_column(overview: StoredOverview) -> Iterator[Block]:
         for value, row_count, mean in column["groups"]:
             rows.append([*labels, value, f"{row_count:,}", _format_mean(mean, task)])
             labels[1] = ""  # Only a column's first row gives its strength.
+        left_out = overview.get("rows_for_rates", 0) - sum(row_count for _, row_count, _ in column["groups"])
+        if left_out > 0:
+            rows.append([*labels, "(in no group)", f"{left_out:,}", ""])
     yield Table(["Column", "Alone", "Value", "Rows", overview["outcome"]["name"]], rows, text_columns=3)
 
 
@@ -165,7 +169,7 @@ def _features(evidence: RunEvidence) -> Iterator[Block]:
 def _modelling(evidence: RunEvidence) -> Iterator[Block]:
     recipe = evidence.recipe
     champion = evidence.state.champion.champion
-    score = figure(champion.score) + (", which is suspect" if evidence.state.champion.suspect else "")
+    score = figure(champion.score) + (", which is suspect" if suspicion_of(evidence.state) else "")
     yield Paragraph(f"The champion is round {champion.round}, with CV {evidence.metric_title} {score}.")
     weights = [member.weight for member in recipe.members] or [1]
     rows = []
@@ -197,12 +201,14 @@ def rounds_table(rounds: Sequence[Round]) -> Table:
 
 
 def _round_row(round_: Round) -> list[str]:
-    hypothesis = str(round_.proposal.get("hypothesis", ""))
-    if len(hypothesis) > _LONGEST_EXCERPT:
-        hypothesis = f"{hypothesis[:_LONGEST_EXCERPT]}…"
+    hypothesis = _excerpt(str(round_.proposal.get("hypothesis", "")))
     verdict = f"{verdict_of(round_)}, suspect" if round_.suspect else verdict_of(round_)
     score = "" if round_.score is None else figure(round_.score)
     return [str(round_.round), f"{round_.name}: {hypothesis}", verdict, score, gain_of(round_)]
+
+
+def _excerpt(text: str) -> str:
+    return text if len(text) <= _LONGEST_EXCERPT else f"{text[:_LONGEST_EXCERPT]}…"
 
 
 def _commentary(texts: Sequence[str]) -> Iterator[Block]:

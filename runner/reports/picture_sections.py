@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from runner.errors import counted
+from runner.journal.run_account import suspicion_of
 from runner.metrics.registry import RANKING
 from runner.records.stored_pictures import StoredClass, StoredEffect, StoredPictures
 from runner.records.text import amount, figure, may_be_years
@@ -36,7 +37,7 @@ def effects(evidence: RunEvidence) -> Iterator[Block]:
             f" A date counts in days {'before the decision' if evidence.state.contract.data.time else 'since 1970'}."
         )
     if others := len(evidence.recipe.inputs) - len(measured):
-        words += f" The charts leave out {counted(others, 'feature')} with smaller shares."
+        words += f" The charts leave out the model's {counted(others, 'other feature')}."
     yield Paragraph(words + _outputs_left_out(len(pictures["outputs"]), _MOST_SERIES))
     every_mean = [mean for effect in measured for means in effect["means"] for mean in means[:_MOST_SERIES]]
     for effect in measured:
@@ -142,6 +143,8 @@ def _curves(evidence: RunEvidence, pictures: StoredPictures) -> Iterator[Block]:
     title = f"ROC curve on {evidence.audited_rows}"
     if len(curves) == 1:
         title += f": {RANKING.title} {figure(curves[0]['area'])}"
+    if suspicion_of(evidence.state):
+        title += " (suspect)"
     yield Chart(title, "false positive rate", "true positive rate", [*roc, chance], shares="xy")
     title = f"Gains curve on {evidence.audited_rows}"
     yield Chart(title, "share of all rows taken", "share of the class caught", [*gains, chance], shares="xy")

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from runner.errors import counted, listed
 from runner.metrics.registry import RANKING
 from runner.records.state import RunState
-from runner.records.stored_figures import StoredAudit, StoredProxy, StoredScores
+from runner.records.stored_figures import PROXIES_SHOWN_FOR_A_COLUMN, StoredAudit, StoredProxy, StoredScores
 from runner.reports.approval_ratios import FEWEST_ROWS_OF_A_YARDSTICK, FOUR_FIFTHS, approval_ratios
 from runner.reports.blocks import Block, Heading, Paragraph, Table
 from runner.reports.evidence import RunEvidence
 from runner.reports.score_tables import rows_left_out, score_table
 
-_PROXIES_SHOWN_FOR_A_COLUMN = 3
 _MOST_COLUMNS_NAMED = 30
 _MOST_INPUTS_NAMED = 5
 
@@ -30,7 +29,7 @@ def section(evidence: RunEvidence, audit: StoredAudit) -> Iterator[Block]:
         yield Paragraph(f"{_say_since_when_closed(evidence.state)} The contract says that no column is protected.")
         return
 
-    limit = evidence.proxy_limit
+    limit = contract.promotion.proxy_limit
     audited_columns = listed(sorted({group["column"] for group in audit["groups"]}), _MOST_COLUMNS_NAMED)
     covered = audited_columns or "none: no group has 20 rows"
     if contract.audit.incumbent and is_a_guess:
@@ -41,7 +40,9 @@ def section(evidence: RunEvidence, audit: StoredAudit) -> Iterator[Block]:
         f"A proxy is one input that tells a group from the rest with an {RANKING.title} above {limit:g}. "
         "It is measured on rows outside the holdout. Several inputs together may do so too."
     )
-    yield from _proxies(audit, limit, "Forbidden column" if is_a_guess else "Protected column")
+    yield from _proxies(
+        audit, limit, "Forbidden column" if is_a_guess else "Protected column", len(evidence.recipe.inputs)
+    )
     yield from _rebuilding(audit, limit)
     yield from _groups(evidence, audit)
     if lacking := _columns_without_groups(evidence, audit):
@@ -55,7 +56,7 @@ def _columns_without_groups(evidence: RunEvidence, audit: StoredAudit) -> list[s
     return [name for name in contract.protected_columns if name.lower() not in audited]
 
 
-def _proxies(audit: StoredAudit, limit: float, title: str) -> Iterator[Block]:
+def _proxies(audit: StoredAudit, limit: float, title: str, inputs_of_the_model: int) -> Iterator[Block]:
     """Yield the strongest inputs for each protected column, with all that are flagged, and count the others."""
     told = _proxy_groups(audit)
     by_column = defaultdict(list)
@@ -64,12 +65,13 @@ def _proxies(audit: StoredAudit, limit: float, title: str) -> Iterator[Block]:
     rows = []
     for column, inputs in by_column.items():
         for place, (name, strength) in enumerate(inputs):
-            if place < _PROXIES_SHOWN_FOR_A_COLUMN or strength > limit:
+            if place < PROXIES_SHOWN_FOR_A_COLUMN or strength > limit:
                 proxy = told.get((name, column))
                 area = _area_in_words(strength, proxy["margin"]) if proxy else f"{strength:.3f}"
                 rows.append([name, column, "proxy" if strength > limit else "", _who(proxy) if proxy else "", area])
     yield Table(["Input", title, "Flag", "Tells", f"{RANKING.title} (95% interval)"], rows, text_columns=4)
-    if left_out := len(audit["proxies"]) - len(rows):
+    columns = by_column.keys() | {group["column"] for group in audit["groups"]}
+    if left_out := inputs_of_the_model * len(columns) - len(rows):
         yield Paragraph(f"The table leaves out {counted(left_out, 'weaker pair')} of an input and a column.", "note")
 
 
@@ -94,7 +96,7 @@ def _groups(evidence: RunEvidence, audit: StoredAudit) -> Iterator[Block]:
     yield Paragraph(
         f"With {evidence.state.contract.audit.approval_rate:.0%} of {evidence.audited_rows} approved, each group is "
         f"set against the most approved group of its column. That one has {FEWEST_ROWS_OF_A_YARDSTICK} rows or more, "
-        "wherever two groups do."
+        "unless none has."
     )
     rows = []
     for one in ratios:
@@ -136,7 +138,7 @@ def _say_since_when_closed(state: RunState) -> str:
 
 def concerns(evidence: RunEvidence, audit: StoredAudit) -> Iterator[str]:
     """Yield the proxies, the columns that the inputs rebuild, and the groups that are approved far less often."""
-    limit = evidence.proxy_limit
+    limit = evidence.state.contract.promotion.proxy_limit
     found = list(_possible_proxies(audit, limit))
     for told in audit.get("rebuilding", ()):
         if told["area"] > limit:
@@ -147,6 +149,8 @@ def concerns(evidence: RunEvidence, audit: StoredAudit) -> Iterator[str]:
     if evidence.is_lending:
         found += _unequal_approval(audit)
     yield from found
+    if evidence.is_guessed_not_to_be_lending and audit["groups"]:
+        yield "No group was held to the four-fifths rule. Set audit.lending to say whether it applies."
     if found and evidence.state.contract.audit.protected is None:
         yield f"{_GUESS} List the columns that are."
 

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from runner.contract.units import HOUR, MINUTE
+from runner.journal.run_account import suspicion_of
 from runner.records.events import Round
 from runner.records.state import RunState
+from runner.records.text import STANDARD_ERRORS_IN_95_PERCENT
 from runner.reports.charts import Chart, PlotSeries
 
-_STANDARD_ERRORS_IN_95_PERCENT = 1.96
 _ONE_OUTLIER_IN = 10
 """At each side, one in this many of the scores may lie outside the chart, so that they do not flatten the rest."""
 _MOST_WHISKERS = 300
@@ -21,7 +22,7 @@ def score_by_round(state: RunState) -> Chart:
     if len(rounds) <= _MOST_WHISKERS:
         for round_ in rounds:
             if round_.score is not None and round_.stderr:
-                margin = _STANDARD_ERRORS_IN_95_PERCENT * round_.stderr
+                margin = STANDARD_ERRORS_IN_95_PERCENT * round_.stderr
                 intervals += [(round_.round, round_.score - margin), (round_.round, round_.score + margin)]
     ends = [end for _, end in intervals]
     y_range = _range_of_scores(rounds, ends)
@@ -29,7 +30,7 @@ def score_by_round(state: RunState) -> Chart:
     last = max(len(rounds) - 1, 1)
     x_range = (-_ROOM_AT_AN_EDGE * last, (1 + _ROOM_AT_AN_EDGE) * last)
     return Chart(
-        f"{_score_title(state)} by round",
+        f"{_score_title(state)} by round{_mark(state)}",
         "round",
         _score_title(state),
         [*_series_of_rounds(rounds, [*range(len(rounds)), last], y_range), whiskers],
@@ -39,11 +40,11 @@ def score_by_round(state: RunState) -> Chart:
     )
 
 
-def score_against_time(state: RunState, corrected: dict[int, float]) -> Chart:
-    """Return the scores against the run's clock. `corrected` has each champion's estimate, by its round."""
+def score_against_time(state: RunState, ends: Sequence[float], corrected: dict[int, float]) -> Chart:
+    """Return the scores against the times at which rounds ended. `corrected` has each champion's estimate."""
     rounds = state.rounds
-    unit, seconds = _unit_of_time(state.round_ends[-1])
-    times = [end / seconds for end in state.round_ends]
+    unit, seconds = _unit_of_time(ends[-1])
+    times = [end / seconds for end in ends]
     end = times[-1] * (1 + _ROOM_AT_AN_EDGE)
     y_range = _range_of_scores(rounds, [])
     champion, promotions, others = _series_of_rounds(rounds, [*times, end], y_range)
@@ -55,12 +56,21 @@ def score_against_time(state: RunState, corrected: dict[int, float]) -> Chart:
         others,
     ]
     return Chart(
-        f"{_score_title(state)} against time", unit, _score_title(state), series, y_range=y_range, is_wide=True
+        f"{_score_title(state)} against time{_mark(state)}",
+        unit,
+        _score_title(state),
+        series,
+        y_range=y_range,
+        is_wide=True,
     )
 
 
 def _score_title(state: RunState) -> str:
     return f"CV {state.contract.evaluation.traits.title}"
+
+
+def _mark(state: RunState) -> str:
+    return " (the champion's is suspect)" if suspicion_of(state) else ""
 
 
 def _unit_of_time(seconds: float) -> tuple[str, int]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from runner.errors import counted, listed
-from runner.metrics.registry import CREDIT_METRICS, RANKING
+from runner.metrics.registry import CREDIT_METRICS
 from runner.records.stored_figures import StoredAudit, StoredScores
 from runner.records.text import figure
 from runner.reports.blocks import Paragraph, Table
@@ -44,7 +44,7 @@ def _score_columns(evidence: RunEvidence, audit: StoredAudit, is_of_periods: boo
         means.append(_ScoreColumn("mean", "Predicted", is_share=audit["is_credit"]))
     keys_by_title = {}
     if audit["is_credit"]:
-        keys_by_title = {metric.title: metric.name for metric in (CREDIT_METRICS if evidence.is_lending else [RANKING])}
+        keys_by_title = {metric.title: metric.name for metric in CREDIT_METRICS}
     keys_by_title.setdefault(evidence.metric_title, "metric")
     scores = [
         _ScoreColumn(key, title if is_of_periods else evidence.titled(title)) for title, key in keys_by_title.items()

@@ -81,7 +81,7 @@ def _scale_in_words(card: StoredScorecard, contract: Contract, outcomes: _Outcom
         return f"{total} Their sum is {_SUMS[card['scale_of_amounts']]}."
     terms = contract.scorecard
     words = (
-        f"{total} A total of {terms.base_score} means odds of {terms.base_odds:g} to 1 against the "
+        f"{total} On its scale, {terms.base_score} points are odds of {terms.base_odds:g} to 1 against the "
         f"{outcomes.bad} outcome, and {terms.points_to_double:g} points more double those odds."
     )
     if contract.calibration.is_applied or contract.evaluation.wants_labels:

@@ -9,6 +9,7 @@ import numpy as np
 
 from runner.errors import counted, listed
 from runner.records.stored_shapes import StoredAxis, StoredShapes, StoredTerm
+from runner.records.text import amount, may_be_years
 from runner.reports.blocks import Block, Heading, Paragraph, Table
 from runner.reports.charts import Chart, PlotSeries
 from runner.reports.evidence import RunEvidence
@@ -93,7 +94,7 @@ def _table_of_shapes(shapes: Sequence[StoredTerm], outputs: Sequence[str]) -> Ta
             cells = [f"{name}: {figure}" for name, figure in zip(names, added, strict=True)]
             title = _title(axis) + (f", for {output_name}" if len(outputs) > 1 else "")
             along = "; ".join(cells[place] for place in typical) + more
-            rows.append([title, along, "; ".join(cells[values:]), _number(shape["spread"], digits=3)])
+            rows.append([title, along, "; ".join(cells[values:]), amount(shape["spread"], digits=3)])
     return Table(["Input", "What its values add", "What blanks and others add", "Size"], rows, text_columns=3)
 
 
@@ -111,7 +112,7 @@ def _typical_places(shape: StoredTerm) -> list[int]:
 def _chart(shape: StoredTerm, outputs: Sequence[str], scale: Sequence[float]) -> Chart:
     """Return a shape's chart. All are on one scale, whose ends are given, so that they can be compared."""
     (axis,) = shape["axes"]
-    title = f"{axis['input']}: size {_number(shape['spread'], digits=3)}"
+    title = f"{axis['input']}: size {amount(shape['spread'], digits=3)}"
     values = _count_values(axis)
     if "edges" in axis and values > _MOST_RANGES_AS_BARS:
         series = _steps(shape, outputs)
@@ -163,7 +164,7 @@ def _pair(pair: StoredTerm, outputs: Sequence[str]) -> Iterator[Block]:
     shares = np.array(pair["shares"])
     output = int((shares[..., None] * np.abs(worth)).sum(axis=(0, 1)).argmax())
     of_output = f" It is shown for {outputs[output]}, and not for the other classes." if len(outputs) > 1 else ""
-    size = _number(pair["spread"], digits=3)
+    size = amount(pair["spread"], digits=3)
     yield Paragraph(f"{_title(down)} (rows) with {_title(across)} (columns): size {size}.{of_output}")
     names_down = _place_names(down)
     names_across = _place_names(across)
@@ -190,7 +191,7 @@ def _place_names(axis: StoredAxis) -> list[str]:
     others = [other["name"] + ("" if other["has_own_bin"] else " (filled in)") for other in axis["others"]]
     if "categories" in axis:
         return [*axis["categories"], *others]
-    edges = [_number(edge, digits=7) for edge in axis["edges"]]
+    edges = [amount(edge, 7, may_be_years(axis["edges"])) for edge in axis["edges"]]
     if not edges:
         return ["any number", *others]
     return [f"≤ {edges[0]}", *(f"({low}, {high}]" for low, high in pairwise(edges)), f"> {edges[-1]}", *others]
@@ -198,11 +199,6 @@ def _place_names(axis: StoredAxis) -> list[str]:
 
 def _title(axis: StoredAxis) -> str:
     return f"{axis['input']}, in {axis['unit']}" if axis["unit"] else axis["input"]
-
-
-def _number(value: float, digits: int) -> str:
-    """Return a number to so many significant digits, with no exponent."""
-    return np.format_float_positional(value, digits, unique=True, fractional=False, trim="-")
 
 
 def _decimals(worth: Sequence[Any]) -> int:

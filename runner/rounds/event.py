@@ -39,7 +39,6 @@ def _as_event(verdict: Verdict, context: RoundContext, seconds: float) -> Round:
         round=len(context.rounds),
         seconds=round(seconds, 3),
         seconds_aside=round(entry.seconds_aside, 3),
-        elapsed=round(context.limits.elapsed, 3),
         champion=_champion_after(verdict, context),
         # Who brought it.
         author=entry.author,

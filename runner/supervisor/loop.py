@@ -133,7 +133,7 @@ class Supervisor:
         self._frozen_time_noted += seconds
         if seconds >= _SHORTEST_FREEZE_NOTED:
             text = f"The run was frozen for {format_seconds(seconds)}, which counts toward no limit."
-            self._run.commit(ev.Noted(text=text))
+            self._run.commit(ev.Noted(text=text, seconds_frozen=round(seconds, 3)))
 
     def _comply_with_contract(self) -> None:
         """Bring the champion back inside the contract, if an amendment or a quarantine has put it outside."""

@@ -22,8 +22,7 @@ def stamp_of_file(paths: RunPaths, state: RunState) -> int:
 def contract_view(paths: RunPaths, state: RunState) -> dict[str, Any]:
     """Return all that the contract's tab shows."""
     return {
-        "file": state.opened.rules,
-        "text": contract_text(state.contract),
+        "text": contract_text(state),
         "amendments": amended_keys(state),
         "refusal": standing_warning(paths, state) or _fault_of_the_file(paths, state),
     }

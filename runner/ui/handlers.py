@@ -1,6 +1,7 @@
 """The handlers of the page's routes, which read a workspace or drop files in its inbox."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from starlette.responses import Response
@@ -124,7 +125,8 @@ class WorkspaceHandlers:
 
     def _evidence(self, arguments: RequestArguments) -> RunEvidence:
         follower = self._follower(arguments.run_name)
-        return views.whole_evidence(follower.paths, follower.state())
+        evidence = views.whole_evidence(follower.paths, follower.state())
+        return replace(evidence, known_lines=follower.lines)
 
     def _follower(self, name: str | None) -> RunFollower:
         paths = self._workspace.find(name)

@@ -81,11 +81,12 @@ def _figures(round_: Round, state: RunState) -> list[KeyFigure]:
     in_cv = f"CV {state.contract.evaluation.traits.title}"
     figures = [KeyFigure("This round", figure(round_.score), in_cv, bool(round_.suspect))]
     faced = round_account.champion_faced(round_, state.rounds)
-    if round_.comparison and faced:
-        against = figure(round_.comparison.against)
+    test = round_.comparison
+    if test and faced:
+        against = figure(test.against)
         figures.append(KeyFigure("Champion then", against, f"{in_cv} of round {faced.round}", bool(faced.suspect)))
-        gain, _, stderr = round_account.gain_of(round_).partition(" ")
-        figures.append(KeyFigure("Gain over it", gain, stderr))
+        gain = figure(test.gain, signed=True, like=test.score)
+        figures.append(KeyFigure("Gain over it", gain, f"± {figure(test.stderr, like=test.score)}"))
     return figures
 
 

@@ -62,7 +62,7 @@ def test_openings_are_counted_across_the_workspace(baseline_copy):
     holdout = project.events("holdout")[0]
     assert holdout["opening"] == 2
     assert (holdout["gain"], holdout["score"]) == (0, holdout["baseline"])
-    assert "No gain was shown" in holdout["reason"]
+    assert "Nothing beat the baseline" in holdout["reason"]
 
 
 def test_there_may_be_no_holdout(project):

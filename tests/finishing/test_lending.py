@@ -1,6 +1,7 @@
 """The lender's figures on the model card, each held to a calculation from `predict` and the simulated file."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -176,7 +177,7 @@ def test_without_protected_columns_the_audit_says_that_it_guesses(lender, tmp_pa
     shutil.copy(lender.data / "train.csv", project.data)
     project.amend(data={"id": "id"}, scope={"forbidden_columns": ["grade"], "models": ["linear"]}).start()
     card = (project.folder / "model-card.md").read_text()
-    assert "grade D is approved under four fifths" in card and "it is a guess" in card
+    assert re.search(r"grade D \(.*\) is approved under four fifths", card) and "it is a guess" in card
 
     # A model whose effects add up moves a score by the same amounts that its reasons give.
     run = runner.load_run(workspace=project.root)

@@ -21,7 +21,7 @@ import runner
 pytestmark = pytest.mark.slow
 
 ROWS = 4000
-WORDS_OF_LENDERS = r"(?i)\b(bad|applicants?|declined|approv\w+|adverse|cut-offs?|grades?|gini|immature)\b"
+WORDS_OF_LENDERS = r"(?i)\b(bad|applicants?|declined|approv\w+|adverse|cut-offs?|grades?|immature)\b"
 SQL = "SELECT _row, {} FROM loans GROUP BY _row".format(
     ",\n".join(f"avg(late * {n} + size) AS mean_of_lateness_with_a_weight_of_{n}_and_the_size" for n in range(1, 61))
 )
@@ -166,7 +166,8 @@ def test_an_alarm_and_a_proxy_name_both_groups_with_sizes_and_an_interval(credit
     assert ratio == pytest.approx(young["approved"].mean() / old["approved"].mean(), abs=0.011)
 
     of_sect = [row for row in table_with(page, "Against") if row["Column"] == "sect"]
-    assert any(row["Group"].startswith("small (100%") for row in of_sect)
+    (small,) = (row for row in of_sect if row["Group"].startswith("small"))
+    assert float(small["Approval ratio (95% interval)"].split()[0]) > 1
     assert not any(row["Against"].startswith("small") for row in of_sect)
 
     proxies = table_with(page, "Tells")

@@ -198,6 +198,9 @@ def test_the_interval_of_an_approval_ratio_holds_the_truth(first, second):
         ({"goal": "Predict bad weather.", "audit": {"segments": ["region"]}}, False),
         ({"goal": "Predict which loans are charged off."}, True),
         ({"data": {"train": "a.csv", "target": "default_flag"}}, True),
+        ({"data": {"train": "a.csv", "target": "SeriousDlqin2yrs"}}, True),
+        ({"columns": ["DebtRatio", "AMT_CREDIT", "bureau.days"]}, True),
+        ({"columns": ["default", "loan", "age", "splendid"]}, False),
         ({"audit": {"incumbent": "old"}}, True),
         ({"audit": {"lending": True}}, True),
         ({"goal": "Find credit card fraud.", "audit": {"lending": False}}, False),
@@ -205,7 +208,17 @@ def test_the_interval_of_an_approval_ratio_holds_the_truth(first, second):
 )
 def test_a_lenders_words_are_for_a_lender(changes, is_lending):
     plain = {"name": "a", "data": {"train": "a.csv", "target": "y"}, "evaluation": {"metric": "auc"}}
-    assert is_about_lending(Contract.model_validate(plain | changes)) == is_lending
+    values = plain | changes
+    columns = values.pop("columns", [])
+    assert is_about_lending(Contract.model_validate(values), columns) == is_lending
+
+
+def test_no_alarm_is_raised_against_a_small_group():
+    groups = [
+        {"column": "c", "name": "large", "rows": 2000, "approved": 0.78},
+        {"column": "c", "name": "small", "rows": 22, "approved": 1.0},
+    ]
+    assert [(one.against["name"], one.ratio > 1) for one in approval_ratios(groups)] == [("large", True)]
 
 
 def test_limits_on_drift_and_proxies_hold_back_a_better_model(project):

@@ -207,6 +207,9 @@ def test_a_contract_that_the_next_start_would_refuse_is_shown_until_it_is_mended
         expect(page.locator(".concerns")).to_contain_text("evaluation.folds changed")
         baseline_copy.amend(evaluation={"folds": 3})
         expect(page.locator(".concerns")).to_have_count(0)
+        baseline_copy.amend(name="another")
+        page.get_by_role("link", name="Overview").click()
+        expect(page.locator("#situation")).to_contain_text('holds the contract of run "test" again')
 
 
 def test_every_view_fits_a_phone_with_no_column_hidden(story, address, page, real_charts):

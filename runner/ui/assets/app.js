@@ -253,6 +253,8 @@ async function openRound(round) {
     dialog.querySelector("button").focus();
   } catch (error) {
     say("asked", error.message);
+    place.round = "";
+    replaceAddress(place);
   }
 }
 
@@ -279,7 +281,7 @@ byId("pause").onclick = () => {
 };
 
 byId("stop").onclick = () => {
-  if (confirm("Finish the run? It opens the holdout and writes the final model.")) sendToRun("asked", "stop");
+  if (confirm("Finish the run? It opens any holdout and writes the final model.")) sendToRun("asked", "stop");
 };
 
 byId("filters").oninput = () => {
@@ -302,7 +304,7 @@ byId("nudge").onsubmit = async (event) => {
   isSendingNudge = false;
 };
 
-// A dialog takes one step of the history, which closing it takes back, so that Back never opens it again.
+// The round is taken out of the history's present step, so that Back never opens it again.
 byId("round").onclose = () => {
   if (byId("round").open) return;
   byId("round").replaceChildren();

@@ -56,8 +56,8 @@ export function contractView({ contract }) {
   ];
 }
 
-function amendmentsTable({ amendments, file }) {
-  if (amendments.length === 0) return note(`None. Edit ${file}, and a live run takes the change at its next round.`);
+function amendmentsTable({ amendments }) {
+  if (amendments.length === 0) return note("None. A live run takes an edit of its contract's file at its next round.");
   const columns = [
     { title: "Key" },
     { title: "From", classes: "long" },
