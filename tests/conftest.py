@@ -4,7 +4,7 @@ import socket
 import pytest
 from hypothesis import settings
 from projects import Project
-from warm_workers import SharedPool
+from warm_workers import SharedPool, SharedSandboxPool, idle_or_new_template
 
 from runner.reports import drawing
 
@@ -23,6 +23,8 @@ def project(tmp_path):
 def warm_workers():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("runner.workers.run_workers.Pool", SharedPool)
+        patch.setattr("runner.workers.sandbox.host.Pool", SharedSandboxPool)
+        patch.setattr("runner.workers.sandbox.host.TemplateWorker", idle_or_new_template)
         yield
     SharedPool.end_all()
 

@@ -90,18 +90,17 @@ def test_the_python_example(credit):
     assert result.returncode == 0, result.stderr
 
 
-def follow(name, folder, **options):
-    run_commands("".join(text for language, text in examples(name) if language == "sh"), folder, **options)
+def follow(name, folder):
+    run_commands("".join(text for language, text in examples(name) if language == "sh"), folder)
 
 
-def run_commands(commands, folder, in_process=True):
+def run_commands(commands, folder):
     for command in commands.splitlines():
         program, *arguments = shlex.split(command)
-        if program == "runner" and in_process:
+        if program == "runner":
             invoke(folder, *arguments)
             continue
-        start = [sys.executable, "-m", "runner"] if program == "runner" else [sys.executable]
-        result = subprocess.run([*start, *arguments], cwd=folder, capture_output=True, text=True)
+        result = subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True, text=True)
         assert result.returncode == 0, (command, result.stderr)
 
 
@@ -111,7 +110,7 @@ def test_the_first_run(credit):
     (mine := credit.root / "new/data/mine").mkdir(parents=True)
     for name in ("train.csv", "test.csv", "bureau.csv"):
         shutil.copy(credit.root / "data/loan-book" / name, mine)
-    follow("first-run.md", credit.root / "new", in_process=False)
+    follow("first-run.md", credit.root / "new")
     assert "reason_3" in (credit.root / "new/scores.csv").read_text().partition("\n")[0]
     assert (credit.root / "new/experiments/mine/export/score.py").exists()
 

@@ -1,11 +1,14 @@
 """Runs inside a test process hand their idle workers on to the next run. Starting them is a third of a small run."""
 
+import os
 from collections import defaultdict
 
 from runner.workers.pool import Pool
 from runner.workers.process import ProcessWorker
+from runner.workers.sandbox.template_worker import TemplateWorker
 
 _idle_workers_by_module = defaultdict(list)
+_idle_templates = []
 
 
 class SharedPool(Pool):
@@ -29,7 +32,7 @@ class SharedPool(Pool):
     @staticmethod
     def end_all():
         """Kill the workers that every pool has set aside."""
-        for workers in _idle_workers_by_module.values():
+        for workers in [*_idle_workers_by_module.values(), _idle_templates]:
             while workers:
                 workers.pop().kill()
 
@@ -37,3 +40,22 @@ class SharedPool(Pool):
         if self._idle_workers:
             return self._idle_workers.pop()
         return ProcessWorker(self._module, self._inherits)
+
+
+class SharedSandboxPool(Pool):
+    """A sandbox's pool that sets its templates aside. They never see a row, and each call still gets a new process."""
+
+    def resize(self, size):
+        while len(self._workers) > size and self._workers[-1].alive and len(_idle_templates) < 2:
+            _idle_templates.append(self._workers.pop())
+        super().resize(size)
+
+
+def idle_or_new_template(confined):
+    """Return a template. The tests of the sandbox itself get a new one, which starts under what they have set up."""
+    is_of_the_sandbox = os.environ.get("PYTEST_CURRENT_TEST", "").startswith("tests/workers/")
+    for template in [] if is_of_the_sandbox else _idle_templates:
+        if (template._readable is not None) == confined:
+            _idle_templates.remove(template)
+            return template
+    return TemplateWorker(confined)

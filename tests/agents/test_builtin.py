@@ -159,11 +159,10 @@ def test_a_run_that_comes_to_have_the_time_gives_up_its_quick_model_for_good(pro
 
 
 @needs_public_data
-@pytest.mark.parametrize(("task", "rounds"), [("berka", 6), ("f1-top3", 2), ("home-credit-sample", 5)])
+@pytest.mark.parametrize(("task", "rounds"), [("f1-top3", 2), ("home-credit-sample", 5)])
 @pytest.mark.slow
 def test_public_tasks_with_related_tables(project, task, rounds):
     project.use_public(task).amend(evaluation={"folds": 2}).start(rounds)
     assert {round_["verdict"] for round_ in project.rounds()} <= {"promoted", "rejected", "duplicate"}
     assert project.flagged("quarantined") == set()
     assert (project.folder / "submission.csv").exists() == ("test" in project.contract["data"])
-    assert "birth_number" not in (project.folder / "brief.md").read_text()

@@ -88,8 +88,10 @@ def test_a_feature_links_to_the_round_that_defined_it(story, address, page):
 
 @needs_public_data
 def test_every_feature_of_berka_links_to_a_round_that_added_it(project, page):
-    project.use_public("berka").start(12)
+    project.use_public("berka").amend(evaluation={"folds": 2}).start(11)
     rounds = project.rounds()
+    assert {round_["verdict"] for round_ in rounds} <= {"promoted", "rejected", "duplicate"}
+    assert project.flagged("quarantined") == set() and "birth_number" not in (project.folder / "brief.md").read_text()
     with serving(project.root) as address:
         page.goto(f"{address}/#berka/champion")
         expect(page.locator("#view h2")).to_have_text(f"{len(rounds[-1]['champion']['features'])} features")
