@@ -96,7 +96,7 @@ def _names_of_ranges(edges: Floats, is_whole: bool) -> list[str]:
     digits = _DIGITS_OF_AN_EDGE
     if is_whole or len({amount(edge, digits) for edge in edges}) < len(edges):
         digits = _DIGITS_OF_A_FLOAT
-    spell = partial(amount, digits=digits, is_year=is_whole and may_be_years(edges))
+    spell = partial(amount, digits=digits, with_commas=not (is_whole and may_be_years(edges)))
     names = [f"up to {spell(edges[0])}"]
     for low, high in pairwise(edges):
         if not is_whole:

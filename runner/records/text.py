@@ -104,10 +104,10 @@ def format_interval(low: float, high: float, score: float | None) -> str:
     return f"{figure(low, signed=True, like=score)} to {figure(high, signed=True, like=score)}"
 
 
-def amount(value: float, digits: int = 4, is_year: bool = False) -> str:
-    """Return a number to so many significant digits, with no exponent and, unless it is a year, with commas."""
+def amount(value: float, digits: int = 4, with_commas: bool = True) -> str:
+    """Return a number to so many significant digits, with no exponent."""
     rounded = Decimal(f"{value:z.{digits}g}")
-    return f"{rounded:f}" if is_year else f"{rounded:,f}"
+    return f"{rounded:,f}" if with_commas else f"{rounded:f}"
 
 
 def may_be_years(values: Iterable[float]) -> bool:

@@ -43,7 +43,10 @@ def section(evidence: RunEvidence) -> Iterator[Block]:
         for author, account in accounts.items()
     ]
     yield Heading("What each author gained and cost", level=3)
-    yield Table(["Author", "Rounds", "Variants tried", "Promoted", "CV gain", "Features (share)", "Time", "Cost"], rows)
+    header = ["Author", "Rounds", "Variants tried", "Promoted", "CV gain", "Features (share)", "Time"]
+    if state.spending.total:
+        header.append("Cost")
+    yield Table(header, [row[: len(header)] for row in rows])
     yield Paragraph(
         "A gain is the sum of the author's promotions, each of which includes the unproven gains of the rounds that it "
         "built on. Features are the champion's, with their share of the model. Time is that of rounds, screens and "

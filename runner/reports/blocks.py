@@ -9,7 +9,7 @@ from runner.reports.charts import Chart
 LONGEST_UNBROKEN_WORD = 26
 """In a table, a word of more characters may be broken at the end of a line."""
 _CHARACTERS_ACROSS_A_PHONE = 42
-_CHARACTERS_ACROSS_A_SHEET = 108
+_CHARACTERS_ACROSS_A_SHEET = 112
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,6 +24,7 @@ _PIXELS_PER_INCH = 72
 """At this resolution one unit of the SVG is one point of Matplotlib's, so text has the size that is asked for."""
 _RESOLUTION_OF_IMAGES = 200
 _HEIGHT = 240
+_MOST_HEIGHT = 300
 _HEIGHT_WITHOUT_PLACES = 64
 _HEIGHT_OF_A_LINE = 19
 _WIDTH_OF_A_CHARACTER = 7
@@ -43,8 +44,8 @@ _LOOKS: dict[SeriesStyle, dict[str, Any]] = {
     "steps": {"drawstyle": "steps-post"},
     "dashed steps": {"drawstyle": "steps-post", "linestyle": "--"},
     "points": {"linestyle": "", "marker": "o", "markersize": 7},
-    "dots": {"linestyle": "", "marker": "o", "markersize": 3.5, "markeredgewidth": 0, "color": _GREY},
-    "whiskers": {"linewidth": 1, "alpha": 0.3, "color": _GREY},
+    "dots": {"linestyle": "", "marker": "o", "markersize": 3.5, "markeredgewidth": 0, "color": _GREY, "zorder": 1},
+    "whiskers": {"linewidth": 1, "alpha": 0.3, "color": _GREY, "zorder": 1},
 }
 _SETTINGS: dict[str, Any] = {
     "svg.fonttype": "none",
@@ -107,7 +108,7 @@ def _figure(chart: Chart, width: int) -> Figure:
     names = [_label(one.name, _LONGEST_TITLE) for one in series]
     widths_in_key = [_WIDTH_OF_A_KEYS_MARK + _WIDTH_OF_A_CHARACTER * len(name) for name in names]
     key_columns = len(names) if sum(widths_in_key) <= width else max(width // max(widths_in_key), 1)
-    height = _HEIGHT
+    height = max(_HEIGHT, min(width // 3, _MOST_HEIGHT))
     if chart.names_every_place:
         height = _HEIGHT_WITHOUT_PLACES + _HEIGHT_OF_A_LINE * len(chart.x_labels)
     height += _HEIGHT_OF_A_LINE * math.ceil(len(series) / key_columns)
@@ -183,7 +184,7 @@ def _number_ticks(axis: Axis, is_share: bool, most: int, is_whole: bool = False,
     def label(value: float, _position: int) -> str:
         # A tick at zero may be off by a rounding error, whose digits are not to show.
         value = round(value, 12)
-        return f"{amount(100 * value, 6)}%" if is_share else amount(value, 8, is_year)
+        return f"{amount(100 * value, 6)}%" if is_share else amount(value, 8, with_commas=not is_year)
 
     is_integer = is_whole and not is_share
     locator = MaxNLocator(

@@ -58,7 +58,8 @@ def _effect_chart(effect: StoredEffect, pictures: StoredPictures, scale: Sequenc
             series.append(PlotSeries("when blank", [numbers[0], numbers[-1]], effect["if_blank"] * 2, "dashes"))
     else:
         labels = [
-            value if isinstance(value, str) else amount(value, 6, may_be_years(numbers)) for value in effect["values"]
+            value if isinstance(value, str) else amount(value, 6, not may_be_years(numbers))
+            for value in effect["values"]
         ]
         if "if_blank" in effect:
             labels.append("(blank)")

@@ -9,7 +9,7 @@ import numpy as np
 
 from runner.errors import counted, listed
 from runner.records.stored_shapes import StoredAxis, StoredShapes, StoredTerm
-from runner.records.text import amount, may_be_years
+from runner.records.text import amount
 from runner.reports.blocks import Block, Heading, Paragraph, Table
 from runner.reports.charts import Chart, PlotSeries
 from runner.reports.evidence import RunEvidence
@@ -191,7 +191,7 @@ def _place_names(axis: StoredAxis) -> list[str]:
     others = [other["name"] + ("" if other["has_own_bin"] else " (filled in)") for other in axis["others"]]
     if "categories" in axis:
         return [*axis["categories"], *others]
-    edges = [amount(edge, 7, may_be_years(axis["edges"])) for edge in axis["edges"]]
+    edges = [amount(edge, digits=7, with_commas=False) for edge in axis["edges"]]
     if not edges:
         return ["any number", *others]
     return [f"≤ {edges[0]}", *(f"({low}, {high}]" for low, high in pairwise(edges)), f"> {edges[-1]}", *others]

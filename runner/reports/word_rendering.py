@@ -17,6 +17,8 @@ from runner.reports.charts import Chart
 from runner.reports.drawing import as_png
 
 _NOT_IN_XML = re.compile(r"[\ud800-\udfff\ufffe\uffff]")
+_MINUS = re.compile(r"(?<=[ (])-(?=\d+\.\d)")
+"""Word would break a line between a hyphen and its number."""
 _MARGIN = Cm(2)
 _WIDTH_OF_TEXT = Cm(17)
 """It fits A4, and so Letter too."""
@@ -60,7 +62,7 @@ def _add(document: Document, block: Block) -> None:
             # Word's level 0 is the document's title.
             document.add_heading(_line(block.text), block.level - 1)
         case Paragraph():
-            document.add_paragraph(_line(block.text), _STYLES_OF_PARAGRAPHS[block.style])
+            document.add_paragraph(_MINUS.sub("−", _line(block.text)), _STYLES_OF_PARAGRAPHS[block.style])
         case Bullets():
             for item in block.items:
                 document.add_paragraph(_line(item), "List Bullet")

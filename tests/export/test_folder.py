@@ -55,10 +55,11 @@ def test_every_family_and_python_is_exported_and_explained(project, assert_reaso
     project.amend(evaluation={"folds": 2})
     python = "def fit(X, y, weights): return 0\ndef predict(X, state): return 1 / (1 + 2.7 ** (1 - X['x']))"
     build = "def build(tables): return tables['extra'].select('_row', 'signal')"
+    features = {"row": {"python": build}, "fitted": {"tool": "target_encoding", "args": {"columns": ["kind"]}}}
+    if method == "blend":  # Features in Python are exported alike under any metric, and are slow to measure.
+        features = {"row": "SELECT _row, signal FROM extra", "other": "SELECT _row, faint FROM extra"}
     project.amend(evaluation={"metric": metric}, promotion={"min_gain": 0, "confidence": 0.5}).judge(
-        row={"python": build},
-        fitted={"tool": "target_encoding", "args": {"columns": ["kind"]}},
-        own={"action": "set_model", "python": python},
+        **features, own={"action": "set_model", "python": python}
     )
     families = ["lightgbm", "linear", "scorecard", "forest", "neural", "kernel", "xgboost", "catboost"]
     mixed = {"action": "ensemble", "method": method, "models": families, "rounds": [2, 3], "parent": 2}
