@@ -18,6 +18,7 @@ JOB = [
     "init --example credit",
     "start --rules rules/credit.yaml --max-rounds 3",
     "predict --input data/loan-book/test.csv --out scores.csv --reasons 2",
+    "report",
     "export",
     "verify",
     "instructions",
