@@ -84,9 +84,8 @@ def seconds_by_work(state: RunState, ends: Sequence[float]) -> dict[str, float]:
     seconds["Reading and checking the data"] = max(ends[0] - state.rounds[0].seconds, 0)
     seconds["The holdout and the final model, with any wait before them"] = whole - ends[-1]
     seconds["Between rounds: planning, waiting and any restart"] = whole - sum(seconds.values())
-    return {
-        work: taken for work, taken in sorted(seconds.items(), key=lambda item: -item[1]) if taken >= _LEAST_SECONDS
-    }
+    longest_first = sorted(seconds.items(), key=lambda item: -item[1])
+    return {work: taken for work, taken in longest_first if taken >= _LEAST_SECONDS}
 
 
 def costs_by_role(state: RunState) -> dict[str, list[float]]:

@@ -40,9 +40,7 @@ def section(evidence: RunEvidence, audit: StoredAudit) -> Iterator[Block]:
         f"A proxy is one input that tells a group from the rest with an {RANKING.title} above {limit:g}. "
         "It is measured on rows outside the holdout. Several inputs together may do so too."
     )
-    yield from _proxies(
-        audit, limit, "Forbidden column" if is_a_guess else "Protected column", len(evidence.recipe.inputs)
-    )
+    yield from _proxies(evidence, audit, "Forbidden column" if is_a_guess else "Protected column")
     yield from _rebuilding(audit, limit)
     yield from _groups(evidence, audit)
     if lacking := _columns_without_groups(evidence, audit):
@@ -56,8 +54,9 @@ def _columns_without_groups(evidence: RunEvidence, audit: StoredAudit) -> list[s
     return [name for name in contract.protected_columns if name.lower() not in audited]
 
 
-def _proxies(audit: StoredAudit, limit: float, title: str, inputs_of_the_model: int) -> Iterator[Block]:
+def _proxies(evidence: RunEvidence, audit: StoredAudit, title: str) -> Iterator[Block]:
     """Yield the strongest inputs for each protected column, with all that are flagged, and count the others."""
+    limit = evidence.state.contract.promotion.proxy_limit
     told = _proxy_groups(audit)
     by_column = defaultdict(list)
     for name, column, strength in audit["proxies"]:
@@ -71,7 +70,7 @@ def _proxies(audit: StoredAudit, limit: float, title: str, inputs_of_the_model: 
                 rows.append([name, column, "proxy" if strength > limit else "", _who(proxy) if proxy else "", area])
     yield Table(["Input", title, "Flag", "Tells", f"{RANKING.title} (95% interval)"], rows, text_columns=4)
     columns = by_column.keys() | {group["column"] for group in audit["groups"]}
-    if left_out := inputs_of_the_model * len(columns) - len(rows):
+    if left_out := len(evidence.recipe.inputs) * len(columns) - len(rows):
         yield Paragraph(f"The table leaves out {counted(left_out, 'weaker pair')} of an input and a column.", "note")
 
 
@@ -180,4 +179,6 @@ def _unequal_approval(audit: StoredAudit) -> Iterator[str]:
                 f"{_approved(one.against)}. The ratio is {one.ratio:.2f}, with a 95% interval of {one.low:.2f} to "
                 f"{one.high:.2f}."
             )
-            yield f"{concern} So few rows could give that by chance." if one.high >= FOUR_FIFTHS else concern
+            if one.high >= FOUR_FIFTHS:
+                concern += " That interval reaches four fifths, so the shortfall may be chance."
+            yield concern
