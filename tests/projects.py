@@ -92,6 +92,10 @@ class Project:
         project.contract = copy.deepcopy(self.contract)
         return project
 
+    def unpack(self, archive):
+        """Put a stored workspace here. It names no `filter`, which the Python of Debian 12 does not know."""
+        shutil.unpack_archive(archive, self.root)
+
     def use_public(self, task):
         public = yaml.safe_load((SHARED / "rules" / f"{task}.yaml").read_text())
         public["data"]["dir"] = str(SHARED / "data" / task)

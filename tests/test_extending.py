@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tarfile
 
 import polars as pl
 import pytest
@@ -70,8 +69,7 @@ def test_a_new_metric_family_and_action_go_from_the_contract_to_the_export(proje
 
 
 def test_a_stored_run_gains_a_new_family_only_when_its_contract_names_it(project):
-    with tarfile.open(REPOSITORY / "tests/stored/1/suspended.tar.xz") as archive:
-        archive.extractall(project.root, filter="data")
+    project.unpack(REPOSITORY / "tests/stored/1/suspended.tar.xz")
     start = ["start", "--rules", "rules/test.yaml", "--max-time", "3m", "--max-rounds"]
 
     def amended_scope():

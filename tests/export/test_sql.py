@@ -1,7 +1,6 @@
 """`runner export --format sql` on real runs: the query gives the columns of `predict`, or the export is refused."""
 
 import shutil
-import tarfile
 from contextlib import closing
 from functools import cache
 
@@ -269,8 +268,7 @@ def test_ensembles_thresholds_and_labels_follow_the_scorer(engine, card, variant
 def of_format_1(tmp_path_factory):
     """A stored ensemble of every family, and of features in Python."""
     project = Project(tmp_path_factory.mktemp("stored"))
-    with tarfile.open(REPOSITORY / "tests/stored/1/finished.tar.xz") as archive:
-        archive.extractall(project.root, filter="data")
+    project.unpack(REPOSITORY / "tests/stored/1/finished.tar.xz")
     project.contract = yaml.safe_load(project.rules.read_text())
     return project
 

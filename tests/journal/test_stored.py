@@ -1,6 +1,5 @@
 """Workspaces as each format version stored them, from simulated data. Every later version must go on with them."""
 
-import tarfile
 
 import numpy as np
 import pandas as pd
@@ -25,8 +24,7 @@ VERSIONS = sorted(path.parent.name for path in STORED.glob("*/finished.tar.xz"))
 
 def unpack(project, version, name):
     """Put a stored workspace in the project's folder, and return its run."""
-    with tarfile.open(STORED / version / f"{name}.tar.xz") as archive:
-        archive.extractall(project.root, filter="data")
+    project.unpack(STORED / version / f"{name}.tar.xz")
     project.contract = yaml.safe_load(project.rules.read_text())
     return runner.load_run(workspace=project.root)
 

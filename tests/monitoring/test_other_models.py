@@ -1,6 +1,5 @@
 """Models with related tables, of amounts, of many classes, and those that were stored without a reference."""
 
-import tarfile
 
 import numpy as np
 import polars as pl
@@ -93,8 +92,7 @@ def test_many_classes_and_a_new_series_for_a_new_model(project):
 
 @pytest.mark.parametrize("version", ["1", pytest.param("2", marks=pytest.mark.slow)])
 def test_a_model_that_was_stored_without_a_reference(project, version):
-    with tarfile.open(REPOSITORY / "tests/stored" / version / "finished.tar.xz") as archive:
-        archive.extractall(project.root, filter="data")
+    project.unpack(REPOSITORY / "tests/stored" / version / "finished.tar.xz")
     run = runner.load_run(workspace=project.root)
     train = project.data / "train.csv"
     rows = pl.read_csv(train, try_parse_dates=True)

@@ -6,7 +6,6 @@ import resource
 import shutil
 import signal
 import subprocess
-import tarfile
 import threading
 import time
 
@@ -158,8 +157,7 @@ def test_a_flood_of_files_is_taken_some_at_a_time(project, monkeypatch):
 
 
 def test_an_event_that_an_agents_thread_appends_after_a_suspension_keeps_the_chain_whole(project):
-    with tarfile.open(REPOSITORY / "tests/stored/1/suspended.tar.xz") as archive:
-        archive.extractall(project.root, filter="data")
+    project.unpack(REPOSITORY / "tests/stored/1/suspended.tar.xz")
     paths = Workspace(project.root).find(None)
     journal = ObservedJournal(paths, read_chain(paths), Observer())
     journal.suspend(elapsed=1.0)

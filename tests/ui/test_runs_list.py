@@ -3,7 +3,6 @@
 import errno
 import json
 import shutil
-import tarfile
 import threading
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
@@ -15,8 +14,7 @@ from runner.ui.server import open_server
 
 
 def test_a_run_whose_files_cannot_be_read_hides_no_other(project, monkeypatch):
-    with tarfile.open(REPOSITORY / "tests/stored/1/finished.tar.xz") as archive:
-        archive.extractall(project.root, filter="data")
+    project.unpack(REPOSITORY / "tests/stored/1/finished.tar.xz")
     shutil.copy(project.journal, project.journal.with_stem("broken"))
     project.journal.with_stem("dangling").symlink_to("nowhere")
     read_bytes = Path.read_bytes

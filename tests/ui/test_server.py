@@ -6,7 +6,6 @@ import signal
 import socket
 import subprocess
 import sys
-import tarfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -48,8 +47,7 @@ def begin_a_post(port):
 
 @pytest.fixture
 def finished(project):
-    with tarfile.open(REPOSITORY / "tests/stored/1/finished.tar.xz") as archive:
-        archive.extractall(project.root, filter="data")
+    project.unpack(REPOSITORY / "tests/stored/1/finished.tar.xz")
     return project
 
 
