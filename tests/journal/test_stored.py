@@ -1,6 +1,5 @@
 """Workspaces as each format version stored them, from simulated data. Every later version must go on with them."""
 
-
 import numpy as np
 import pandas as pd
 import pytest

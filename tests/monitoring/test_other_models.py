@@ -1,6 +1,5 @@
 """Models with related tables, of amounts, of many classes, and those that were stored without a reference."""
 
-
 import numpy as np
 import polars as pl
 import pytest
