@@ -14,7 +14,7 @@ import polars as pl
 
 from runner.commands.predict import GivenTable, predict
 from runner.commands.progress import showing_progress
-from runner.commands.run_tables import champion_features, evidence_so_far, leaderboard
+from runner.commands.run_tables import champion_features, leaderboard
 from runner.commands.status import status_of
 from runner.commands.written_contract import write_contract
 from runner.contract.addresses import FRAME_PREFIX, label_of
@@ -26,6 +26,7 @@ from runner.monitoring.monitor import monitor
 from runner.monitoring.options import MonitorOptions
 from runner.records.clock import awake_time
 from runner.records.workspace import RunPaths, Workspace
+from runner.reports.evidence import evidence_so_far
 from runner.reports.notebook_view import notebook_view
 from runner.serving.extras import Extras
 from runner.serving.final_model import FinalModel

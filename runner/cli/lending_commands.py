@@ -19,8 +19,8 @@ def compare_command(run: RunOption = None, root: WorkspaceOption = Path()) -> No
     paths = Workspace(root).find(run)
     from runner.commands.alternatives import compare
     from runner.commands.progress import showing_steps
-    from runner.commands.run_tables import evidence_so_far
     from runner.reports import alternatives
+    from runner.reports.evidence import evidence_so_far
     from runner.reports.markdown_rendering import as_markdown
 
     with showing_steps() as show:
@@ -56,9 +56,9 @@ def refit_command(
     began = awake_time()
     from runner.commands.progress import showing_progress
     from runner.commands.refit import refit
-    from runner.commands.run_tables import evidence_so_far
     from runner.journal.replay import load_state
     from runner.reports.audit_sections import against_predecessor
+    from runner.reports.evidence import evidence_so_far
 
     with showing_progress() as progress:
         paths = refit(rules, origin, Workspace(root), progress, began)

@@ -4,8 +4,7 @@ import pandas as pd
 
 from runner.records.state import RunState
 from runner.records.workspace import RunPaths
-from runner.reports.evidence import RunEvidence, evidence_of
-from runner.rounds.files import RoundFiles
+from runner.reports.evidence import evidence_so_far
 
 _LEADERBOARD_TYPES = {
     "round": "int64",
@@ -50,10 +49,3 @@ def champion_features(paths: RunPaths, state: RunState) -> pd.DataFrame:
     evidence = evidence_so_far(paths, state)
     features = evidence.features() if evidence else []
     return pd.DataFrame(features, columns=list(_FEATURE_TYPES)).astype(_FEATURE_TYPES)
-
-
-def evidence_so_far(paths: RunPaths, state: RunState) -> RunEvidence | None:
-    """Return the evidence that the report would give, or None before round 0."""
-    if not state.rounds:
-        return None
-    return evidence_of(paths, state, RoundFiles(paths).recipe(state.champion))

@@ -37,12 +37,16 @@ class CalibrationBand(NamedTuple):
     mean_outcome: float
 
 
-def calibration(labels: Floats, predictions: Floats, weights: Floats) -> list[CalibrationBand]:
+def tenths(predictions: Floats) -> list[_Mask]:
     """Return each tenth of the rows, from the lowest predictions up. Equal predictions stay together."""
     band_of_row = np.searchsorted(np.quantile(predictions, _DECILES), predictions)
+    return [band_of_row == band for band in np.unique(band_of_row)]
+
+
+def calibration(labels: Floats, predictions: Floats, weights: Floats) -> list[CalibrationBand]:
+    """Return the mean prediction and the mean outcome in each of the `tenths`."""
     bands = []
-    for band in np.unique(band_of_row):
-        is_inside = band_of_row == band
+    for is_inside in tenths(predictions):
         mean_prediction = np.average(predictions[is_inside], weights=weights[is_inside])
         mean_outcome = np.average(labels[is_inside], weights=weights[is_inside])
         bands.append(CalibrationBand(int(is_inside.sum()), float(mean_prediction), float(mean_outcome)))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from runner.data.labels import Floats, Target, labels_by_target
+from runner.evaluation.diagnostics import tenths
 from runner.finishing.audited_rows import AuditedRows
 from runner.finishing.effects import effects
 from runner.fitting.scorer import Scorer
@@ -13,7 +14,6 @@ from runner.records.stored_figures import StoredShares
 from runner.records.stored_pictures import StoredClass, StoredCurve, StoredPictures, StoredResiduals
 
 _POINTS_OF_A_CURVE = 100
-_DECILES = np.arange(1, 10) / 10
 _BARS_OF_A_HISTOGRAM = 25
 _RANGE_OF_A_HISTOGRAM = (0.01, 0.99)
 _EVEN_ODDS = 0.5
@@ -82,8 +82,7 @@ def _classes(target: Target, labels: Floats, chosen: np.ndarray) -> Iterator[Sto
 
 def _residuals(name: str, outcome: Floats, predicted: Floats) -> StoredResiduals:
     residuals = outcome - predicted
-    band_of_row = np.searchsorted(np.quantile(predicted, _DECILES), predicted)
-    bands = [band_of_row == band for band in np.unique(band_of_row)]
+    bands = tenths(predicted)
     low, middle, high = np.transpose([np.quantile(residuals[band], [0.1, 0.5, 0.9]) for band in bands])
     counts, edges = np.histogram(residuals.clip(*np.quantile(residuals, _RANGE_OF_A_HISTOGRAM)), _BARS_OF_A_HISTOGRAM)
     return StoredResiduals(

@@ -24,7 +24,8 @@ def feature_origins(recipe: Recipe, rounds: Sequence[Round]) -> dict[str, Featur
     first_had: dict[str, int] = {}
     for round_ in rounds:
         if round_.verdict == "promoted":
-            first_had = dict.fromkeys(round_.champion.features, round_.round) | first_had
+            for name in round_.champion.features:
+                first_had.setdefault(name, round_.round)
     origins = {name: FeatureOrigin(first_had.get(name, 0), "") for name in recipe.columns}
     computed = recipe.computed()
     for name in recipe.features:

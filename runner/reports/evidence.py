@@ -18,6 +18,7 @@ from runner.records.stored_figures import StoredAudit, StoredOverview, StoredSha
 from runner.records.stored_pictures import StoredPictures
 from runner.records.workspace import RunPaths
 from runner.reports.vocabulary import is_about_lending
+from runner.rounds.files import RoundFiles
 
 _DEFAULT_PSI_LIMIT = 0.25
 
@@ -157,6 +158,13 @@ def evidence_of(paths: RunPaths, state: RunState, champion: Recipe) -> RunEviden
         if shipped_round != state.champion.round and (recipe := _read_object(folder / "recipe.json")):
             return RunEvidence(paths, state.as_shipped(shipped_round), Recipe.model_validate(recipe))
     return RunEvidence(paths, state, champion)
+
+
+def evidence_so_far(paths: RunPaths, state: RunState) -> RunEvidence | None:
+    """Return the evidence that the report would give, or None before round 0."""
+    if not state.rounds:
+        return None
+    return evidence_of(paths, state, RoundFiles(paths).recipe(state.champion))
 
 
 def _read_object(path: Path) -> dict[str, Any]:

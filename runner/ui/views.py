@@ -15,21 +15,21 @@ from runner.reports import answer, picture_sections
 from runner.reports.blocks import KeyFigure
 from runner.reports.card import model_in_words
 from runner.reports.concerns import list_concerns
-from runner.reports.evidence import RunEvidence, evidence_of
+from runner.reports.evidence import RunEvidence, evidence_so_far
 from runner.reports.html_rendering import as_html_fragment, svg_of
 from runner.reports.morning import morning_view
 from runner.reports.phases import COMMENTARY
 from runner.reports.score_charts import score_by_round
-from runner.rounds.files import RoundFiles
 from runner.ui import contract_view, nudge_views
 from runner.ui.round_views import round_in_a_list
 
 
 def whole_evidence(paths: RunPaths, state: RunState) -> RunEvidence:
     """Return what is stored about a run. It is an error if it has no baseline, or its champion's recipe is lost."""
-    if not state.rounds:
+    evidence = evidence_so_far(paths, state)
+    if evidence is None:
         raise RunnerError("There is nothing to show until the baseline has been measured.")
-    return evidence_of(paths, state, RoundFiles(paths).recipe(state.champion))
+    return evidence
 
 
 def _evidence_of_the_journal(paths: RunPaths, state: RunState) -> tuple[RunEvidence, str | None]:
