@@ -70,7 +70,9 @@ async def drive(project):
             assert "Used, by share of the model's gain: truth" in verdict and " It took " in verdict
             pulse = read_pulse(Workspace(project.root).find(None).pulse)
             assert pulse.ensemble_seconds > 0
-            assert "Duplicate" in await call("propose", name="again", hypothesis="", sql=sql)
+            # The search may have found a better round since, on which the same feature would be a new experiment.
+            (measured,) = [round_["round"] for round_ in project.rounds() if round_["author"] == "inbox"]
+            assert "Duplicate" in await call("propose", name="again", hypothesis="", sql=sql, parent=measured)
             project.drop("stop")
             assert process.wait(60) == 0
         assert (await call("brief")).endswith("The run has finished.")
