@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 
@@ -13,6 +14,9 @@ pytest_plugins = ["browsing", "finished_run", "sql_engines"]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
+# One process loads every library, and by default would spend a tenth of its time searching their objects for garbage.
+gc.set_threshold(50_000)
+
 
 @pytest.fixture
 def project(tmp_path):
@@ -22,7 +26,8 @@ def project(tmp_path):
 @pytest.fixture(autouse=True, scope="session")
 def warm_workers():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("runner.workers.run_workers.Pool", SharedPool)
+        for module in ("workers.run_workers", "serving.final_model", "export.sql.run_data"):
+            patch.setattr(f"runner.{module}.Pool", SharedPool)
         patch.setattr("runner.workers.sandbox.host.Pool", SharedSandboxPool)
         patch.setattr("runner.workers.sandbox.host.TemplateWorker", idle_or_new_template)
         yield

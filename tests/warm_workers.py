@@ -1,4 +1,4 @@
-"""Runs inside a test process hand their idle workers on to the next run. Starting them is a third of a small run."""
+"""Runs and predictions in a test process hand their idle workers on. Starting them is a third of a small run."""
 
 import os
 from collections import defaultdict

@@ -144,7 +144,7 @@ def test_the_command_works_on_a_run_that_is_not_live_and_is_charged_to_it(projec
     (project.root / "signal.sql").write_bytes(b"\xef\xbb\xbfSELECT _row,\r\n signal FROM extra")
     (project.root / "broken.yaml").write_text("sql: [")
     before = runner.load_run(workspace=project.root).status()["elapsed"]
-    signal, broken = json.loads(project.cli("experiment", "signal.sql", "broken.yaml", "--json").stdout)
+    signal, broken = json.loads(project.invoke("experiment", "signal.sql", "broken.yaml", "--json").stdout)
     assert signal["name"] == "signal" and signal["gain"] > signal["stderr"] > 0
     assert broken["name"] == "broken" and "not valid YAML" in broken["error"]
     logged = [json.loads(line) for line in project.paths.experiment_log.read_text().splitlines()]

@@ -144,7 +144,7 @@ def test_a_long_library_slows_its_best_boosters_down_and_wastes_few_rounds_on_re
         assert round_["proposal"]["params"]["learning_rate"] == 0.02
     assert sum(round_["verdict"] == "duplicate" for round_ in rounds) <= 3
     assert any("waits for the next ensemble" in round_["reason"] for round_ in rounds)
-    assert project.cli("verify").returncode == 0
+    project.invoke("verify")
 
 
 def test_a_run_that_comes_to_have_the_time_gives_up_its_quick_model_for_good(project, monkeypatch):

@@ -74,7 +74,7 @@ def run(tmp_path_factory):
     """Propose every tool on top of the baseline, each in a round that has the tool's name."""
     project = Project(tmp_path_factory.mktemp("tools"))
     random = np.random.RandomState(0)
-    rows = 2900
+    rows = 2000
     a, b, gappy = random.normal(size=(3, rows)).round(2)
     shop = random.randint(30, size=rows)
     miles = random.randint(1000, 99_000, rows)
@@ -164,7 +164,7 @@ def test_the_model_scores_one_row_as_in_a_batch_and_agents_are_told_of_a_users_t
     project, train, _ = run
     model = runner.load_run(workspace=project.root)
     assert model.predict(train[7:8])["bad"][0] == pytest.approx(model.predict(train)["bad"][7], abs=1e-9)
-    assert "shop_rate (add_features): The outcome rate of each value." in project.cli("tools").stdout
+    assert "shop_rate (add_features): The outcome rate of each value." in project.invoke("tools").stdout
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,8 @@ def test_its_name_is_in_at_most_three_source_files(metric):
         # The libraries of the families have a loss of this name too, and the name is a distribution's.
         pattern = re.compile(rf'"{metric.name}[":]')
         sources = [path for path in sources if path.parent.name != "families"]
-    naming = [path.name for path in sources if pattern.search(path.read_text())]
+    candidates = [path for path in sources if metric.name in path.read_text().lower()]
+    naming = [path.name for path in candidates if pattern.search(path.read_text())]
     assert "registry.py" in naming and len(naming) <= 3, naming
 
 

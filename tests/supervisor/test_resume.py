@@ -27,8 +27,8 @@ def is_gone(process):
 def test_after_kill_9_the_same_command_ends_as_an_undisturbed_run_does(tmp_path):
     calm, killed = Project(tmp_path / "calm"), Project(tmp_path / "killed")
     for project in (calm, killed):
-        simulated.flat(project)
-        project.amend(agent={"kind": "builtin"}, stopping={"max_rounds": 5, "max_time": "2m"})
+        simulated.flat(project, rows=800)
+        project.amend(agent={"kind": "builtin"}, stopping={"max_rounds": 5, "max_time": "2m"}, evaluation={"folds": 2})
         project.drop("a.sql", "SELECT _row, faint FROM extra").drop("b.sql", SLOW).drop("c.md", "try ratios")
     calm.start(5)
     for moment in (lambda: killed.activity() == "computing b", lambda: len(killed.rounds()) >= 4):

@@ -29,7 +29,7 @@ def search(root, workers):
     table = flat(project, rows=600)
     table = table.with_columns(pl.when(pl.col("id") % 7 > 0).then(pl.col(name)) for name in ("u", "kind"))
     project.amend(resources={"workers": workers}, agent={"kind": "builtin"}, scope={"models": ["lightgbm", "linear"]})
-    project.write(train=table).start(max_rounds=12, max_time="1h")
+    project.amend(evaluation={"folds": 2}).write(train=table).start(max_rounds=12, max_time="1h")
     return project.rounds()
 
 
@@ -39,7 +39,7 @@ def test_a_search_is_the_same_with_more_workers_than_folds(tmp_path, monkeypatch
     request.getfixturevalue("every_model_on_the_side")
     monkeypatch.setattr(task_writer, "_FEWEST_CELLS_TO_SHARE", 0)
     assert len(alone) == 13
-    assert decisions(search(tmp_path / "five", workers=5)) == decisions(alone)
+    assert decisions(search(tmp_path / "four", workers=4)) == decisions(alone)
 
 
 @pytest.mark.slow
@@ -53,7 +53,7 @@ def test_models_from_spare_cores_get_rounds_that_verify(project, every_model_on_
     with project.stopping_once(from_the_side):
         project.start(max_rounds=None)
     assert from_the_side() and all(round_["arm"].startswith("library") for round_ in from_the_side())
-    assert project.cli("verify").returncode == 0
+    project.invoke("verify")
 
 
 @pytest.mark.parametrize("module", [lightgbm_trees, catboost_trees])
