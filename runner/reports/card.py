@@ -139,7 +139,7 @@ def _limits(evidence: RunEvidence) -> Iterator[str]:
     if contract.evaluation.refit and contract.evaluation.holdout:
         yield "The shipped model was refitted with the holdout's rows, so it is not the very one that was measured."
     if contract.evaluation.wants_labels and not contract.evaluation.is_regression:
-        yield "Probabilities are shifted so that the chosen threshold lies at one half, which bears on calibration."
+        yield "Probabilities may be shifted so that the likeliest label scores best, which bears on calibration."
     if state.champion.round and not _choice(evidence):
         yield f"The champion is the best of {counted(state.rounds_used, 'attempt')}, which flatters its CV scores."
     if state.started.refit:

@@ -123,7 +123,9 @@ def _outcome_by_column(overview: StoredOverview) -> Iterator[Block]:
     if overview["rates"]:
         rows_used = f"{overview['rows_for_rates']:,}" if "rows_for_rates" in overview else "a sample"
         columns = counted(len(overview["rates"]), "strongest raw column")
-        yield Paragraph(f"The table has the {columns}, on {rows_used} of the discovery rows. A group needs 20 rows.")
+        yield Paragraph(
+            f"The table has the {columns}, on {rows_used} of the rows outside the holdout. A group needs 20 rows."
+        )
     else:
         yield Paragraph("The rows have no inputs of their own.")
     rows = []

@@ -219,3 +219,5 @@ def test_many_classes_are_named_scored_and_confused(project, page):
     assert [[int(row[name]) for name in names] for row in table_with(page, "True class")] == truth.tolist()
     recalls = {row["Class"]: row["Recall"] for row in table_with(page, "Recall")}
     assert recalls == {name: f"{truth[n, n] / truth[n].sum():.1%}" for n, name in enumerate(names)}
+    text = page.locator("main").inner_text()
+    assert "the likeliest label scores best" in text and "one half" not in text
