@@ -51,7 +51,7 @@ def test_the_export_scores_without_runner(lender_copy, lender_paths):
 @pytest.mark.slow
 @pytest.mark.parametrize(("metric", "method"), [("auc", "stack"), ("rmsle", "blend")])
 def test_every_family_and_python_is_exported_and_explained(project, assert_reasons_add_up, metric, method):
-    rows = flat(project, rows=700).drop("bad")
+    rows = flat(project).drop("bad")
     project.amend(evaluation={"folds": 2})
     python = "def fit(X, y, weights): return 0\ndef predict(X, state): return 1 / (1 + 2.7 ** (1 - X['x']))"
     build = "def build(tables): return tables['extra'].select('_row', 'signal')"
