@@ -27,6 +27,8 @@ SECONDS_IF_CUT = 90.0
 """The same when it was written in place and its end is missing, just as when a save stalls."""
 SECONDS_IF_CUT_BEFORE_A_RESUME = 10.0
 """Whoever starts a run again has most likely finished saving, so only a missing end is waited for, and briefly."""
+SECONDS_IF_EMPTY = 30.0
+"""For how long an empty file is taken for a save that has just begun."""
 _SECONDS_BETWEEN_LOOKS_FOR_A_WRITER = 1.0
 _SECONDS_TO_REPLACE = 0.5
 
@@ -49,6 +51,7 @@ class ContractWatch:
         self._settled, self._settled_inode = _read_copy(path, paths)
         self._text: str | None = None
         self._inode: int | None = None
+        self._modified = 0
         self._unchanged_since = 0.0
         self._last_look = -math.inf
         self._has_writer = False
@@ -68,11 +71,13 @@ class ContractWatch:
             return None
         if text != self._text:
             # A file's own date is believed only as far back as the last look, which saw another text.
-            age = max(time.time() - stat.st_mtime, 0)
+            # An empty one's is not believed at all, since the system empties a file before it dates it.
+            age = max(time.time() - stat.st_mtime, 0) if text else 0
             self._unchanged_since = max(now - age, self._last_look)
             self._next_look_for_a_writer = -math.inf
         self._text = text
         self._inode = stat.st_ino
+        self._modified = stat.st_mtime_ns
         self._last_look = now
         return text
 
@@ -87,6 +92,14 @@ class ContractWatch:
             return False
         time.sleep(_SECONDS_TO_REPLACE)
         return not self._path.exists()
+
+    def is_in_mid_save(self) -> bool:
+        """Look again, and return whether the file was written since the last look, or has only just been emptied."""
+        before = (self._text, self._modified)
+        text = self.look()
+        if (text, self._modified) != before:
+            return True
+        return text == "" and self.seconds_unchanged < SECONDS_IF_EMPTY
 
     def edit(self, file: ContractFile, state: RunState) -> ContractEdit:
         """Return what a file that has just been read would change in a run."""

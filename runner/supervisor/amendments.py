@@ -54,9 +54,7 @@ class ContractFollower:
             if self._waiting_edit:
                 self._take_if_settled(self._waiting_edit)
         except RunnerError as error:
-            self._waiting_edit = None
-            reason = f"The edit of the contract is refused, and the run goes on under the old one. {error}"
-            self._run.commit(_warning_about(self._text_last_read, reason))
+            self._refuse(error)
 
     def report_waiting_edit(self) -> None:
         """Journal that the run finishes without the changes that still wait, if there are any."""
@@ -67,6 +65,15 @@ class ContractFollower:
                 "If that is meant, start the run again to take it."
             )
             self._run.commit(_warning_about(self._text_last_read, reason))
+
+    def _refuse(self, error: RunnerError) -> None:
+        """Journal why an edit is refused, unless the fault may be that of a save which was caught halfway."""
+        self._waiting_edit = None
+        if self._watch.is_in_mid_save():
+            self._text_last_read = None
+            return
+        reason = f"The edit of the contract is refused, and the run goes on under the old one. {error}"
+        self._run.commit(_warning_about(self._text_last_read, reason))
 
     def _warn_if_gone(self) -> None:
         """Say once that the file has been moved or deleted, since edits of it elsewhere would go unseen."""

@@ -15,6 +15,7 @@ from projects import Project, backdate, wait_for
 
 import runner
 from runner import RunnerError
+from runner.contract import loading
 from runner.inbox.controls import ControlFiles, send_control
 from runner.records import contract_watch
 from runner.records.clock import frozen_part
@@ -200,6 +201,41 @@ def test_a_live_run_takes_a_loosening_only_once_it_has_settled(tmp_path, short_w
     assert project.markdown.count("(loosened)") == 2
     assert "The contract was loosened before round 2" in (project.folder / "report.md").read_text()
     assert "finished before the contract's file had settled" in reasons(project, "amendment")[0]
+
+
+def test_a_live_run_refuses_no_file_that_it_caught_in_the_middle_of_a_save(tmp_path, short_waits, monkeypatch):
+    project, _, _ = forbidding_x(tmp_path)
+    read_text = loading.read_text
+    interruptions = []
+
+    def read_during_a_save(path, label):
+        if not interruptions:
+            return read_text(path, label)
+        text = path.read_text()
+        path.write_text(interruptions.pop())
+        try:
+            return read_text(path, label)
+        finally:
+            path.write_text(text)
+
+    monkeypatch.setattr(loading, "read_text", read_during_a_save)
+    with live(project):
+        # A save in place empties the file first. On a busy disk it stays so, with its old date and no writer to see.
+        project.rules.write_text("")
+        backdate(project.rules)
+        project.drop("a.sql", "SELECT _row, 2 * x AS twice FROM base")
+        assert wait_for(lambda: project.rounds()[1:])[0]["verdict"] == "refused"
+        assert reasons(project, "amendment") == []
+
+        # An editor saves the same edit again, just as the run reads it.
+        interruptions.append("name: [")
+        project.amend(simplicity={"max_models": 3})
+        wait_for(lambda: project.events("amended") or reasons(project, "amendment"))
+        assert (interruptions, reasons(project, "amendment")) == ([], [])
+
+        monkeypatch.setattr(contract_watch, "SECONDS_IF_EMPTY", 0.5)
+        project.rules.write_text("")
+        assert "found none" in wait_for(lambda: reasons(project, "amendment"))[0]
 
 
 @pytest.mark.slow
