@@ -10,15 +10,18 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir, contextmanager
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import yaml
 from typer.testing import CliRunner
 
 import runner
+from runner.cli import run_commands
 from runner.cli.main import app
 from runner.contract.loading import load_contract
 from runner.data.dataset import load_dataset
+from runner.records.clock import awake_time
 
 REPOSITORY = Path(__file__).parent.parent
 SHARED = REPOSITORY.parent / "shared"
@@ -41,7 +44,8 @@ def backdate(path):
 
 def invoke(folder, *arguments):
     """Runs a command that must succeed in this process, which spares the seconds that a new one spends on imports."""
-    with chdir(folder):
+    # A run's time counts from the start of its process, which here would be that of the whole suite.
+    with chdir(folder), mock.patch.object(run_commands, "_BEGAN", awake_time()):
         result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result
@@ -119,7 +123,8 @@ class Project:
 
     def start(self, max_rounds=0, **options):
         # A run that waits for an inbox which stays empty ends a failing test, and does not hang it.
-        return runner.start(self.rules, workspace=self.root, max_rounds=max_rounds, **{"max_time": "2m"} | options)
+        # The limit is far off, since the search plans by the clock once 40% of it has passed.
+        return runner.start(self.rules, workspace=self.root, max_rounds=max_rounds, **{"max_time": "10m"} | options)
 
     def judge(self, **proposals):
         """Runs these proposals, SQL or whole, in order, and returns their rounds by name."""

@@ -252,7 +252,7 @@ def test_a_crash_keeps_what_was_reserved_and_what_was_drafted_and_a_hang_keeps_t
             path.unlink()
         crashed = runner.load_run(workspace=small.root).status()
         assert crashed["cost_usd"] > sum(usage["cost_usd"] for usage in small.events("usage")) + 0.3
-        status = small.start(500, max_time=crashed["elapsed"] + 9).status()
+        status = small.start(500, max_time=crashed["elapsed"] + 12).status()
     assert rounds_by(small, "claude")[0]["proposal"]["name"] == "idea_1"
     assert status["stopped"]["rule"] == "stopping.max_time"
     assert status["cost_usd"] >= crashed["cost_usd"]

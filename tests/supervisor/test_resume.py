@@ -3,6 +3,7 @@
 import json
 import signal
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -28,7 +29,7 @@ def test_after_kill_9_the_same_command_ends_as_an_undisturbed_run_does(tmp_path)
     calm, killed = Project(tmp_path / "calm"), Project(tmp_path / "killed")
     for project in (calm, killed):
         simulated.flat(project, rows=800)
-        project.amend(agent={"kind": "builtin"}, stopping={"max_rounds": 5, "max_time": "2m"}, evaluation={"folds": 2})
+        project.amend(agent={"kind": "builtin"}, stopping={"max_rounds": 5, "max_time": "10m"}, evaluation={"folds": 2})
         project.drop("a.sql", "SELECT _row, faint FROM extra").drop("b.sql", SLOW).drop("c.md", "try ratios")
     calm.start(5)
     for moment in (lambda: killed.activity() == "computing b", lambda: len(killed.rounds()) >= 4):
@@ -106,7 +107,8 @@ def test_a_task_whose_worker_is_always_killed_costs_one_round(project):
         wait_for(lambda: project.activity() == "computing a")
         while len(project.rounds()) < 2:
             for worker in psutil.Process(process.pid).children():
-                worker.kill()
+                with suppress(psutil.NoSuchProcess):
+                    worker.kill()
             time.sleep(0.5)
         assert process.wait(120) == 0
     assert [round_["verdict"] for round_ in project.rounds()] == ["promoted", "failed", "promoted"]

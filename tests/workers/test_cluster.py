@@ -51,7 +51,10 @@ def cluster(tmp_path_factory):
 
 
 def is_busy(worker):
-    return any(child.status() == psutil.STATUS_RUNNING for child in worker.children())
+    try:
+        return any(child.status() == psutil.STATUS_RUNNING for child in worker.children())
+    except psutil.NoSuchProcess:
+        return False
 
 
 def prepared(project, **resources):
