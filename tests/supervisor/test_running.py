@@ -209,9 +209,9 @@ def test_a_live_run_refuses_no_file_that_it_caught_in_the_middle_of_a_save(tmp_p
     interruptions = []
 
     def read_during_a_save(path, label):
-        if not interruptions:
-            return read_text(path, label)
         text = path.read_text()
+        if not text or not interruptions:
+            return read_text(path, label)
         path.write_text(interruptions.pop())
         try:
             return read_text(path, label)
